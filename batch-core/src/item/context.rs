@@ -1,0 +1,162 @@
+//! What a running step offers to its reader, processors and writer.
+
+use std::any::{Any, TypeId, type_name};
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::database::{Database, Transaction};
+use crate::model::Stop;
+use crate::{Error, Result};
+
+/// What the `App` provides to every step.
+#[derive(Clone, Default)]
+pub(crate) struct Services {
+    pub resources: HashMap<TypeId, Arc<dyn Any + Send + Sync>>,
+    pub databases: HashMap<String, Database>,
+}
+
+impl Services {
+    pub fn database(&self, name: &str) -> Result<Database> {
+        let variable = format!("BATCH_DATABASE_{}", name.to_uppercase().replace('-', "_"));
+        match (std::env::var(&variable), self.databases.get(name)) {
+            (Ok(location), _) => location.parse(),
+            (_, Some(database)) => Ok(database.clone()),
+            _ => Err(Error::new(format!(
+                "no database is named `{name}`. Set {variable}, or call `App::named_database`"
+            ))),
+        }
+    }
+}
+
+/// The part of a [`Context`] that stays the same throughout a step, and that its threads share.
+pub(crate) struct Scope {
+    pub services: Arc<Services>,
+    pub database: Database,
+    pub repository: Option<Database>,
+    pub instance: String,
+    /// See [`Context::step_id`].
+    pub step_id: u128,
+    pub stop: Stop,
+    pub accepts_changes: bool,
+}
+
+impl Scope {
+    /// A scope outside any job, for trying a connector alone.
+    pub fn detached(database: Database) -> Self {
+        Self {
+            services: Arc::default(),
+            database,
+            repository: None,
+            instance: String::new(),
+            step_id: 0,
+            stop: Stop::default(),
+            accepts_changes: false,
+        }
+    }
+
+    pub fn context<'a>(&'a self, transaction: Option<&'a Transaction>) -> Context<'a> {
+        Context { scope: self, transaction, first_record: 0, origins: &[] }
+    }
+}
+
+/// The record that an item was made from, counted within its batch.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Origin {
+    pub record: u32,
+    /// Tells apart the items that a `flat` processor made of one record.
+    pub part: u32,
+}
+
+/// What a running step offers: its transaction, resources and databases, and word of a stop.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub(crate) scope: &'a Scope,
+    pub(crate) transaction: Option<&'a Transaction>,
+    pub(crate) first_record: u64,
+    pub(crate) origins: &'a [Origin],
+}
+
+impl<'a> Context<'a> {
+    /// The transaction that the checkpoint will commit in. A stage that runs ahead has none.
+    pub fn transaction(&self) -> Result<&'a Transaction> {
+        self.transaction.ok_or_else(|| {
+            Error::new("a stage that runs ahead or concurrently cannot use the transaction. Declare `Effects::Transaction`")
+        })
+    }
+
+    /// The resource of this type that the `App` was given.
+    pub fn resource<R: 'static>(&self) -> Result<&'a R> {
+        let found = self.scope.services.resources.get(&TypeId::of::<R>());
+        found.and_then(|resource| resource.downcast_ref()).ok_or_else(|| {
+            Error::new(format!(
+                "no resource of type `{}`. Give one to `App::resource`",
+                type_name::<R>()
+            ))
+        })
+    }
+
+    /// The step's database.
+    pub fn database(&self) -> &'a Database {
+        &self.scope.database
+    }
+
+    /// A database that the `App` or the environment names.
+    pub fn named_database(&self, name: &str) -> Result<Database> {
+        self.scope.services.database(name)
+    }
+
+    /// The key of the item being processed (index 0), or of `items[index]` in a write.
+    pub fn item_key(&self, index: usize) -> ItemKey {
+        let origin = self.origins.get(index).copied().unwrap_or(Origin { record: 0, part: 0 });
+        ItemKey {
+            step: self.scope.step_id,
+            record: self.first_record + u64::from(origin.record),
+            part: origin.part,
+        }
+    }
+
+    /// The context for a write of `items[start..]`, for a writer that passes items on to another.
+    #[must_use]
+    pub fn from_item(&self, start: usize) -> Self {
+        Self { origins: self.origins.get(start..).unwrap_or_default(), ..*self }
+    }
+
+    /// Identifies this step of this instance. A restart keeps it; `--new` and `--rerun` change it.
+    pub fn step_id(&self) -> u128 {
+        self.scope.step_id
+    }
+
+    /// Whether the operator passed `--accept-changes`.
+    pub fn accepts_changes(&self) -> bool {
+        self.scope.accepts_changes
+    }
+
+    /// Fails if a stop was requested. Long work calls this now and then, with `?`.
+    #[inline]
+    pub fn check_stop(&self) -> Result<()> {
+        self.scope.stop.check()
+    }
+
+    /// Waits, but fails as soon as a stop is requested.
+    pub fn sleep(&self, duration: Duration) -> Result<()> {
+        self.scope.stop.sleep(duration)
+    }
+}
+
+/// A key for one item that is the same after a restart, and differs between instances and steps.
+///
+/// Send its text as an idempotency key, so that a service can ignore the call that a crash repeats.
+/// `ItemKey::default()` serves in a unit test.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct ItemKey {
+    step: u128,
+    record: u64,
+    part: u32,
+}
+
+impl std::fmt::Display for ItemKey {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{:032x}-{}-{}", self.step, self.record, self.part)
+    }
+}

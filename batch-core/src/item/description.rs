@@ -1,0 +1,36 @@
+use std::any::{TypeId, type_name};
+
+/// What is known of a stage before anything runs: its name in the graph, and the resources it needs.
+#[derive(Clone, Debug)]
+pub struct Description {
+    pub(crate) name: String,
+    pub(crate) resources: Vec<(TypeId, &'static str)>,
+}
+
+impl Description {
+    /// A stage with this name and no needs.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into(), resources: Vec::new() }
+    }
+
+    /// A stage named after a type, without its module and parameters.
+    pub fn of<T: ?Sized>() -> Self {
+        let path = type_name::<T>().split('<').next().unwrap_or_default();
+        Self::new(path.rsplit("::").next().unwrap_or(path))
+    }
+
+    /// Declares a resource, so that a launch without it is refused before the first step.
+    #[must_use]
+    pub fn needs<R: 'static>(mut self) -> Self {
+        self.resources.push((TypeId::of::<R>(), type_name::<R>()));
+        self
+    }
+
+    /// One stage made of two.
+    #[must_use]
+    pub fn and(mut self, other: Self) -> Self {
+        self.name = format!("{} + {}", self.name, other.name);
+        self.resources.extend(other.resources);
+        self
+    }
+}

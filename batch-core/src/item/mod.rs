@@ -1,0 +1,40 @@
+//! The traits under `#[reader]`, `#[processor]` and `#[writer]`, for connectors of your own.
+
+mod context;
+mod description;
+mod fault;
+mod processor;
+mod reader;
+pub mod recovery;
+mod trail;
+mod writer;
+
+pub use context::{Context, ItemKey};
+pub(crate) use context::{Origin, Scope, Services};
+pub use description::Description;
+pub use fault::{Fault, StageError};
+pub use processor::{ConcurrentProcessor, Output, Processor};
+pub use reader::{Reader, Rewind};
+pub use trail::{Source, Trail};
+pub use writer::{ConcurrentWriter, Writer};
+
+/// What a reader or processor touches, which decides when the executor may call it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Effects {
+    /// Nothing that anyone can observe. It may run ahead of the commits, on another thread.
+    Pure,
+    /// Anything but the transaction. It sees a chunk only after the one before has committed.
+    Outside,
+    /// The chunk's transaction, and perhaps more.
+    Transaction,
+}
+
+/// A value that can be kept in a checkpoint.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be stored, so a restart could not get it back",
+    note = "add `#[derive(Serialize, Deserialize)]` to it"
+)]
+pub trait Stored: serde::Serialize + serde::de::DeserializeOwned + Send + 'static {}
+
+#[diagnostic::do_not_recommend]
+impl<T: serde::Serialize + serde::de::DeserializeOwned + Send + 'static> Stored for T {}

@@ -1,0 +1,68 @@
+use super::{Context, Description, Effects, Fault, StageError, Stored, Trail};
+use crate::Result;
+
+/// A source of items that can resume.
+///
+/// The executor calls `open` once, then `read` until it gives `None`, and takes a `checkpoint`
+/// after each chunk. It makes a new reader for every attempt at a step.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a reader",
+    label = "`read` needs a reader here",
+    note = "use a built-in one such as `Csv::<Order>::from(path)`, or `name::with(…)` for a function marked `#[reader]`"
+)]
+pub trait Reader: Send {
+    /// What it reads.
+    type Item: Send + 'static;
+    /// What `skip` and `retry` see.
+    type Error: StageError;
+    /// Its place in the input. Taken after every chunk, so keep it cheap.
+    type Checkpoint: Stored;
+
+    /// `Pure` lets the executor read ahead on another thread.
+    const EFFECTS: Effects = Effects::Outside;
+
+    /// Goes to the start, or to `from` on a restart.
+    ///
+    /// Fail with [`ErrorKind::Changed`](crate::ErrorKind::Changed) if the input before `from` is no
+    /// longer what was read, unless [`Context::accepts_changes`].
+    fn open(&mut self, from: Option<Self::Checkpoint>, context: &Context<'_>) -> Result<()>;
+
+    /// The next item. After a [`Fault::Record`] the next call must give the record after the bad one.
+    ///
+    /// Note each record, good or bad, on the `trail`: that is how errors get their place and skips
+    /// their raw record.
+    fn read(
+        &mut self,
+        trail: &mut Trail,
+        context: &Context<'_>,
+    ) -> Result<Option<Self::Item>, Fault<Self::Error>>;
+
+    /// The place just after the last record read.
+    fn checkpoint(&mut self) -> Result<Self::Checkpoint>;
+
+    /// Everything read so far has been committed: acknowledge it. Not called on a `Pure` reader.
+    fn committed(&mut self, _context: &Context<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    /// The share of the input read so far, from 0 to 1, if known.
+    fn progress(&self) -> Option<f64> {
+        None
+    }
+
+    /// Its name and needs.
+    fn describe() -> Description {
+        Description::of::<Self>()
+    }
+}
+
+/// A reader that can repeat a failed call, which `retry` needs.
+#[diagnostic::on_unimplemented(
+    message = "`retry` cannot follow this reader: it cannot go back to read a record again",
+    label = "this reader has already moved on when it fails",
+    note = "use `skip` here, or write a `#[reader]` that keeps its place in `#[state]`"
+)]
+pub trait Rewind: Reader {
+    /// Returns to a checkpoint taken just before the call that failed.
+    fn rewind(&mut self, to: Self::Checkpoint) -> Result<()>;
+}

@@ -1,0 +1,141 @@
+//! Where the records of a chunk came from, and what they looked like.
+
+use std::sync::Arc;
+
+use crate::Frame;
+
+/// An input, as errors and skipped records name it.
+#[derive(Debug)]
+pub struct Source {
+    /// The file's path, or another name that an operator knows.
+    pub name: String,
+    /// What positions count: `line`, `row`, `offset`.
+    pub unit: &'static str,
+    /// What turns this input's raw records back into a file.
+    pub frame: Frame,
+}
+
+/// Collects the place and the raw form of each record as it is read.
+#[derive(Debug, Default)]
+pub struct Trail {
+    keeps_raw: bool,
+    current: u32,
+    notes: Vec<Note>,
+    sources: Vec<Arc<Source>>,
+    raw: Vec<u8>,
+    size: usize,
+}
+
+#[derive(Debug)]
+struct Note {
+    record: u32,
+    source: u32,
+    position: u64,
+    raw_end: usize,
+}
+
+impl Trail {
+    /// Notes the record being read. Several notes in one `read` make one record, as for a group.
+    ///
+    /// `raw` is the record without the [`Frame::separator`] that follows it.
+    #[inline]
+    pub fn note(&mut self, source: &Arc<Source>, position: u64, raw: &[u8]) {
+        self.note_with(source, position, raw.len(), |buffer| buffer.extend_from_slice(raw));
+    }
+
+    /// Like `note`, for a raw form that costs something to make: `append` runs only if the step can
+    /// skip. `size` is roughly the record's size in bytes, which limits reading ahead.
+    #[inline]
+    pub fn note_with(
+        &mut self,
+        source: &Arc<Source>,
+        position: u64,
+        size: usize,
+        append: impl FnOnce(&mut Vec<u8>),
+    ) {
+        if !self.sources.last().is_some_and(|last| Arc::ptr_eq(last, source)) {
+            self.sources.push(Arc::clone(source));
+        }
+        if self.keeps_raw {
+            append(&mut self.raw);
+        }
+        self.size += size;
+        let source = (self.sources.len() - 1) as u32;
+        self.notes.push(Note { record: self.current, source, position, raw_end: self.raw.len() });
+    }
+
+    /// Whether the step can skip, and so needs raw records.
+    #[inline]
+    pub fn keeps_raw(&self) -> bool {
+        self.keeps_raw
+    }
+
+    /// An empty trail, for a reader that looks one record ahead in another reader.
+    #[must_use]
+    pub fn aside(&self) -> Self {
+        Self::new(self.keeps_raw)
+    }
+
+    /// Moves all the notes of `other` to the record being read.
+    pub fn take_from(&mut self, other: &mut Self) {
+        for (index, note) in other.notes.iter().enumerate() {
+            let source = &other.sources[note.source as usize];
+            self.note_with(source, note.position, 0, |buffer| {
+                buffer.extend_from_slice(other.raw_of(index))
+            });
+        }
+        self.size += other.size;
+        other.clear();
+    }
+
+    pub(crate) fn new(keeps_raw: bool) -> Self {
+        Self { keeps_raw, ..Self::default() }
+    }
+
+    pub(crate) fn clear(&mut self) {
+        self.notes.clear();
+        self.sources.clear();
+        self.raw.clear();
+        self.size = 0;
+    }
+
+    #[inline]
+    pub(crate) fn begin(&mut self, record: u32) {
+        self.current = record;
+    }
+
+    /// Drops the notes of a call that is about to be repeated.
+    pub(crate) fn forget_current(&mut self) {
+        self.notes.truncate(self.notes_of(self.current).start);
+        self.raw.truncate(self.notes.last().map_or(0, |note| note.raw_end));
+    }
+
+    pub(crate) fn size(&self) -> usize {
+        self.size
+    }
+
+    pub(crate) fn place(&self, record: u32) -> Option<String> {
+        let note = self.notes[self.notes_of(record)].first()?;
+        let source = &self.sources[note.source as usize];
+        Some(format!("{}, {} {}", source.name, source.unit, note.position))
+    }
+
+    pub(crate) fn raw(&self, record: u32) -> (Vec<u8>, Frame) {
+        let notes = self.notes_of(record);
+        let first = self.notes[notes.clone()].first();
+        let frame = first
+            .map_or_else(Frame::lines, |note| self.sources[note.source as usize].frame.clone());
+        let parts: Vec<_> = notes.map(|index| self.raw_of(index)).collect();
+        (parts.join(frame.separator.as_bytes()), frame)
+    }
+
+    fn notes_of(&self, record: u32) -> std::ops::Range<usize> {
+        self.notes.partition_point(|note| note.record < record)
+            ..self.notes.partition_point(|note| note.record <= record)
+    }
+
+    fn raw_of(&self, index: usize) -> &[u8] {
+        let start = index.checked_sub(1).map_or(0, |before| self.notes[before].raw_end);
+        &self.raw[start..self.notes[index].raw_end]
+    }
+}

@@ -1,0 +1,77 @@
+use serde::{Deserialize, Serialize, Serializer};
+
+/// A part of a step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Stage {
+    /// The reader.
+    Read,
+    /// A processor.
+    Process,
+    /// The writer.
+    Write,
+    /// The body of a tasklet.
+    Tasklet,
+}
+
+impl std::fmt::Display for Stage {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// The text that turns raw records into a file that their reader accepts.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Frame {
+    /// Goes before the first record: a header line, `[`, a root element.
+    pub opening: String,
+    /// Goes between two records.
+    pub separator: String,
+    /// Goes after the last record.
+    pub closing: String,
+}
+
+impl Frame {
+    /// One record a line, with no header.
+    pub fn lines() -> Self {
+        Self { opening: String::new(), separator: "\n".into(), closing: "\n".into() }
+    }
+}
+
+/// A record that a skip rule set aside.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct SkippedRecord {
+    /// The step that skipped it.
+    pub step: String,
+    /// The stage that failed.
+    pub stage: Stage,
+    /// Where it came from, such as `orders.csv, line 7`.
+    pub place: String,
+    /// Why it failed.
+    pub error: String,
+    /// The input record, byte for byte. Serialized as text, with invalid bytes as `\xNN`.
+    #[serde(serialize_with = "as_text")]
+    pub raw: Vec<u8>,
+    /// What to put around `raw` to feed it back to the reader.
+    #[serde(skip)]
+    pub frame: Frame,
+}
+
+impl SkippedRecord {
+    /// The input record as text, with invalid bytes as `\xNN`.
+    pub fn text(&self) -> String {
+        escape_invalid(&self.raw)
+    }
+}
+
+fn escape_invalid(raw: &[u8]) -> String {
+    raw.utf8_chunks()
+        .map(|part| format!("{}{}", part.valid(), part.invalid().escape_ascii()))
+        .collect()
+}
+
+fn as_text<S: Serializer>(raw: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&escape_invalid(raw))
+}

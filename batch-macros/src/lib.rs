@@ -1,0 +1,1 @@
+//! The attribute macros that `batch-core` re-exports.

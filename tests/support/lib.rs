@@ -1,0 +1,12 @@
+//! What the suites share.
+
+use std::path::{Path, PathBuf};
+
+/// A public sample file, kept beside the checkout. Tests that call this are ignored by default.
+pub fn public_data(relative: &str) -> PathBuf {
+    let folder = std::env::var_os("BATCH_TEST_DATA").map_or_else(
+        || Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/data"),
+        PathBuf::from,
+    );
+    folder.join(relative)
+}
