@@ -1,17 +1,219 @@
-//! Databases, connections and transactions.
+//! Databases, connections and transactions, the same on SQLite and PostgreSQL.
 
-/// Where a database is.
-#[derive(Clone, Debug)]
-pub struct Database;
+mod connection;
+mod decode;
+mod driver;
+pub(crate) mod encode;
+mod parameters;
+#[cfg(feature = "postgres")]
+pub(crate) mod postgresql;
+mod sql_text;
+pub(crate) mod sqlite;
+mod transaction;
+mod value;
 
-impl std::str::FromStr for Database {
-    type Err = crate::Error;
+use std::fmt;
+use std::path::Path;
+use std::str::FromStr;
+use std::sync::Arc;
 
-    fn from_str(location: &str) -> crate::Result<Self> {
-        Err(crate::Error::new(format!("cannot open {location}")))
+pub use connection::Connection;
+pub(crate) use decode::Rows;
+use driver::{Access, Backend, HeldLock};
+pub(crate) use parameters::Parameters;
+/// The driver that [`Transaction::postgres`] gives access to.
+#[cfg(feature = "postgres")]
+pub use postgres;
+/// The driver that [`Transaction::sqlite`] gives access to.
+pub use rusqlite;
+pub use transaction::Transaction;
+pub(crate) use value::{Value, Values};
+
+use crate::{Error, Result};
+
+/// Where a database is: an SQLite file or a PostgreSQL server. Making one does not connect.
+///
+/// It parses from a path, a `sqlite:` URL, a `postgres://` URL or PostgreSQL's `key=value` form,
+/// and never shows a password.
+///
+/// ```
+/// use batch_core::database::{Database, Dialect};
+///
+/// let database: Database = "sqlite:orders.db".parse()?;
+/// assert_eq!(database.dialect(), Dialect::Sqlite);
+/// assert_eq!(database, Database::sqlite("orders.db"));
+/// # Ok::<(), batch_core::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Database(Arc<dyn Backend>);
+
+/// The kind of a database, for the few statements that differ.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    /// SQLite.
+    Sqlite,
+    /// PostgreSQL.
+    Postgres,
+}
+
+impl Database {
+    /// The SQLite file at this path, which is created by the first connection.
+    pub fn sqlite(path: impl AsRef<Path>) -> Self {
+        Self(Arc::new(sqlite::SqliteFile::at(path.as_ref())))
+    }
+
+    /// A new, empty SQLite database for a test, which vanishes with its last clone.
+    ///
+    /// It is a temporary file that is never synced: SQLite's own in-memory databases cannot be read
+    /// while a transaction writes to them.
+    pub fn in_memory() -> Self {
+        Self(Arc::new(sqlite::SqliteFile::temporary()))
+    }
+
+    /// Opens a connection, on which each statement commits by itself.
+    pub fn connect(&self) -> Result<Connection> {
+        Ok(Connection::new(self.clone(), self.0.connect(Access::Write)?))
+    }
+
+    /// Opens a connection that cannot write, and that neither creates nor converts an SQLite file.
+    pub fn connect_read_only(&self) -> Result<Connection> {
+        Ok(Connection::new(self.clone(), self.0.connect(Access::Read)?))
+    }
+
+    /// Runs `work` in a transaction, which commits if it succeeds.
+    ///
+    /// This is how a unit test calls a writer or tasklet that takes a `&Transaction`.
+    ///
+    /// ```
+    /// use batch_core::database::{Database, Transaction};
+    ///
+    /// fn prepare(transaction: &Transaction) -> batch_core::Result<()> {
+    ///     transaction.execute_batch("CREATE TABLE orders (id BIGINT)")
+    /// }
+    ///
+    /// let database = Database::in_memory();
+    /// database.transaction(prepare)?;
+    /// assert!(database.connect()?.has_table("orders")?);
+    /// # Ok::<(), batch_core::Error>(())
+    /// ```
+    pub fn transaction<T, E: Into<crate::BoxError>>(
+        &self,
+        work: impl FnOnce(&Transaction) -> Result<T, E>,
+    ) -> Result<T> {
+        let mut transaction = Transaction::new(self.connect()?);
+        transaction.connection().driver().allow_long_transactions();
+        let outcome = work(&transaction).map_err(Error::wrap)?;
+        transaction.commit()?;
+        Ok(outcome)
+    }
+
+    /// Whether the SQLite file is there. Always true of PostgreSQL, where only connecting can tell.
+    pub fn exists(&self) -> bool {
+        self.0.exists()
+    }
+
+    /// Which kind of database this is.
+    pub fn dialect(&self) -> Dialect {
+        self.0.dialect()
+    }
+
+    /// Takes the lock of this name, unless another process or thread holds it.
+    pub(crate) fn try_lock(&self, key: &str) -> Result<Option<Lock>> {
+        Ok(self.0.try_lock(key)?.map(|held| Lock { held, requested: false }))
+    }
+
+    pub(crate) fn is_locked(&self, key: &str) -> Result<bool> {
+        self.0.is_locked(key)
+    }
+
+    /// Tells the present holder of the lock, if there is one, to stop.
+    pub(crate) fn request_stop(&self, key: &str) -> Result<()> {
+        self.0.request_stop(key)
     }
 }
 
-/// The transaction that a step's checkpoint commits in.
-#[derive(Debug)]
-pub struct Transaction;
+/// A lock that the operating system or the server drops with its holder.
+pub(crate) struct Lock {
+    held: Box<dyn HeldLock>,
+    requested: bool,
+}
+
+impl Lock {
+    /// Fails if the lock has been lost.
+    pub fn stop_requested(&mut self) -> Result<bool> {
+        self.requested |= self.held.poll()?;
+        Ok(self.requested)
+    }
+}
+
+impl FromStr for Database {
+    type Err = Error;
+
+    fn from_str(location: &str) -> Result<Self> {
+        let scheme = location.split_once("://").map(|(scheme, _)| scheme.trim());
+        if matches!(scheme, Some("postgres" | "postgresql")) || is_key_value_form(location) {
+            return postgres_at(location.trim());
+        }
+        let path = match (location.strip_prefix("sqlite:"), scheme) {
+            (Some(path), _) => path.strip_prefix("//").unwrap_or(path),
+            // The rest of the URL may hold a password.
+            (None, Some(scheme)) => {
+                return Err(Error::usage(format!(
+                    "`{scheme}://` is not a supported database. Give the path of an SQLite file, or a `postgres://` URL"
+                )));
+            }
+            (None, None) => location,
+        };
+        match path {
+            "" => Err(Error::usage(
+                "the database's location is empty. Give the path of an SQLite file, or a `postgres://` URL",
+            )),
+            ":memory:" => Ok(Self::in_memory()),
+            _ if path != location && path.contains('?') => {
+                Err(Error::usage("an `sqlite:` URL takes no options. Remove the part from `?` on"))
+            }
+            _ => Ok(Self::sqlite(path)),
+        }
+    }
+}
+
+fn is_key_value_form(location: &str) -> bool {
+    const KEYS: [&str; 7] = ["host", "hostaddr", "port", "dbname", "user", "password", "service"];
+    let mut before_equals = location.split('=').rev().skip(1);
+    before_equals.any(|text| {
+        let key = text.trim_end().rsplit([' ', '\t', '\n', ';']).next().unwrap_or_default();
+        KEYS.iter().any(|known| known.eq_ignore_ascii_case(key))
+    })
+}
+
+#[cfg(feature = "postgres")]
+fn postgres_at(location: &str) -> Result<Database> {
+    Ok(Database(Arc::new(postgresql::Server::at(location)?)))
+}
+
+#[cfg(not(feature = "postgres"))]
+fn postgres_at(_location: &str) -> Result<Database> {
+    Err(Error::usage(
+        "this program was built without PostgreSQL. Turn on the `postgres` feature of batch-core",
+    ))
+}
+
+impl PartialEq for Database {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.identity() == other.0.identity()
+    }
+}
+
+impl Eq for Database {}
+
+impl fmt::Display for Database {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl fmt::Debug for Database {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Database({self})")
+    }
+}

@@ -1,0 +1,127 @@
+use std::any::Any;
+use std::fmt;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::driver::Driver;
+use super::{Database, Dialect, Parameters, Rows};
+use crate::{Error, Result};
+
+/// An open connection, on which each statement commits by itself.
+///
+/// Parameters and rows go through serde. `()` gives no parameters, a lone value fills `$1`, a tuple
+/// fills `$1, $2, …`, and a struct or map fills `:name`. A row is a struct, a tuple or a lone value.
+///
+/// ```
+/// use batch_core::database::Database;
+///
+/// let connection = Database::in_memory().connect()?;
+/// connection.execute_batch("CREATE TABLE orders (id BIGINT, note TEXT)")?;
+/// connection.execute("INSERT INTO orders VALUES ($1, $2)", (7, "gift"))?;
+/// let note: String = connection.query_one("SELECT note FROM orders WHERE id = $1", 7)?;
+/// assert_eq!(note, "gift");
+/// # Ok::<(), batch_core::Error>(())
+/// ```
+pub struct Connection {
+    // Declared first, so that it closes before a temporary database is deleted.
+    driver: Box<dyn Driver>,
+    database: Database,
+}
+
+impl Connection {
+    pub(super) fn new(database: Database, driver: Box<dyn Driver>) -> Self {
+        Self { driver, database }
+    }
+
+    /// Runs one statement, and returns the number of rows that it changed.
+    pub fn execute(&self, sql: &str, parameters: impl Serialize) -> Result<u64> {
+        self.driver.execute(sql, &Parameters::of(&parameters)?)
+    }
+
+    /// Runs statements that are separated by semicolons and take no parameters.
+    pub fn execute_batch(&self, sql: &str) -> Result<()> {
+        self.driver.execute_batch(sql)
+    }
+
+    /// All the rows of a query.
+    pub fn query<T: DeserializeOwned>(
+        &self,
+        sql: &str,
+        parameters: impl Serialize,
+    ) -> Result<Vec<T>> {
+        let mut rows = Rows::with_budget(usize::MAX);
+        self.fetch(sql, &Parameters::of(&parameters)?, &mut rows)?;
+        (0..rows.len()).map(|row| rows.decode(row)).collect()
+    }
+
+    /// The only row of a query. None, or more than one, is an error.
+    pub fn query_one<T: DeserializeOwned>(
+        &self,
+        sql: &str,
+        parameters: impl Serialize,
+    ) -> Result<T> {
+        exactly_one(self.query(sql, parameters)?, sql)
+    }
+
+    /// The only row of a query, if it has one. More than one is an error.
+    pub fn query_optional<T: DeserializeOwned>(
+        &self,
+        sql: &str,
+        parameters: impl Serialize,
+    ) -> Result<Option<T>> {
+        at_most_one(self.query(sql, parameters)?, sql)
+    }
+
+    /// Whether there is a table or view of this name.
+    pub fn has_table(&self, name: &str) -> Result<bool> {
+        self.driver.has_table(name)
+    }
+
+    /// Which kind of database this is.
+    pub fn dialect(&self) -> Dialect {
+        self.database.dialect()
+    }
+
+    /// Replaces `rows` with the result, or with as much of it as makes them full.
+    pub(crate) fn fetch(&self, sql: &str, parameters: &Parameters, rows: &mut Rows) -> Result<()> {
+        rows.values.clear();
+        self.driver.query(sql, parameters, rows)
+    }
+
+    /// Ends the session of a frozen earlier holder of `key`, whose open transaction would block this
+    /// one, and makes this connection the holder. Call it outside a transaction.
+    pub(crate) fn evict_and_hold(&self, key: &str) -> Result<()> {
+        self.driver.allow_long_transactions();
+        self.driver.evict_and_hold(key)
+    }
+
+    pub(super) fn driver(&self) -> &dyn Driver {
+        &*self.driver
+    }
+
+    pub(super) fn driver_as<D: Driver>(&self, wanted: &str) -> Result<&D> {
+        let driver: &dyn Any = &*self.driver;
+        driver
+            .downcast_ref()
+            .ok_or_else(|| Error::new(format!("{} is not {wanted}", self.database)))
+    }
+}
+
+impl fmt::Debug for Connection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Connection({})", self.database)
+    }
+}
+
+pub(super) fn at_most_one<T>(mut rows: Vec<T>, sql: &str) -> Result<Option<T>> {
+    match rows.len() {
+        0 | 1 => Ok(rows.pop()),
+        count => Err(Error::new(format!("expected one row, but found {count}: {sql}"))),
+    }
+}
+
+pub(super) fn exactly_one<T>(rows: Vec<T>, sql: &str) -> Result<T> {
+    at_most_one(rows, sql)?
+        .ok_or_else(|| Error::new(format!("expected one row, but found none: {sql}")))
+}

@@ -1,0 +1,87 @@
+//! The values that a caller gives with a statement.
+
+use serde::Serialize;
+
+use super::encode::{Encoder, Sink};
+use super::sql_text::Translation;
+use super::{Value, Values};
+use crate::{Error, Result};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Parameters {
+    /// Null where the value has no name.
+    names: Values,
+    values: Values,
+}
+
+impl Parameters {
+    pub fn of(source: &impl Serialize) -> Result<Self> {
+        let mut parameters = Self::default();
+        Encoder::default().encode(source, &mut parameters)?;
+        Ok(parameters)
+    }
+
+    pub fn len(&self) -> usize {
+        self.values.len()
+    }
+
+    pub fn name(&self, index: usize) -> Option<&str> {
+        match self.names.get(index) {
+            Value::Text(name) => Some(name),
+            _ => None,
+        }
+    }
+
+    pub fn value(&self, index: usize) -> Value<'_> {
+        self.values.get(index)
+    }
+
+    pub fn position(&self, name: &str) -> Option<usize> {
+        (0..self.len()).find(|&index| self.name(index) == Some(name))
+    }
+
+    pub fn push(&mut self, name: Option<&str>, value: Value<'_>) {
+        self.names.push(name.map_or(Value::Null, Value::Text));
+        self.values.push(value);
+    }
+
+    pub fn clear(&mut self) {
+        self.names.clear();
+        self.values.clear();
+    }
+
+    /// The value of each of the statement's `count` placeholders, in order.
+    pub(super) fn arranged<'a>(
+        &'a self,
+        statement: &'a Translation,
+        count: usize,
+    ) -> Result<impl Iterator<Item = Result<Value<'a>>>> {
+        let unnamed = (0..self.len()).filter(|&index| self.name(index).is_none()).count();
+        let expected = if statement.names.is_empty() { count } else { 0 };
+        if unnamed != expected {
+            return Err(Error::new(format!(
+                "the statement has {expected} numbered placeholders, but was given {unnamed} unnamed values. \
+                 Give a tuple for `$1, $2`, and a struct or map for `:name`"
+            )));
+        }
+        Ok((0..count).map(move |index| match statement.names.get(index) {
+            None if expected > 0 => Ok(self.value(index)),
+            None => {
+                Err(Error::new("the statement has a placeholder that is neither `:name` nor `$1`"))
+            }
+            Some(name) => self.position(name).map(|index| self.value(index)).ok_or_else(|| {
+                let given: Vec<_> = (0..self.len()).filter_map(|index| self.name(index)).collect();
+                Error::new(format!(
+                    "the statement uses `:{name}`, but the values given are {given:?}"
+                ))
+            }),
+        }))
+    }
+}
+
+impl Sink for Parameters {
+    fn put(&mut self, name: Option<&str>, value: Value<'_>) -> Result<()> {
+        self.push(name, value);
+        Ok(())
+    }
+}

@@ -1,0 +1,182 @@
+//! One connection to a PostgreSQL server.
+
+use std::cell::{Cell, RefCell};
+use std::sync::Arc;
+
+use postgres::error::SqlState;
+use postgres::fallible_iterator::FallibleIterator;
+use postgres::{Client, Statement};
+
+use super::write::Parameter;
+use super::{LOCK, explain, holders, read};
+use crate::database::driver::Driver;
+use crate::database::sql_text::{self, Cache, Translation};
+use crate::database::{Dialect, Parameters, Rows};
+use crate::{Error, Result};
+
+pub(crate) struct PostgresDriver {
+    client: RefCell<Client>,
+    statements: Cache<Prepared>,
+    /// How long a transaction may be idle before the server takes its client for frozen.
+    longest_idle: Cell<&'static str>,
+    ended: Cell<bool>,
+    held: RefCell<Option<String>>,
+}
+
+pub(crate) struct Prepared {
+    translation: Translation,
+    pub statement: Statement,
+}
+
+impl Prepared {
+    fn arguments<'a>(&'a self, parameters: &'a Parameters) -> Result<Vec<Parameter<'a>>> {
+        let values = parameters.arranged(&self.translation, self.statement.params().len())?;
+        values.map(|value| value.map(Parameter)).collect()
+    }
+}
+
+impl PostgresDriver {
+    pub(super) fn new(client: Client) -> Self {
+        Self {
+            client: client.into(),
+            statements: Cache::new(),
+            longest_idle: "1min".into(),
+            ended: false.into(),
+            held: None.into(),
+        }
+    }
+
+    pub fn call<T>(
+        &self,
+        work: impl FnOnce(&mut Client) -> Result<T, postgres::Error>,
+    ) -> Result<T> {
+        self.with_client(|client| work(client).map_err(explain))
+    }
+
+    pub fn with_client<T>(&self, work: impl FnOnce(&mut Client) -> Result<T>) -> Result<T> {
+        let mut client = self.client.try_borrow_mut().map_err(|_| {
+            Error::new("the transaction cannot be used inside its own `postgres` call. Use the client there")
+        })?;
+        // The failure may come from a statement that was prepared before its table changed.
+        work(&mut client).inspect_err(|error| {
+            if error.record().is_none() {
+                self.statements.clear();
+            }
+        })
+    }
+
+    pub fn prepare(&self, sql: &str) -> Result<Arc<Prepared>> {
+        self.statements.get(sql, || {
+            let translation = sql_text::translate(sql, Dialect::Postgres)?;
+            // A bad literal in the statement has the code of bad data, but is no record's fault.
+            let statement = self.call(|client| client.prepare(&translation.sql));
+            let statement = statement.map_err(|error| Error::with_kind(error.kind(), error))?;
+            Ok(Prepared { translation, statement })
+        })
+    }
+}
+
+impl Driver for PostgresDriver {
+    fn execute(&self, sql: &str, parameters: &Parameters) -> Result<u64> {
+        let prepared = self.prepare(sql)?;
+        let arguments = prepared.arguments(parameters)?;
+        let arguments: Vec<_> = arguments.iter().map(|argument| argument as _).collect();
+        self.call(|client| client.execute(&prepared.statement, &arguments))
+    }
+
+    fn execute_batch(&self, sql: &str) -> Result<()> {
+        self.statements.clear();
+        self.call(|client| client.batch_execute(sql))
+    }
+
+    fn query(&self, sql: &str, parameters: &Parameters, rows: &mut Rows) -> Result<()> {
+        let prepared = self.prepare(sql)?;
+        let arguments = prepared.arguments(parameters)?;
+        rows.columns =
+            prepared.statement.columns().iter().map(|column| column.name().to_owned()).collect();
+        let mut text = String::new();
+        self.with_client(|client| {
+            let mut cursor = client.query_raw(&prepared.statement, arguments).map_err(explain)?;
+            while let Some(row) = cursor.next().map_err(explain)? {
+                if !rows.is_full() {
+                    read::append_row(&row, &mut text, &mut rows.values)?;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    fn has_table(&self, name: &str) -> Result<bool> {
+        // `to_regclass` can answer from a cache that misses a table made while this session waited for a lock.
+        let sql = "SELECT 1 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+                   WHERE c.relname = $1 AND c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname = ANY (current_schemas(true))";
+        Ok(self.execute(sql, &Parameters::of(&name)?)? > 0)
+    }
+
+    fn begin(&self) -> Result<()> {
+        self.ended.set(false);
+        let idle = format!(
+            "SET LOCAL idle_in_transaction_session_timeout = '{}'",
+            self.longest_idle.get()
+        );
+        self.control(&[
+            "BEGIN ISOLATION LEVEL READ COMMITTED",
+            "SET LOCAL batch.transaction = 'open'",
+            &idle,
+        ])
+    }
+
+    fn commit(&self) -> Result<()> {
+        // In an aborted transaction COMMIT rolls back and reports success. Any other statement fails.
+        self.control(&["SELECT", "COMMIT"])
+    }
+
+    fn rollback(&self) -> Result<()> {
+        self.control(&["ROLLBACK"])
+    }
+
+    fn control(&self, statements: &[&str]) -> Result<()> {
+        self.call(|client| client.batch_execute(&statements.join("; ")))
+    }
+
+    fn has_ended(&self) -> bool {
+        self.ended.get()
+    }
+
+    fn check_foreign_statements(&self) -> Result<()> {
+        let sql = "SELECT 1 WHERE current_setting('batch.transaction', true) = 'open'";
+        self.ended.set(self.call(|client| client.execute_typed(sql, &[]))? == 0);
+        Ok(())
+    }
+
+    fn serialize_on(&self, key: &str) -> Result<()> {
+        self.call(|client| {
+            client.execute(&format!("SELECT pg_advisory_xact_lock({LOCK})"), &[&key])
+        })
+        .map(drop)
+    }
+
+    fn evict_and_hold(&self, key: &str) -> Result<()> {
+        let evict = format!(
+            "SELECT pg_terminate_backend(pid) FROM ({}) holders WHERE pid <> pg_backend_pid()",
+            holders()
+        );
+        self.call(|client| {
+            match client.execute(&evict, &[&key]) {
+                // The server's idle timeout then ends the other transaction.
+                Err(error) if error.code() == Some(&SqlState::INSUFFICIENT_PRIVILEGE) => {}
+                outcome => drop(outcome?),
+            }
+            if let Some(earlier) = self.held.replace(Some(key.to_owned())) {
+                client
+                    .execute(&format!("SELECT pg_advisory_unlock_shared({LOCK})"), &[&earlier])?;
+            }
+            // Shared, because it is only a mark and must not wait for the session being ended.
+            client.execute(&format!("SELECT pg_advisory_lock_shared({LOCK})"), &[&key]).map(drop)
+        })
+    }
+
+    fn allow_long_transactions(&self) {
+        self.longest_idle.set("6h");
+    }
+}

@@ -1,0 +1,268 @@
+//! One connection to an SQLite file.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use rusqlite::types::{Null, ValueRef};
+use rusqlite::{CachedStatement, ErrorCode, OpenFlags, Statement, ffi};
+
+use super::queue::Queue;
+use crate::database::driver::{Access, Driver};
+use crate::database::sql_text::{self, Cache, Translation};
+use crate::database::{Dialect, Parameters, Rows, Value};
+use crate::model::Stop;
+use crate::{Error, ErrorKind, RecordError, Result};
+
+/// `page_size` affects only a new file. A negative `cache_size` is in KiB.
+const SETTINGS: &str =
+    "PRAGMA page_size = 32768; PRAGMA cache_size = -4096; PRAGMA foreign_keys = ON;
+                        PRAGMA journal_size_limit = 67108864";
+
+pub(crate) struct SqliteDriver {
+    // Declared first, so that the write lock is released before the next in the queue is woken.
+    native: rusqlite::Connection,
+    queue: Arc<Queue>,
+    name: String,
+    translations: Cache<Translation>,
+}
+
+impl SqliteDriver {
+    pub(super) fn open(path: &Path, name: String, access: Access, durable: bool) -> Result<Self> {
+        // Even a reader opens for writing where it may, so that it can tidy the log away on closing.
+        let mut flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        flags.set(OpenFlags::SQLITE_OPEN_CREATE, access == Access::Write);
+        let queue = Arc::new(Queue::of(path));
+        let waiter = Arc::clone(&queue);
+        let native = rusqlite::Connection::open_with_flags(path, flags)
+            .and_then(|mut native| {
+                native.busy_handler(Some(move |_| waiter.wait_while_busy())).map(|()| native)
+            })
+            .map_err(|error| Error::new(error).context(format_args!("cannot open {name}")))?;
+        native.set_prepared_statement_cache_capacity(Cache::<Translation>::CAPACITY);
+        let driver = Self { native, queue, name, translations: Cache::new() };
+        driver.execute_batch(SETTINGS)?;
+        driver.execute_batch(if durable {
+            "PRAGMA synchronous = FULL"
+        } else {
+            "PRAGMA synchronous = OFF"
+        })?;
+        match access {
+            Access::Read => {
+                driver.execute_batch("PRAGMA query_only = ON; PRAGMA cache_size = -1024")?
+            }
+            Access::Write => driver.use_write_ahead_log()?,
+        }
+        Ok(driver)
+    }
+
+    fn use_write_ahead_log(&self) -> Result<()> {
+        self.call(|native| {
+            loop {
+                let outcome = native.execute_batch("PRAGMA journal_mode = WAL");
+                match outcome.as_ref().err().and_then(rusqlite::Error::sqlite_error_code) {
+                    // When two processes make the switch at once, one is refused without the busy handler.
+                    Some(ErrorCode::DatabaseBusy) if self.queue.wait_while_busy() => {}
+                    Some(ErrorCode::ReadOnly) => return Ok(()),
+                    _ => return outcome,
+                }
+            }
+        })
+    }
+
+    pub fn call<'a, T>(
+        &'a self,
+        work: impl FnOnce(&'a rusqlite::Connection) -> rusqlite::Result<T>,
+    ) -> Result<T> {
+        let outcome = work(&self.native);
+        self.queue.end_wait();
+        outcome.map_err(|error| self.explain(error))
+    }
+
+    fn bound(&self, sql: &str, parameters: &Parameters) -> Result<CachedStatement<'_>> {
+        let translation =
+            self.translations.get(sql, || sql_text::translate(sql, Dialect::Sqlite))?;
+        let mut statement = self.call(|native| native.prepare_cached(&translation.sql))?;
+        for (index, value) in
+            parameters.arranged(&translation, statement.parameter_count())?.enumerate()
+        {
+            let value = value?;
+            bind(&mut statement, index + 1, value).map_err(|reason| {
+                let name = translation.names.get(index).cloned();
+                value.misfit(&name.unwrap_or_else(|| format!("${}", index + 1)), reason)
+            })?;
+        }
+        Ok(statement)
+    }
+
+    #[cold]
+    pub fn explain(&self, error: rusqlite::Error) -> Error {
+        let code = error.sqlite_error().map(|failure| (failure.code, failure.extended_code.get()));
+        let text = error.to_string();
+        match code {
+            Some((
+                _,
+                ffi::SQLITE_CONSTRAINT_PRIMARYKEY
+                | ffi::SQLITE_CONSTRAINT_UNIQUE
+                | ffi::SQLITE_CONSTRAINT_ROWID,
+            )) => RecordError::Duplicate(text).into(),
+            Some((
+                ErrorCode::ConstraintViolation | ErrorCode::TypeMismatch | ErrorCode::TooBig,
+                _,
+            )) => RecordError::Refused(text).into(),
+            Some((ErrorCode::DatabaseBusy, _)) => {
+                self.queue.check_stop().err().unwrap_or_else(|| {
+                    Error::with_kind(ErrorKind::Transient, text).context(&self.name)
+                })
+            }
+            Some((ErrorCode::FileLockingProtocolFailed, _)) => {
+                Error::with_kind(ErrorKind::Transient, text).context(&self.name)
+            }
+            Some((ErrorCode::NotADatabase, _)) => {
+                Error::new(format!("{} is not an SQLite database. Give another path", self.name))
+            }
+            _ => Error::new(text).context(&self.name),
+        }
+    }
+}
+
+/// Binds the placeholder with this number, or says why SQLite cannot hold the value.
+#[inline(always)]
+pub(crate) fn bind(
+    statement: &mut Statement<'_>,
+    number: usize,
+    value: Value<'_>,
+) -> Result<(), &'static str> {
+    match value {
+        Value::Null => statement.raw_bind_parameter(number, Null),
+        Value::Bool(value) => statement.raw_bind_parameter(number, value),
+        Value::Integer(value) => statement.raw_bind_parameter(number, value),
+        Value::Real(value) if value.is_nan() => return Err("SQLite would store it as NULL"),
+        Value::Real(value) => statement.raw_bind_parameter(number, value),
+        Value::Number(_) => {
+            return Err("SQLite's integers end at 64 signed bits. Store it as text");
+        }
+        Value::Text(text) | Value::Json(text) => statement.raw_bind_parameter(number, text),
+        Value::Bytes(bytes) => statement.raw_bind_parameter(number, bytes),
+    }
+    .map_err(|_| "it is too large for SQLite")
+}
+
+/// What a column's declared type adds to SQLite's five kinds of value.
+#[derive(Clone, Copy)]
+enum Declared {
+    Bool,
+    Json,
+    Other,
+}
+
+impl Declared {
+    fn of(column: &rusqlite::Column<'_>) -> Self {
+        match column.decl_type().unwrap_or_default().to_ascii_uppercase().as_str() {
+            "BOOL" | "BOOLEAN" => Self::Bool,
+            "JSON" | "JSONB" => Self::Json,
+            _ => Self::Other,
+        }
+    }
+
+    #[inline]
+    fn read(self, value: ValueRef<'_>) -> Value<'_> {
+        match (value, self) {
+            (ValueRef::Null, _) => Value::Null,
+            (ValueRef::Integer(number @ (0 | 1)), Self::Bool) => Value::Bool(number == 1),
+            (ValueRef::Integer(number), _) => Value::Integer(number),
+            (ValueRef::Real(number), _) => Value::Real(number),
+            (ValueRef::Text(bytes), Self::Json) => {
+                str::from_utf8(bytes).map_or(Value::Bytes(bytes), Value::Json)
+            }
+            (ValueRef::Text(bytes), _) => {
+                str::from_utf8(bytes).map_or(Value::Bytes(bytes), Value::Text)
+            }
+            (ValueRef::Blob(bytes), _) => Value::Bytes(bytes),
+        }
+    }
+}
+
+fn describe(statement: &Statement<'_>, names: &mut Vec<String>) -> Vec<Declared> {
+    if !statement.column_names().eq(names.iter()) {
+        *names = statement.column_names().map(str::to_owned).collect();
+    }
+    statement.columns().map(|column| Declared::of(&column)).collect()
+}
+
+impl Driver for SqliteDriver {
+    fn execute(&self, sql: &str, parameters: &Parameters) -> Result<u64> {
+        let mut statement = self.bound(sql, parameters)?;
+        self.call(|native| {
+            let before = native.total_changes();
+            let mut rows = statement.raw_query();
+            while rows.next()?.is_some() {}
+            // `changes` still holds an earlier count after a statement that is no INSERT, UPDATE or DELETE.
+            Ok(if native.total_changes() == before { 0 } else { native.changes() })
+        })
+    }
+
+    fn execute_batch(&self, sql: &str) -> Result<()> {
+        self.call(|native| native.execute_batch(sql))
+    }
+
+    fn query(&self, sql: &str, parameters: &Parameters, rows: &mut Rows) -> Result<()> {
+        let mut statement = self.bound(sql, parameters)?;
+        self.call(|_| {
+            let mut cursor = statement.raw_query();
+            let mut columns = None;
+            while !rows.is_full()
+                && let Some(row) = cursor.next()?
+            {
+                // Only the first step notices a change of schema.
+                let columns =
+                    columns.get_or_insert_with(|| describe(row.as_ref(), &mut rows.columns));
+                for (index, column) in columns.iter().enumerate() {
+                    rows.values.push(column.read(row.get_ref(index)?));
+                }
+            }
+            Ok(())
+        })
+    }
+
+    fn has_table(&self, name: &str) -> Result<bool> {
+        let sql = "SELECT 1 FROM sqlite_schema WHERE type IN ('table', 'view') AND name = ?1 COLLATE NOCASE";
+        self.call(|native| native.prepare_cached(sql)?.exists([name]))
+    }
+
+    fn begin(&self) -> Result<()> {
+        self.queue.enter().and_then(|()| self.control(&["BEGIN IMMEDIATE"])).inspect_err(|_| {
+            self.queue.end_wait();
+            self.queue.leave();
+        })
+    }
+
+    fn commit(&self) -> Result<()> {
+        self.control(&["COMMIT"]).inspect(|()| self.queue.leave())
+    }
+
+    fn rollback(&self) -> Result<()> {
+        let outcome = if self.has_ended() { Ok(()) } else { self.control(&["ROLLBACK"]) };
+        self.queue.leave();
+        outcome
+    }
+
+    fn control(&self, statements: &[&str]) -> Result<()> {
+        self.call(|native| {
+            statements
+                .iter()
+                .try_for_each(|sql| native.prepare_cached(sql)?.raw_execute().map(drop))
+        })
+    }
+
+    fn has_ended(&self) -> bool {
+        self.native.is_autocommit()
+    }
+
+    fn is_wanted(&self) -> bool {
+        self.queue.is_wanted()
+    }
+
+    fn interrupt_on(&self, stop: Stop) {
+        self.queue.interrupt_on(stop);
+    }
+}

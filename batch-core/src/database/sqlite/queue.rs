@@ -1,0 +1,149 @@
+//! Taking turns at SQLite's one write lock, which by itself goes to whoever released it last.
+//!
+//! Threads of one process stand in a line. A process that finds the database busy holds a lock file
+//! while it waits, and a writer that sees this stands back before it begins again.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
+use std::time::{Duration, Instant};
+
+use super::lock::FileLock;
+use crate::Result;
+use crate::model::Stop;
+
+/// The longest that a writer stands back, so that a frozen waiter cannot hold everyone up.
+const COURTESY: Duration = Duration::from_millis(50);
+const POLL: Duration = Duration::from_millis(1);
+const SLOW_POLL: Duration = Duration::from_millis(10);
+const LONG_WAIT: Duration = Duration::from_secs(10);
+
+/// The connections of this process that hold or want one file's write lock, the holder first.
+#[derive(Default)]
+struct Line {
+    tickets: Mutex<VecDeque<u64>>,
+    moved: Condvar,
+}
+
+/// One connection's part in the queue.
+pub(super) struct Queue {
+    database: PathBuf,
+    line: Arc<Line>,
+    ticket: u64,
+    signal_path: PathBuf,
+    waiting: Mutex<Waiting>,
+}
+
+#[derive(Default)]
+struct Waiting {
+    stop: Stop,
+    since: Option<Instant>,
+    warned: bool,
+    signal: Option<FileLock>,
+}
+
+impl Queue {
+    pub fn of(database: &Path) -> Self {
+        static LINES: Mutex<BTreeMap<PathBuf, Weak<Line>>> = Mutex::new(BTreeMap::new());
+        static TICKETS: AtomicU64 = AtomicU64::new(0);
+        let mut lines = lock(&LINES);
+        lines.retain(|_, line| line.strong_count() > 0);
+        let line = lines.get(database).and_then(Weak::upgrade).unwrap_or_default();
+        lines.insert(database.to_owned(), Arc::downgrade(&line));
+        Self {
+            database: database.to_owned(),
+            line,
+            ticket: TICKETS.fetch_add(1, Ordering::Relaxed),
+            signal_path: super::beside(database, "-wait"),
+            waiting: Mutex::default(),
+        }
+    }
+
+    pub fn interrupt_on(&self, stop: Stop) {
+        lock(&self.waiting).stop = stop;
+    }
+
+    pub fn check_stop(&self) -> Result<()> {
+        lock(&self.waiting).stop.check()
+    }
+
+    /// Waits for this connection's turn. `leave` must follow, whatever the outcome.
+    pub fn enter(&self) -> Result<()> {
+        let mut tickets = lock(&self.line.tickets);
+        tickets.push_back(self.ticket);
+        while tickets.front() != Some(&self.ticket) {
+            self.keep_waiting()?;
+            tickets = self
+                .line
+                .moved
+                .wait_timeout(tickets, SLOW_POLL)
+                .unwrap_or_else(PoisonError::into_inner)
+                .0;
+        }
+        drop(tickets);
+        let start = Instant::now();
+        while self.is_signalled() && start.elapsed() < COURTESY {
+            std::thread::sleep(POLL);
+        }
+        Ok(())
+    }
+
+    pub fn leave(&self) {
+        lock(&self.line.tickets).retain(|ticket| *ticket != self.ticket);
+        self.line.moved.notify_all();
+    }
+
+    pub fn is_wanted(&self) -> bool {
+        lock(&self.line.tickets).len() > 1 || self.is_signalled()
+    }
+
+    /// Waits a little for a busy database, and says whether to try again.
+    pub fn wait_while_busy(&self) -> bool {
+        let Ok(waited) = self.keep_waiting() else { return false };
+        let mut waiting = lock(&self.waiting);
+        if waiting.signal.is_none() {
+            // Without the signal the wait is less fair, but no less correct.
+            waiting.signal = FileLock::try_take(&self.signal_path).ok().flatten();
+        }
+        std::thread::sleep(if waited < Duration::from_secs(1) { POLL } else { SLOW_POLL });
+        true
+    }
+
+    /// The statement that may have been waiting has ended.
+    pub fn end_wait(&self) {
+        let mut waiting = lock(&self.waiting);
+        (waiting.since, waiting.warned, waiting.signal) = (None, false, None);
+    }
+
+    /// How long the wait has lasted. Fails on a stop.
+    fn keep_waiting(&self) -> Result<Duration> {
+        let mut waiting = lock(&self.waiting);
+        let waited = waiting.since.get_or_insert_with(Instant::now).elapsed();
+        if waited > LONG_WAIT && !std::mem::replace(&mut waiting.warned, true) {
+            tracing::warn!(
+                "waiting for another transaction to finish with {}",
+                self.database.display()
+            );
+        }
+        // A short wait is seen through, since a step that is stopping still has its last chunk to commit.
+        if waited > 4 * COURTESY {
+            waiting.stop.check()?;
+        }
+        Ok(waited)
+    }
+
+    fn is_signalled(&self) -> bool {
+        FileLock::is_taken(&self.signal_path).unwrap_or(false)
+    }
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        self.leave();
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,135 @@
+//! Values on their way to and from a database.
+
+use std::fmt;
+
+use crate::{Error, RecordError};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Value<'a> {
+    Null,
+    Bool(bool),
+    Integer(i64),
+    Real(f64),
+    /// The digits of an exact number that is no `i64`.
+    Number(&'a str),
+    Text(&'a str),
+    Json(&'a str),
+    Bytes(&'a [u8]),
+}
+
+impl Value<'_> {
+    /// The record error for a value that does not fit its column or field.
+    #[cold]
+    pub fn misfit(self, column: &str, reason: impl fmt::Display) -> Error {
+        const SHOWN: usize = 200;
+        let mut value = self.to_string();
+        if value.len() > SHOWN {
+            value.truncate(value.floor_char_boundary(SHOWN));
+            value.push('…');
+        }
+        RecordError::Value { column: column.into(), value, reason: reason.to_string() }.into()
+    }
+
+    pub fn to_json(self) -> serde_json::Value {
+        match self {
+            Self::Null => serde_json::Value::Null,
+            Self::Bool(value) => value.into(),
+            Self::Integer(number) => number.into(),
+            Self::Real(number) if number.is_finite() => number.into(),
+            Self::Json(text) => serde_json::from_str(text).unwrap_or_else(|_| text.into()),
+            Self::Bytes(bytes) => bytes.into(),
+            Self::Real(_) | Self::Number(_) | Self::Text(_) => self.to_string().into(),
+        }
+    }
+}
+
+impl fmt::Display for Value<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Null => f.write_str("NULL"),
+            Self::Bool(value) => value.fmt(f),
+            Self::Integer(value) => value.fmt(f),
+            Self::Real(value) => value.fmt(f),
+            Self::Number(text) | Self::Text(text) | Self::Json(text) => f.write_str(text),
+            Self::Bytes(bytes) => {
+                f.write_str("\\x")?;
+                bytes.iter().try_for_each(|byte| write!(f, "{byte:02x}"))
+            }
+        }
+    }
+}
+
+/// A list of values that share their storage, so that adding one does not allocate.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Values {
+    cells: Vec<Cell>,
+    text: String,
+    bytes: Vec<u8>,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Cell {
+    Null,
+    Bool(bool),
+    Integer(i64),
+    Real(f64),
+    Number(usize, usize),
+    Text(usize, usize),
+    Json(usize, usize),
+    Bytes(usize, usize),
+}
+
+impl Values {
+    #[inline]
+    pub fn push(&mut self, value: Value<'_>) {
+        let mut store = |cell: fn(usize, usize) -> Cell, text: &str| {
+            self.text.push_str(text);
+            cell(self.text.len() - text.len(), self.text.len())
+        };
+        let cell = match value {
+            Value::Null => Cell::Null,
+            Value::Bool(value) => Cell::Bool(value),
+            Value::Integer(value) => Cell::Integer(value),
+            Value::Real(value) => Cell::Real(value),
+            Value::Number(text) => store(Cell::Number, text),
+            Value::Text(text) => store(Cell::Text, text),
+            Value::Json(text) => store(Cell::Json, text),
+            Value::Bytes(bytes) => {
+                self.bytes.extend_from_slice(bytes);
+                Cell::Bytes(self.bytes.len() - bytes.len(), self.bytes.len())
+            }
+        };
+        self.cells.push(cell);
+    }
+
+    #[inline]
+    pub fn get(&self, index: usize) -> Value<'_> {
+        match self.cells[index] {
+            Cell::Null => Value::Null,
+            Cell::Bool(value) => Value::Bool(value),
+            Cell::Integer(value) => Value::Integer(value),
+            Cell::Real(value) => Value::Real(value),
+            Cell::Number(start, end) => Value::Number(&self.text[start..end]),
+            Cell::Text(start, end) => Value::Text(&self.text[start..end]),
+            Cell::Json(start, end) => Value::Json(&self.text[start..end]),
+            Cell::Bytes(start, end) => Value::Bytes(&self.bytes[start..end]),
+        }
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.cells.len()
+    }
+
+    /// The bytes of memory in use.
+    #[inline]
+    pub fn size(&self) -> usize {
+        size_of_val(&*self.cells) + self.text.len() + self.bytes.len()
+    }
+
+    pub fn clear(&mut self) {
+        self.cells.clear();
+        self.text.clear();
+        self.bytes.clear();
+    }
+}
