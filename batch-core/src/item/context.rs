@@ -37,6 +37,8 @@ pub(crate) struct Scope {
     pub instance: String,
     /// See [`Context::step_id`].
     pub step_id: u128,
+    /// See [`Context::epoch`]: the epoch of the step's claim.
+    pub epoch: u64,
     pub stop: Stop,
     pub accepts_changes: bool,
 }
@@ -50,6 +52,7 @@ impl Scope {
             repository: None,
             instance: String::new(),
             step_id: 0,
+            epoch: 0,
             stop: Stop::default(),
             accepts_changes: false,
         }
@@ -125,6 +128,11 @@ impl<'a> Context<'a> {
     /// Identifies this step of this instance. A restart keeps it; `--new` and `--rerun` change it.
     pub fn step_id(&self) -> u128 {
         self.scope.step_id
+    }
+
+    /// Grows each time the step is claimed. A writer uses it to shut out an earlier owner that wakes.
+    pub fn epoch(&self) -> u64 {
+        self.scope.epoch
     }
 
     /// Whether the operator passed `--accept-changes`.
