@@ -1,8 +1,18 @@
 //! The built-in readers, writers and steps.
 
+mod combine;
+mod disk;
 mod format;
 pub mod layout;
+pub mod output;
 mod pattern;
 
 pub use batch_macros::FixedLayout;
 pub use layout::FixedLayout;
+pub use combine::{OneOf, Route, route};
+#[cfg(feature = "xml")]
+pub use output::XmlWriter;
+pub use output::{
+    CsvWriter, FileWriter, FixedWidthWriter, JsonArrayWriter, JsonLinesWriter, LinesWriter,
+    RejectsWriter,
+};

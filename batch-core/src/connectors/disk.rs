@@ -1,0 +1,111 @@
+//! Changes to the file system that survive a power loss.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use super::pattern::TEMPORARY_MARK;
+use crate::{Error, Result};
+
+/// Names the file in an I/O error.
+pub(super) trait At<T> {
+    fn at(self, path: &Path) -> Result<T>;
+}
+
+impl<T> At<T> for io::Result<T> {
+    fn at(self, path: &Path) -> Result<T> {
+        self.map_err(|error| Error::from(error).context(path.display()))
+    }
+}
+
+/// `None` where the file is not there.
+pub(super) fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// The folder that holds `path`; `.` for a bare name.
+pub(super) fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// Makes the names in a folder durable.
+pub(super) fn sync_folder(folder: &Path) -> Result<()> {
+    // Windows cannot open a folder as a file.
+    if cfg!(unix) { File::open(folder).and_then(|open| open.sync_all()).at(folder) } else { Ok(()) }
+}
+
+/// Creates a folder and those above it, durably.
+pub(super) fn create_folders(folder: &Path) -> Result<()> {
+    let missing = |above: &&Path| !above.as_os_str().is_empty() && !above.is_dir();
+    let created: Vec<_> = folder.ancestors().take_while(missing).collect();
+    fs::create_dir_all(folder).at(folder)?;
+    created.into_iter().try_for_each(|new| sync_folder(folder_of(new)))
+}
+
+/// Creates a folder that only this user can enter, unless it is there.
+pub(super) fn create_private_folder(folder: &Path) -> Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder).at(folder)
+}
+
+/// A hidden path in `folder` for what one step is making under `name`. No pattern matches it.
+pub(super) fn temporary_path(folder: &Path, name: &str, step_id: u128) -> PathBuf {
+    // The whole must fit in the 255 bytes that a file's name may have.
+    const LONGEST: usize = 160;
+    let shown = &name[..name.floor_char_boundary(LONGEST)];
+    let hash = crc32fast::hash(name.as_bytes());
+    folder.join(format!(".{shown}{TEMPORARY_MARK}-{step_id:032x}-{hash:08x}"))
+}
+
+/// Renames a synced file to `target`, with the permissions of any file that it replaces.
+///
+/// The caller syncs the target's folder.
+pub(super) fn replace(source: &Path, target: &Path) -> Result<()> {
+    if let Some(old) = if_found(fs::metadata(target)).at(target)? {
+        refuse_special(target, &old)?;
+        let file = File::open(source).at(source)?;
+        inherit_access(&file, &old).and_then(|()| file.sync_all()).at(target)?;
+    }
+    fs::rename(source, target).at(target)
+}
+
+/// Renaming a file over a device or a pipe would destroy it.
+pub(super) fn refuse_special(path: &Path, metadata: &fs::Metadata) -> Result<()> {
+    if metadata.is_file() {
+        return Ok(());
+    }
+    Err(Error::new(format!(
+        "{} is a folder, a device or a pipe. Give the path of an ordinary file",
+        path.display()
+    )))
+}
+
+#[cfg(unix)]
+fn inherit_access(file: &File, old: &fs::Metadata) -> io::Result<()> {
+    use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+
+    let new = file.metadata()?;
+    let mut mode = old.mode() & 0o777;
+    // Only root may give a file away. What the old group could do must not pass to another group.
+    if (new.uid(), new.gid()) != (old.uid(), old.gid())
+        && fchown(file, Some(old.uid()), Some(old.gid())).is_err()
+        && fchown(file, None, Some(old.gid())).is_err()
+    {
+        mode = mode & !0o070 | (mode & 0o007) << 3;
+    }
+    // Some file systems give all files one mode, and refuse to set it.
+    if new.mode() & 0o777 == mode {
+        return Ok(());
+    }
+    file.set_permissions(fs::Permissions::from_mode(mode))
+}
+
+#[cfg(not(unix))]
+fn inherit_access(_file: &File, _old: &fs::Metadata) -> io::Result<()> {
+    Ok(())
+}

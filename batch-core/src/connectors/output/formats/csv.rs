@@ -1,0 +1,334 @@
+use std::path::Path;
+
+use serde::Serialize;
+use serde::ser::Error as _;
+
+use super::flat::{Done, Key, Row, Value, visit};
+use super::{Encode, Format, LineFormat, Memory, Style, TextFormat, Unwritable, Written};
+use crate::connectors::format;
+use crate::connectors::output::Output;
+use crate::{Error, Result};
+
+/// Writes CSV, or other delimited text. The header has the names of the item's fields.
+///
+/// Values are quoted where they need it. `None` is an empty field. With no items the file is empty,
+/// unless the [`columns`](Self::columns) are given. See [`Output`] for what a restart does.
+///
+/// ```
+/// use batch_core::connectors::CsvWriter;
+///
+/// #[derive(serde::Serialize)]
+/// struct Order { id: u32, customer: String }
+///
+/// let writer: CsvWriter<Order> = CsvWriter::to("orders.csv").delimiter(';');
+/// ```
+pub type CsvWriter<'a, T> = Output<'a, Csv, T>;
+
+/// The format of [`CsvWriter`].
+#[derive(Debug, Default)]
+pub struct Csv {
+    chosen_delimiter: Option<char>,
+    dialect: Dialect,
+    header: Header,
+    scratch: String,
+}
+
+#[derive(Debug, Default, PartialEq)]
+enum Header {
+    #[default]
+    FieldNames,
+    Given(Vec<String>),
+    None,
+}
+
+#[derive(Debug)]
+struct Dialect {
+    delimiter: u8,
+    spreadsheet: bool,
+    needs_quotes: [bool; 256],
+}
+
+impl Default for Dialect {
+    fn default() -> Self {
+        Self::new(b',', false)
+    }
+}
+
+impl<T> CsvWriter<'_, T> {
+    /// Separates fields with this ASCII character. The default is a comma, or a tab for `.tsv`.
+    pub fn delimiter(mut self, delimiter: char) -> Self {
+        self.format.chosen_delimiter = Some(delimiter);
+        self
+    }
+
+    /// Leaves out the line with the names of the columns. Items may then differ in their fields.
+    pub fn no_header(mut self) -> Self {
+        self.format.header = Header::None;
+        self
+    }
+
+    /// Puts these names in the header, one for each of the item's fields, in their order.
+    pub fn columns(mut self, names: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.format.header = Header::Given(names.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Writes for people who open the file in a spreadsheet, not for programs.
+    ///
+    /// Text that would be run as a formula, such as `=1+1`, gets an apostrophe in front. All text is
+    /// quoted, and a byte-order mark says that the file is UTF-8.
+    pub fn spreadsheet(mut self) -> Self {
+        self.format.dialect.spreadsheet = true;
+        self
+    }
+}
+
+impl TextFormat for Csv {}
+impl LineFormat for Csv {}
+
+impl Format for Csv {
+    const NAME: &'static str = "CsvWriter";
+
+    fn prepare(&mut self, path: &Path) -> Result<()> {
+        let is_tsv = matches!(format::Format::of(path), Ok(format::Format::Tsv));
+        let delimiter = self.chosen_delimiter.unwrap_or(if is_tsv { '\t' } else { ',' });
+        // These can be part of a number or of `true`, which are never quoted.
+        let is_taken = delimiter.is_ascii_alphanumeric() || "\"\r\n.+-".contains(delimiter);
+        if is_taken || !delimiter.is_ascii() {
+            return Err(Error::new(format!(
+                "{}: {delimiter:?} cannot be a delimiter. Use an ASCII character such as ',', ';', \
+                 '|' or a tab",
+                path.display()
+            )));
+        }
+        self.dialect = Dialect::new(delimiter as u8, self.dialect.spreadsheet);
+        Ok(())
+    }
+
+    fn wants_byte_order_mark(&self) -> bool {
+        self.dialect.spreadsheet
+    }
+}
+
+/// The memory is the first item's keys, which are empty for values that have none.
+impl<T: Serialize> Encode<T> for Csv {
+    fn opening(&mut self, first: Option<&T>, style: Style, out: &mut Vec<u8>) -> Written<Memory> {
+        let mut keys = Keys::default();
+        if let Some(item) = first {
+            visit(item, &mut keys, &mut self.scratch)?;
+        }
+        let names = match &self.header {
+            Header::Given(names) if first.is_some() && names.len() != keys.0.len() => {
+                let (names, fields) = (names.len(), keys.0.len());
+                let message =
+                    format!("`columns` has {names} names, but an item has {fields} fields");
+                return Err(Error::new(message).into());
+            }
+            Header::Given(names) => names.as_slice(),
+            Header::FieldNames if keys.0.iter().any(|key| !key.is_empty()) => keys.0.as_slice(),
+            _ => &[],
+        };
+        if !names.is_empty() {
+            let mut line = Line::new(&self.dialect, &[], false, out);
+            names.iter().try_for_each(|name| line.value(Key::None, Value::Text(name)))?;
+            line.end(style)?;
+        }
+        Ok(keys.0.into())
+    }
+
+    #[inline]
+    fn item(
+        &mut self,
+        item: &T,
+        _: bool,
+        keys: &[String],
+        style: Style,
+        out: &mut Vec<u8>,
+    ) -> Written {
+        let has_header = match &self.header {
+            Header::FieldNames => keys.iter().any(|key| !key.is_empty()),
+            header => *header != Header::None,
+        };
+        let mut line = Line::new(&self.dialect, keys, has_header, out);
+        visit(item, &mut line, &mut self.scratch)?;
+        Ok(line.end(style)?)
+    }
+}
+
+/// The name of the column that tells the variants of an enum apart.
+const VARIANT: Key<'_> = Key::Field("type");
+
+#[derive(Default)]
+struct Keys(Vec<String>);
+
+impl Row for Keys {
+    fn variant(&mut self, _: u32, name: &'static str) -> Done {
+        self.value(VARIANT, Value::Text(name))
+    }
+
+    fn value(&mut self, key: Key<'_>, _: Value<'_>) -> Done {
+        self.0.push(key.name().unwrap_or_default().to_owned());
+        Ok(())
+    }
+}
+
+/// One line being written. Each field is followed by a delimiter until `end`.
+struct Line<'a> {
+    dialect: &'a Dialect,
+    keys: &'a [String],
+    has_header: bool,
+    out: &'a mut Vec<u8>,
+    start: usize,
+    fields: usize,
+    /// The entries of a map that came before their turn, by column.
+    early: Vec<Vec<u8>>,
+    is_map: bool,
+}
+
+impl<'a> Line<'a> {
+    #[inline]
+    fn new(
+        dialect: &'a Dialect,
+        keys: &'a [String],
+        has_header: bool,
+        out: &'a mut Vec<u8>,
+    ) -> Self {
+        let start = out.len();
+        Self { dialect, keys, has_header, out, start, fields: 0, early: Vec::new(), is_map: false }
+    }
+
+    #[cold]
+    fn out_of_turn(&mut self, key: Key<'_>, value: Value<'_>) -> Done {
+        let name = key.name().unwrap_or_default();
+        let column = self.keys.iter().skip(self.fields).position(|key| key == name);
+        let (Key::Entry(_), Some(column)) = (key, column) else { return Err(self.mismatch()) };
+        self.early.resize(self.keys.len(), Vec::new());
+        self.dialect.write(value, &mut self.early[self.fields + column]);
+        Ok(())
+    }
+
+    #[cold]
+    fn mismatch(&self) -> Unwritable {
+        Unwritable::custom(format_args!(
+            "this item's fields are not those of the file's first item ({}). Give all items the \
+             same fields, or use `no_header`",
+            self.keys.join(", ")
+        ))
+    }
+
+    #[inline]
+    fn end(mut self, style: Style) -> Done {
+        if self.is_map {
+            self.fill_in();
+        }
+        if self.has_header && self.fields != self.keys.len() {
+            return Err(self.mismatch());
+        }
+        let is_blank = |byte: &u8| *byte == self.dialect.delimiter || byte.is_ascii_whitespace();
+        if self.out[self.start..].iter().all(is_blank) {
+            self.quote_first_field();
+        }
+        self.out.pop();
+        style.end_line(self.out);
+        Ok(())
+    }
+
+    /// Adds the entries that came early, and an empty field for each that did not come.
+    fn fill_in(&mut self) {
+        for column in self.fields..self.keys.len() {
+            match self.early.get(column).filter(|field| !field.is_empty()) {
+                Some(field) => self.out.extend_from_slice(field),
+                None => self.out.push(self.dialect.delimiter),
+            }
+            self.fields += 1;
+        }
+    }
+
+    /// Readers pass over a row that looks empty.
+    #[cold]
+    fn quote_first_field(&mut self) {
+        if self.fields == 0 {
+            self.out.push(self.dialect.delimiter);
+        }
+        let length = memchr::memchr(self.dialect.delimiter, &self.out[self.start..]).unwrap_or(0);
+        self.out.insert(self.start + length, b'"');
+        self.out.insert(self.start, b'"');
+    }
+}
+
+impl Row for Line<'_> {
+    fn variant(&mut self, _: u32, name: &'static str) -> Done {
+        self.value(VARIANT, Value::Text(name))
+    }
+
+    #[inline(always)]
+    fn value(&mut self, key: Key<'_>, value: Value<'_>) -> Done {
+        let is_entry = matches!(key, Key::Entry(_));
+        if let Some(name) = key.name()
+            && self.has_header
+        {
+            self.is_map = is_entry;
+            if self.keys.get(self.fields).is_none_or(|expected| expected != name) {
+                return self.out_of_turn(key, value);
+            }
+        }
+        self.dialect.write(value, self.out);
+        self.fields += 1;
+        Ok(())
+    }
+}
+
+impl Dialect {
+    fn new(delimiter: u8, spreadsheet: bool) -> Self {
+        let mut needs_quotes = [spreadsheet; 256];
+        for byte in [delimiter, b'"', b'\r', b'\n'] {
+            needs_quotes[usize::from(byte)] = true;
+        }
+        Self { delimiter, spreadsheet, needs_quotes }
+    }
+
+    /// Appends a field and a delimiter.
+    #[inline(always)]
+    fn write(&self, value: Value<'_>, out: &mut Vec<u8>) {
+        match value {
+            Value::Missing => {}
+            Value::PresentText("") => out.extend_from_slice(b"\"\""),
+            Value::Text(text) | Value::PresentText(text) => self.write_text(text, out),
+            Value::Bool(value) => out.extend_from_slice(if value { b"true" } else { b"false" }),
+            Value::Integer(digits) => out.extend_from_slice(digits.as_bytes()),
+            Value::F32(value) => {
+                out.extend_from_slice(zmij::Buffer::new().format(value).as_bytes())
+            }
+            Value::F64(value) => {
+                out.extend_from_slice(zmij::Buffer::new().format(value).as_bytes())
+            }
+        }
+        out.push(self.delimiter);
+    }
+
+    fn write_text(&self, text: &str, out: &mut Vec<u8>) {
+        if !text.bytes().fold(false, |found, byte| found | self.needs_quotes[usize::from(byte)]) {
+            return out.extend_from_slice(text.as_bytes());
+        }
+        out.push(b'"');
+        if self.spreadsheet && is_formula(text) {
+            out.push(b'\'');
+        }
+        let mut rest = text.as_bytes();
+        while let Some(quote) = memchr::memchr(b'"', rest) {
+            out.extend_from_slice(&rest[..=quote]);
+            out.push(b'"');
+            rest = &rest[quote + 1..];
+        }
+        out.extend_from_slice(rest);
+        out.push(b'"');
+    }
+}
+
+fn is_formula(text: &str) -> bool {
+    // Exact decimals come as text, and a negative amount must stay a number.
+    let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
+    let is_amount = text.strip_prefix('-').is_some_and(|rest| rest.splitn(2, '.').all(is_digits));
+    let signs = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
+    !is_amount && (text.starts_with(['\t', '\r', '\n']) || text.trim_start().starts_with(signs))
+}

@@ -1,0 +1,228 @@
+use std::fmt::Display;
+
+use serde::Serialize;
+
+use super::flat::{Done, Key, Row, Value, visit};
+use super::{Encode, Format, LineFormat, Margin, Style, TextFormat, Unwritable, Written};
+use crate::Error;
+use crate::connectors::layout::{Align, Field, FixedLayout, Layout, Record, Unit, Variant};
+use crate::connectors::output::Output;
+use crate::connectors::output::charset::Charset;
+
+/// Writes lines of fixed width, in the layout that [`FixedLayout`] declares on the item.
+///
+/// A value that is too long, has more decimals than its field, or would lose characters to the
+/// padding when read back, is that record's error. See [`Output`] for what a restart does.
+///
+/// ```
+/// use batch_core::connectors::{FixedLayout, FixedWidthWriter};
+///
+/// #[derive(serde::Serialize, FixedLayout)]
+/// struct Payment {
+///     #[fixed(at = 1..=10)]
+///     account: String,
+///     #[fixed(at = 11..=18, pad = '0')]
+///     cents: i64,
+/// }
+///
+/// let writer: FixedWidthWriter<Payment> = FixedWidthWriter::to("payments.txt");
+/// ```
+pub type FixedWidthWriter<'a, T> = Output<'a, FixedWidth, T>;
+
+/// The format of [`FixedWidthWriter`].
+#[derive(Debug, Default)]
+pub struct FixedWidth {
+    scratch: String,
+    cells: Cells,
+}
+
+/// The padded values of one line, in the order of their fields.
+#[derive(Debug, Default)]
+struct Cells {
+    text: String,
+    /// The first position and the last, and the range in `text`.
+    places: Vec<(usize, usize, std::ops::Range<usize>)>,
+}
+
+impl TextFormat for FixedWidth {}
+impl LineFormat for FixedWidth {}
+
+impl Format for FixedWidth {
+    const NAME: &'static str = "FixedWidthWriter";
+}
+
+impl<T: Serialize + FixedLayout> Encode<T> for FixedWidth {
+    fn item(
+        &mut self,
+        item: &T,
+        _: bool,
+        _: &[String],
+        style: Style,
+        out: &mut Vec<u8>,
+    ) -> Written {
+        self.cells.text.clear();
+        self.cells.places.clear();
+        let (record, variants) = match T::LAYOUT {
+            Layout::Record(record) => (Some(record), &[][..]),
+            Layout::Variants(variants) => (None, variants),
+        };
+        let (cells, charset) = (&mut self.cells, style.charset);
+        let mut line = Line { record, variants, prefix: "", fields: 0, charset, cells };
+        visit(item, &mut line, &mut self.scratch)?;
+        let Some(record) = line.record.filter(|record| record.fields.len() == line.fields) else {
+            return Err(Error::new(format!(
+                "`{}` does not serialize as the fields of its layout. Remove serde attributes that \
+                 change its shape, such as `tag`, `untagged`, `flatten` and `skip_serializing`",
+                std::any::type_name::<T>()
+            ))
+            .into());
+        };
+        let mut reached = line.measure(record.unit, line.prefix)?;
+        out.extend_from_slice(line.prefix.as_bytes());
+        let space = line.measure(record.unit, " ")?;
+        let Cells { text, places } = &mut self.cells;
+        if !places.is_sorted_by_key(|place| place.0) {
+            places.sort_by_key(|place| place.0);
+        }
+        let fill = |out: &mut Vec<u8>, from: usize, to: usize| match to.checked_sub(from) {
+            Some(gap) if gap % space == 0 => {
+                out.resize(out.len() + gap / space, b' ');
+                Ok(())
+            }
+            _ => Err(Error::new(format!("the layout's positions do not fit {}", charset.name()))),
+        };
+        for (first, last, range) in places {
+            fill(out, reached, *first - 1)?;
+            out.extend_from_slice(&text.as_bytes()[range.clone()]);
+            reached = *last;
+        }
+        fill(out, reached, record.width)?;
+        style.end_line(out);
+        Ok(())
+    }
+}
+
+impl<R: Serialize + FixedLayout> Margin<FixedWidth> for R {
+    fn write(&self, style: Style, out: &mut Vec<u8>) -> Written {
+        FixedWidth::default().item(self, true, &[], style, out)
+    }
+}
+
+struct Line<'a> {
+    record: Option<Record>,
+    variants: &'static [Variant],
+    prefix: &'static str,
+    fields: usize,
+    charset: Charset,
+    cells: &'a mut Cells,
+}
+
+impl Row for Line<'_> {
+    fn variant(&mut self, index: u32, _: &'static str) -> Done {
+        let variant = self.variants.get(index as usize);
+        self.record = variant.map(|variant| variant.record);
+        self.prefix = variant.map_or("", |variant| variant.prefix);
+        Ok(())
+    }
+
+    #[inline]
+    fn value(&mut self, _: Key<'_>, value: Value<'_>) -> Done {
+        self.fields += 1;
+        let Some(record) = self.record else { return Ok(()) };
+        let Some(field) = record.fields.get(self.fields - 1) else { return Ok(()) };
+        let float;
+        let (text, is_number) = match value {
+            Value::Missing => return Ok(()),
+            Value::Text(text) | Value::PresentText(text) => (text, false),
+            Value::Bool(value) => (if value { "true" } else { "false" }, false),
+            Value::Integer(digits) => (digits, true),
+            Value::F32(value) => {
+                float = finite(field, value, value.is_finite())?;
+                (float.as_str(), true)
+            }
+            Value::F64(value) => {
+                float = finite(field, value, value.is_finite())?;
+                (float.as_str(), true)
+            }
+        };
+        if field.decimals == 0 {
+            return self.place(field, record.unit, text, is_number);
+        }
+        self.place(field, record.unit, &without_point(field, text)?, true)
+    }
+}
+
+impl Line<'_> {
+    #[inline]
+    fn measure(&self, unit: Unit, text: &str) -> Result<usize, Unwritable> {
+        Ok(match unit {
+            Unit::Characters if text.is_ascii() => text.len(),
+            Unit::Characters => text.chars().count(),
+            Unit::Bytes => {
+                self.charset.encode(text).map_err(|error| Unwritable(error.into()))?.len()
+            }
+        })
+    }
+
+    fn place(&mut self, field: &Field, unit: Unit, text: &str, is_number: bool) -> Done {
+        let refuse = |reason: &dyn Display| Err(Unwritable::value(field.name, text, reason));
+        let (width, length) = (field.range().len(), self.measure(unit, text)?);
+        let Some(room) = width.checked_sub(length) else {
+            return refuse(&format_args!("it takes {length} positions, and the field has {width}"));
+        };
+        let is_left = field.align == Align::Left || (field.align == Align::Natural && !is_number);
+        if !is_number && text.bytes().any(|byte| matches!(byte, b'\n' | b'\r')) {
+            return refuse(&"a line cannot hold a line break");
+        }
+        let edge = if is_left { text.chars().next_back() } else { text.chars().next() };
+        if edge == Some(field.pad) && field.pad != '0' {
+            let pad = field.pad;
+            return refuse(&format_args!("its {pad:?} would be read as padding. Trim the value"));
+        }
+        let room = if unit == Unit::Bytes && self.charset.is_utf16() { room / 2 } else { room };
+        let sign = usize::from(field.pad == '0' && text.starts_with('-'));
+        let (before, after) = text.split_at(if is_left { text.len() } else { sign });
+        let cells = &mut *self.cells;
+        let start = cells.text.len();
+        cells.text.push_str(before);
+        cells.text.extend(std::iter::repeat_n(field.pad, room));
+        cells.text.push_str(after);
+        cells.places.push((field.first, field.last, start..cells.text.len()));
+        Ok(())
+    }
+}
+
+fn finite(field: &Field, value: impl Display, is_finite: bool) -> Result<String, Unwritable> {
+    if !is_finite {
+        return Err(Unwritable::value(
+            field.name,
+            value,
+            "this is not a number that a field can hold",
+        ));
+    }
+    Ok(value.to_string())
+}
+
+/// Turns `-123.4` into `-12340`, for a field with two decimals.
+fn without_point(field: &Field, number: &str) -> Result<String, Unwritable> {
+    let (sign, size) = number.split_at(usize::from(number.starts_with('-')));
+    let (whole, fraction) = size.split_once('.').unwrap_or((size, ""));
+    let (fraction, decimals) = (fraction.trim_end_matches('0'), usize::from(field.decimals));
+    if whole.is_empty() || !whole.bytes().chain(fraction.bytes()).all(|byte| byte.is_ascii_digit())
+    {
+        return Err(Unwritable::value(
+            field.name,
+            number,
+            "a field with `decimals` needs a number",
+        ));
+    }
+    if fraction.len() > decimals {
+        let reason = format!("the field has {decimals} decimals. Round the value first");
+        return Err(Unwritable::value(field.name, number, reason));
+    }
+    let digits = format!("{whole}{fraction:0<decimals$}");
+    Ok(match digits.trim_start_matches('0') {
+        "" => "0".to_owned(),
+        digits => format!("{sign}{digits}"),
+    })
+}

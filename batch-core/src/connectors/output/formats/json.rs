@@ -1,0 +1,97 @@
+use serde::Serialize;
+
+use super::json_serializer::append_json;
+use super::{Encode, Format, LineFormat, Memory, Style, TextFormat, Written};
+use crate::connectors::output::Output;
+
+/// Writes each item as one line of JSON. NaN and infinity are that record's error.
+///
+/// See [`Output`] for what a restart does.
+///
+/// ```
+/// use batch_core::connectors::JsonLinesWriter;
+///
+/// let writer: JsonLinesWriter<(u32, String)> = JsonLinesWriter::to("orders.jsonl");
+/// ```
+pub type JsonLinesWriter<'a, T> = Output<'a, JsonLines, T>;
+
+/// Writes one JSON array, an item a line. NaN and infinity are that record's error.
+///
+/// With no items the file holds `[]`. See [`Output`] for what a restart does.
+///
+/// ```
+/// use batch_core::connectors::JsonArrayWriter;
+///
+/// let writer: JsonArrayWriter<(u32, String)> = JsonArrayWriter::to("orders.json");
+/// ```
+pub type JsonArrayWriter<'a, T> = Output<'a, JsonArray, T>;
+
+/// The format of [`JsonLinesWriter`].
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct JsonLines;
+
+impl TextFormat for JsonLines {}
+impl LineFormat for JsonLines {}
+
+impl Format for JsonLines {
+    const NAME: &'static str = "JsonLinesWriter";
+}
+
+impl<T: Serialize> Encode<T> for JsonLines {
+    #[inline]
+    fn item(
+        &mut self,
+        item: &T,
+        _: bool,
+        _: &[String],
+        style: Style,
+        out: &mut Vec<u8>,
+    ) -> Written {
+        append_json(item, out)?;
+        style.end_line(out);
+        Ok(())
+    }
+}
+
+/// The format of [`JsonArrayWriter`].
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct JsonArray;
+
+impl TextFormat for JsonArray {}
+
+impl Format for JsonArray {
+    const NAME: &'static str = "JsonArrayWriter";
+
+    fn closing(&self, items: u64, _: &[String], style: Style, out: &mut Vec<u8>) {
+        if items > 0 {
+            style.end_line(out);
+        }
+        out.push(b']');
+        style.end_line(out);
+    }
+}
+
+impl<T: Serialize> Encode<T> for JsonArray {
+    fn opening(&mut self, _: Option<&T>, _: Style, out: &mut Vec<u8>) -> Written<Memory> {
+        out.push(b'[');
+        Ok(Memory::default())
+    }
+
+    #[inline]
+    fn item(
+        &mut self,
+        item: &T,
+        is_first: bool,
+        _: &[String],
+        style: Style,
+        out: &mut Vec<u8>,
+    ) -> Written {
+        if !is_first {
+            out.push(b',');
+        }
+        style.end_line(out);
+        Ok(append_json(item, out)?)
+    }
+}

@@ -1,0 +1,111 @@
+//! The hidden folder in which output grows, and how it passes from one owner to the next.
+//!
+//! ```text
+//! .orders.csv.batch-tmp-STEP/EPOCH/files/     the output, under its real names
+//!                                 /spools/    text that is not compressed yet
+//!                                 /manifest   the files that are whole
+//! ```
+//!
+//! A new owner renames `EPOCH` to its own. From then on no path of an earlier owner leads anywhere,
+//! so that one can neither create, remove nor publish a file.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use crate::connectors::disk::{At, create_private_folder, folder_of, if_found, sync_folder};
+use crate::{Error, ErrorKind, Result};
+
+/// Two writers of one step have the same epoch, so only this tells that they aim at one path.
+static IN_USE: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+
+pub struct Workspace {
+    own: PathBuf,
+}
+
+impl Workspace {
+    /// Takes over whatever an earlier owner left in `root`.
+    pub fn claim(root: &Path, epoch: u64) -> Result<Self> {
+        let own = root.join(epoch.to_string());
+        if !IN_USE.lock().unwrap_or_else(PoisonError::into_inner).insert(own.clone()) {
+            return Err(Error::new("two writers of this step have this path. Give each its own"));
+        }
+        let workspace = Self { own };
+        while let Some(latest) = epochs(root)?.pop_last().filter(|&latest| latest != epoch) {
+            if latest > epoch {
+                return Err(replaced());
+            }
+            let earlier = root.join(latest.to_string());
+            // Not found means that another owner was quicker: look again.
+            if_found(fs::rename(&earlier, &workspace.own)).at(&earlier)?;
+        }
+        Ok(workspace)
+    }
+
+    /// Leaves it there and empty.
+    pub fn clear(&self) -> Result<()> {
+        if_found(fs::remove_dir_all(&self.own)).at(&self.own)?;
+        create_private_folder(&self.own)?;
+        [self.files(), self.spools()].iter().try_for_each(|new| fs::create_dir(new).at(new))
+    }
+
+    /// The folders whose entries lead to `files`, `spools` and the manifest.
+    pub fn folders(&self) -> impl Iterator<Item = PathBuf> {
+        self.own.ancestors().take(3).map(Path::to_owned)
+    }
+
+    pub fn files(&self) -> PathBuf {
+        self.own.join("files")
+    }
+
+    pub fn spools(&self) -> PathBuf {
+        self.own.join("spools")
+    }
+
+    pub fn manifest(&self) -> PathBuf {
+        self.own.join("manifest")
+    }
+
+    /// Removes it, once everything is published. A later owner's folder is left alone.
+    pub fn remove(&self) -> Result<()> {
+        let root = folder_of(&self.own);
+        let own = epoch_of(&self.own);
+        for earlier in epochs(root)?.into_iter().filter(|&epoch| Some(epoch) <= own) {
+            let folder = root.join(earlier.to_string());
+            // On NFS a file that a frozen owner has open cannot go. That must not fail the step.
+            if let Err(error) = if_found(fs::remove_dir_all(&folder)) {
+                tracing::warn!("could not remove {}: {error}", folder.display());
+            }
+        }
+        if fs::remove_dir(root).is_ok() { sync_folder(folder_of(root)) } else { Ok(()) }
+    }
+
+    /// Says so if the real cause of `error` is that a later owner has taken the folder.
+    pub fn explain(&self, error: Error) -> Error {
+        let latest = epochs(folder_of(&self.own)).ok().and_then(|mut all| all.pop_last());
+        if latest > epoch_of(&self.own) { replaced() } else { error }
+    }
+}
+
+impl Drop for Workspace {
+    fn drop(&mut self) {
+        IN_USE.lock().unwrap_or_else(PoisonError::into_inner).remove(&self.own);
+    }
+}
+
+fn epochs(root: &Path) -> Result<BTreeSet<u64>> {
+    let mut found = BTreeSet::new();
+    for entry in if_found(fs::read_dir(root)).at(root)?.into_iter().flatten() {
+        found.extend(epoch_of(&entry.at(root)?.path()));
+    }
+    Ok(found)
+}
+
+fn epoch_of(folder: &Path) -> Option<u64> {
+    folder.file_name()?.to_str()?.parse().ok()
+}
+
+fn replaced() -> Error {
+    Error::with_kind(ErrorKind::Replaced, "another process has taken this output over")
+}

@@ -1,0 +1,344 @@
+//! Joins a format to the store: which text goes into which file.
+
+use std::io::Read;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::charset::{BYTE_ORDER_MARK, Charset};
+use super::formats::{Encode, Memory, Style, Written};
+use super::options::{Options, Output};
+use super::store::{Destination, Mark, Partial, Shape, Store};
+use crate::connectors::disk::At;
+use crate::item::recovery::RollsBack;
+use crate::item::{Context, Description, Fault, Writer};
+use crate::{Error, RecordError, Result};
+
+/// How far a file writer has come. Its size does not depend on the number of items or files.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct OutputCheckpoint {
+    shape: Shape,
+    encoding: String,
+    #[serde(flatten)]
+    store: Mark,
+    #[serde(flatten)]
+    content: Content,
+}
+
+/// What is known of the file that is being written.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Content {
+    items: u64,
+    total: i64,
+    memory: Memory,
+}
+
+/// A writer that has been opened.
+pub(super) struct Session {
+    store: Store,
+    style: Style,
+    items_per_file: u64,
+    content: Content,
+    savepoints: Vec<(Mark, Content)>,
+    culprit: Option<usize>,
+}
+
+impl<F: Encode<T>, T> Writer<T> for Output<'_, F, T> {
+    type Error = RecordError;
+    type Checkpoint = OutputCheckpoint;
+    type Recovery = RollsBack;
+
+    const TRANSPARENT: bool = true;
+
+    fn open(&mut self, from: Option<OutputCheckpoint>, context: &Context<'_>) -> Result<()> {
+        self.session = None;
+        let options = &self.options;
+        let (shape, items_per_file) = options.shape()?;
+        let charset = options.encoding.as_deref().map(Charset::named).transpose()?;
+        let style = Style { charset: charset.unwrap_or_default(), crlf: options.crlf };
+        let encoding = style.charset.name();
+        if from.as_ref().is_some_and(|from| from.shape != shape || from.encoding != encoding) {
+            return Err(Error::changed(format!(
+                "{}: this output was begun with another encoding, or another choice of `append`, \
+                 `roll_over` and `file_per_item`. Change that back, or write it all again with \
+                 `restart ID --rerun STEP`",
+                options.path.display()
+            )));
+        }
+        if shape != Shape::PerItem {
+            self.format.prepare(&options.path)?;
+        }
+        if !self.format.is_lines() && options.needs_lines() {
+            return Err(Error::new(format!(
+                "{}: `append`, `header` and `footer` need a format with one record a line",
+                options.path.display()
+            )));
+        }
+        let (mark, content) = from.map(|from| (from.store, from.content)).unzip();
+        let store = Store::open(Destination::prepare(&options.path, shape)?, mark, context)?;
+        let content = content.unwrap_or_default();
+        let savepoints = Vec::new();
+        self.session =
+            Some(Session { store, style, items_per_file, content, savepoints, culprit: None });
+        Ok(())
+    }
+
+    fn write(&mut self, items: &[T], _context: &Context<'_>) -> Written {
+        let session = self.session.as_mut().ok_or_else(not_open)?;
+        session.culprit = None;
+        for (index, item) in items.iter().enumerate() {
+            match session.put(item, &mut self.format, &self.options) {
+                Ok(()) => {}
+                Err(Fault::Fatal(error)) => return Err(session.store.explain(error).into()),
+                Err(fault) => {
+                    session.culprit = Some(index);
+                    return Err(fault);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn culprit(&self) -> Option<usize> {
+        self.session.as_ref()?.culprit
+    }
+
+    fn savepoint(&mut self) -> Result<()> {
+        with(&mut self.session, |session| {
+            session.savepoints.push((session.store.mark(), session.content.clone()));
+            Ok(())
+        })
+    }
+
+    fn release(&mut self) -> Result<()> {
+        with(&mut self.session, |session| session.last_savepoint().map(drop))
+    }
+
+    fn roll_back(&mut self) -> Result<()> {
+        with(&mut self.session, |session| {
+            let (mark, content) = session.last_savepoint()?;
+            session.content = content;
+            session.store.cut_back(mark)
+        })
+    }
+
+    fn checkpoint(&mut self) -> Result<OutputCheckpoint> {
+        with(&mut self.session, |session| {
+            Ok(OutputCheckpoint {
+                shape: session.store.destination.shape,
+                encoding: session.style.charset.name().to_owned(),
+                store: session.store.checkpoint()?,
+                content: session.content.clone(),
+            })
+        })
+    }
+
+    fn finish(&mut self, _context: &Context<'_>) -> Result<()> {
+        let (format, options) = (&mut self.format, &self.options);
+        with(&mut self.session, |session| {
+            if session.store.is_empty() && options.name_of.is_none() {
+                session.start_file(None, format, options).map_err(Fault::into_error)?;
+            }
+            session.close_file(format, options)?;
+            session.store.finish();
+            Ok(())
+        })
+    }
+
+    fn publish(&mut self) -> Result<()> {
+        with(&mut self.session, |session| session.store.committed())
+    }
+
+    fn describe() -> Description {
+        Description::new(F::NAME)
+    }
+}
+
+fn with<R>(
+    session: &mut Option<Session>,
+    action: impl FnOnce(&mut Session) -> Result<R>,
+) -> Result<R> {
+    let session = session.as_mut().ok_or_else(not_open)?;
+    action(session).map_err(|error| session.store.explain(error))
+}
+
+fn not_open() -> Error {
+    Error::new("the file writer was used before `open`")
+}
+
+impl<T> Options<'_, T> {
+    fn shape(&self) -> Result<(Shape, u64)> {
+        let problem = match (self.append, self.roll_over, &self.name_of) {
+            (false, None, None) => return Ok((Shape::Single, u64::MAX)),
+            (true, None, None) => return Ok((Shape::Appended, u64::MAX)),
+            (false, Some(items @ 1..), None) => return Ok((Shape::Numbered, items)),
+            (false, None, Some(_)) => return Ok((Shape::PerItem, 1)),
+            (false, Some(0), None) => "`roll_over` needs at least one item a file",
+            _ => "choose only one of `append`, `roll_over` and `file_per_item`",
+        };
+        Err(Error::new(problem).context(self.path.display()))
+    }
+
+    fn needs_lines(&self) -> bool {
+        self.append || self.header.is_some() || self.footer.is_some()
+    }
+}
+
+impl Session {
+    fn last_savepoint(&mut self) -> Result<(Mark, Content)> {
+        self.savepoints.pop().ok_or_else(|| Error::new("the file writer has no savepoint"))
+    }
+
+    /// Writes one item. After a record's fault nothing of it remains.
+    #[inline]
+    fn put<F: Encode<T>, T>(
+        &mut self,
+        item: &T,
+        format: &mut F,
+        options: &Options<'_, T>,
+    ) -> Written {
+        let mut total = self.content.total;
+        if let Some(amount_of) = &options.amount_of {
+            total = total.checked_add(amount_of(item)).ok_or_else(|| {
+                Error::new("the footer's total does not fit in 64 bits")
+                    .context(options.path.display())
+            })?;
+        }
+        if let Some(text) = self.store.text() {
+            let (out, memory) = (&mut text.buffer, &self.content.memory);
+            let start = out.len();
+            let written = format.item(item, false, memory, self.style, out);
+            if let Err(fault) = written.and_then(|()| Ok(self.style.charset.convert(out, start)?)) {
+                out.truncate(start);
+                return Err(fault);
+            }
+            text.write_if_full()?;
+        } else {
+            self.start_file(Some(item), format, options)?;
+        }
+        self.content.items += 1;
+        self.content.total = total;
+        if self.content.items >= self.items_per_file {
+            self.close_file(format, options)?;
+        }
+        Ok(())
+    }
+
+    /// A file starts with its first item, which may decide its name and its header.
+    #[cold]
+    fn start_file<F: Encode<T>, T>(
+        &mut self,
+        first: Option<&T>,
+        format: &mut F,
+        options: &Options<'_, T>,
+    ) -> Written {
+        let name = match (&options.name_of, first) {
+            (Some(name_of), Some(item)) => {
+                let name = name_of(item).into_os_string().into_string();
+                let name =
+                    name.map_err(|name| RecordError::Refused(format!("{name:?} is not UTF-8")))?;
+                format.prepare(Path::new(&name))?;
+                name
+            }
+            _ => self.store.next_name(),
+        };
+        let (style, charset) = (self.style, self.style.charset);
+        let (mut header, mut opening, mut record) = (Vec::new(), Vec::new(), Vec::new());
+        if let Some(write) = &options.header {
+            let written = write(0, 0, style, &mut header);
+            margin(written, &mut header, charset).map_err(|error| error.context("the header"))?;
+        }
+        let memory = format.opening(first, style, &mut opening)?;
+        charset.convert(&mut opening, 0)?;
+        if let Some(item) = first {
+            format.item(item, true, &memory, style, &mut record)?;
+            charset.convert(&mut record, 0)?;
+        }
+
+        let existing = self.store.existing_text()?;
+        let text = self.store.start_file(name)?;
+        let kept = existing.map(|old| keep_existing(old, &opening, style, text, &options.path));
+        if !kept.transpose()?.unwrap_or(false) {
+            record = [header, opening, record].concat();
+            // A reader drops one mark, so text that itself starts with one needs another.
+            let is_marked =
+                format.wants_byte_order_mark() || record.starts_with(BYTE_ORDER_MARK.as_bytes());
+            if charset.is_utf16() || (charset.is_utf8() && is_marked) {
+                text.buffer.extend_from_slice(&charset.encode(BYTE_ORDER_MARK)?);
+            }
+        }
+        text.buffer.extend(record);
+        self.content.memory = memory;
+        Ok(text.write_if_full()?)
+    }
+
+    #[cold]
+    fn close_file<F: Encode<T>, T>(&mut self, format: &F, options: &Options<'_, T>) -> Result<()> {
+        let Some(text) = self.store.text() else { return Ok(()) };
+        let Content { items, total, memory } = std::mem::take(&mut self.content);
+        let mut end = Vec::new();
+        format.closing(items, &memory, self.style, &mut end);
+        let written =
+            options.footer.iter().try_for_each(|write| write(items, total, self.style, &mut end));
+        margin(written, &mut end, self.style.charset)
+            .map_err(|error| error.context("the footer"))?;
+        text.buffer.extend(end);
+        self.store.close_file()
+    }
+}
+
+/// Encodes a header or a footer. What is wrong with one is no record's fault.
+fn margin(written: Written, text: &mut Vec<u8>, charset: Charset) -> Result<()> {
+    written
+        .and_then(|()| Ok(charset.convert(text, 0)?))
+        .map_err(|fault| Error::new(fault.into_error()))
+}
+
+/// Copies the text that is appended to, and ends its last line. Says whether there was any.
+fn keep_existing(
+    mut existing: impl Read,
+    column_names: &[u8],
+    style: Style,
+    text: &mut Partial,
+    path: &Path,
+) -> Result<bool> {
+    const PIECE: u64 = 1 << 20;
+    let encode = |text| style.charset.encode(text).unwrap_or_default();
+    let (line_feed, line_end) = (encode("\n"), encode(style.line_end()));
+    let mut next = |piece: &mut Vec<u8>| (&mut existing).take(PIECE).read_to_end(piece).at(path);
+    let mut piece = Vec::new();
+    next(&mut piece)?;
+    if piece.is_empty() || piece == *encode(BYTE_ORDER_MARK) {
+        return Ok(false);
+    }
+    if let Some(names) = column_names.strip_suffix(&*line_end) {
+        let (mark, carriage_return) = (encode(BYTE_ORDER_MARK), encode("\r"));
+        let is_line = |at: usize| {
+            let (before, after) = (&piece[..at], &piece[at + names.len()..]);
+            (before.is_empty() || *before == *mark || before.ends_with(&line_feed))
+                && (after.is_empty()
+                    || after.starts_with(&line_feed)
+                    || after.starts_with(&carriage_return))
+        };
+        if !memchr::memmem::find_iter(&piece, names).any(is_line) {
+            return Err(Error::new(format!(
+                "{}: cannot append, because the file lacks the header line {:?}. Write the same \
+                 columns with the same delimiter and encoding, or use `no_header`",
+                path.display(),
+                String::from_utf8_lossy(names)
+            )));
+        }
+    }
+    let mut is_ended = false;
+    while !piece.is_empty() {
+        is_ended = piece.ends_with(&line_feed);
+        text.buffer.append(&mut piece);
+        text.write_if_full()?;
+        next(&mut piece)?;
+    }
+    if !is_ended {
+        text.buffer.extend_from_slice(&line_end);
+    }
+    Ok(true)
+}
