@@ -4,6 +4,8 @@ mod charset;
 pub mod formats;
 mod options;
 mod store;
+#[cfg(test)]
+mod tests;
 mod writer;
 
 pub use options::Output;
