@@ -3,6 +3,8 @@
 mod combine;
 mod disk;
 mod format;
+mod group_by;
+mod input;
 pub mod layout;
 pub mod output;
 mod pattern;
@@ -16,3 +18,5 @@ pub use output::{
     CsvWriter, FileWriter, FixedWidthWriter, JsonArrayWriter, JsonLinesWriter, LinesWriter,
     RejectsWriter,
 };
+pub use group_by::{Between, Boundary, ByKey, Grouped, Groups};
+pub use input::*;

@@ -88,6 +88,11 @@ impl Trail {
         other.clear();
     }
 
+    /// Where the first record on this trail is, such as `orders.csv, line 7`.
+    pub fn first_place(&self) -> Option<String> {
+        self.place(self.notes.first()?.record)
+    }
+
     pub(crate) fn new(keeps_raw: bool) -> Self {
         Self { keeps_raw, ..Self::default() }
     }

@@ -1,0 +1,242 @@
+//! Making one item of consecutive records.
+
+use crate::item::{Context, Description, Effects, Fault, Reader, StageError, Trail};
+use crate::{Error, RecordError, Result};
+
+/// Adds grouping to every reader.
+///
+/// A group is read, committed and skipped as a whole, and a restart goes on at the first record of
+/// the next one. A bad record makes a bad record of every group that it could belong to.
+pub trait Grouped: Reader + Sized {
+    /// Makes a `Vec` of each run of records with the same key.
+    ///
+    /// ```
+    /// use batch_core::connectors::{Csv, Grouped};
+    ///
+    /// #[derive(serde::Deserialize)]
+    /// struct Line {
+    ///     invoice: u64,
+    ///     cents: i64,
+    /// }
+    ///
+    /// let invoices = Csv::<Line>::from("lines.csv").group_by(|line| line.invoice);
+    /// ```
+    ///
+    /// A bad record has no key. If it lies between two groups, both are set aside with it.
+    fn group_by<K, F>(self, key: F) -> Groups<Self, ByKey<F>>
+    where
+        K: PartialEq,
+        F: FnMut(&Self::Item) -> K,
+    {
+        Groups::new(self, ByKey(key))
+    }
+
+    /// Makes a `Vec` of the records from one that is `first` to one that is `last`.
+    ///
+    /// ```
+    /// use batch_core::connectors::{Grouped, Lines};
+    ///
+    /// let orders = Lines::from("orders.txt")
+    ///     .group_between(|line| line.starts_with("BEGIN"), |line| line.starts_with("END"));
+    /// ```
+    ///
+    /// A group that lacks either is a bad record.
+    fn group_between<F, L>(self, first: F, last: L) -> Groups<Self, Between<F, L>>
+    where
+        F: FnMut(&Self::Item) -> bool,
+        L: FnMut(&Self::Item) -> bool,
+    {
+        Groups::new(self, Between { first, last })
+    }
+}
+
+impl<R: Reader> Grouped for R {}
+
+/// Says where groups start and end.
+pub trait Boundary<T> {
+    /// Whether `next` starts a new group. `before` is the last good record of the current one, and
+    /// `after_fault` says that a bad record lies between the two.
+    fn starts(&mut self, before: Option<&T>, next: &T, after_fault: bool) -> bool;
+
+    /// Whether this record is known to be the last of its group.
+    fn ends(&mut self, record: &T) -> bool;
+
+    /// What is wrong with a group of good records, if it is not whole.
+    fn flaw(&mut self, group: &[T]) -> Option<&'static str>;
+}
+
+/// The boundaries of [`Grouped::group_by`].
+pub struct ByKey<F>(F);
+
+impl<T, K: PartialEq, F: FnMut(&T) -> K> Boundary<T> for ByKey<F> {
+    fn starts(&mut self, before: Option<&T>, next: &T, after_fault: bool) -> bool {
+        !after_fault && before.is_some_and(|before| self.0(before) != self.0(next))
+    }
+
+    fn ends(&mut self, _: &T) -> bool {
+        false
+    }
+
+    fn flaw(&mut self, _: &[T]) -> Option<&'static str> {
+        None
+    }
+}
+
+/// The boundaries of [`Grouped::group_between`].
+pub struct Between<F, L> {
+    first: F,
+    last: L,
+}
+
+impl<T, F: FnMut(&T) -> bool, L: FnMut(&T) -> bool> Boundary<T> for Between<F, L> {
+    fn starts(&mut self, _: Option<&T>, next: &T, _: bool) -> bool {
+        (self.first)(next)
+    }
+
+    fn ends(&mut self, record: &T) -> bool {
+        (self.last)(record)
+    }
+
+    fn flaw(&mut self, group: &[T]) -> Option<&'static str> {
+        if !group.first().is_some_and(&mut self.first) {
+            Some("the group that starts here lacks its opening record")
+        } else if !group.last().is_some_and(&mut self.last) {
+            Some("the group that starts here lacks its closing record")
+        } else {
+            None
+        }
+    }
+}
+
+/// The reader that [`Grouped`] makes.
+pub struct Groups<R: Reader, B> {
+    reader: R,
+    boundary: B,
+    max_records: usize,
+    /// The first record of the next group, and the place before it.
+    ahead: Option<(R::Item, R::Checkpoint)>,
+    /// The notes of the record being read, or of the one in `ahead`.
+    aside: Option<Trail>,
+    ended: bool,
+}
+
+impl<R: Reader, B> Groups<R, B> {
+    fn new(reader: R, boundary: B) -> Self {
+        Self { reader, boundary, max_records: 100_000, ahead: None, aside: None, ended: false }
+    }
+
+    /// The most records in a group, which is held in memory. More fail the step. The default is
+    /// 100,000.
+    #[must_use]
+    pub fn max_records(mut self, records: usize) -> Self {
+        self.max_records = records;
+        self
+    }
+}
+
+impl<R, B> Reader for Groups<R, B>
+where
+    R: Reader<Checkpoint: Clone>,
+    B: Boundary<R::Item> + Send,
+{
+    type Item = Vec<R::Item>;
+    type Error = RecordError;
+    type Checkpoint = R::Checkpoint;
+
+    const EFFECTS: Effects = R::EFFECTS;
+
+    fn open(&mut self, from: Option<R::Checkpoint>, context: &Context<'_>) -> Result<()> {
+        (self.ahead, self.aside, self.ended) = (None, None, false);
+        self.reader.open(from, context)
+    }
+
+    fn read(
+        &mut self,
+        trail: &mut Trail,
+        context: &Context<'_>,
+    ) -> Result<Option<Self::Item>, Fault<RecordError>> {
+        let aside = self.aside.get_or_insert_with(|| trail.aside());
+        let (mut group, mut fault, mut after_fault, mut count) = (Vec::new(), None, false, 0);
+        while !self.ended {
+            let (record, before) = match self.ahead.take() {
+                Some((record, before)) => (Ok(Some(record)), before),
+                None => {
+                    let before = self.reader.checkpoint()?;
+                    (self.reader.read(aside, context), before)
+                }
+            };
+            match record {
+                Ok(None) => self.ended = true,
+                Ok(Some(record))
+                    if count > 0 && self.boundary.starts(group.last(), &record, after_fault) =>
+                {
+                    self.ahead = Some((record, before));
+                    break;
+                }
+                Ok(Some(_)) | Err(Fault::Record(_)) if count == self.max_records => {
+                    return Err(too_large(count, aside).into());
+                }
+                Ok(Some(record)) => {
+                    trail.take_from(aside);
+                    (after_fault, count) = (false, count + 1);
+                    let is_last = self.boundary.ends(&record);
+                    group.push(record);
+                    if is_last {
+                        break;
+                    }
+                }
+                Err(Fault::Record(error)) => {
+                    fault.get_or_insert_with(|| spoil(error, aside));
+                    trail.take_from(aside);
+                    (after_fault, count) = (true, count + 1);
+                }
+                Err(other) => return Err(other.into_error().into()),
+            }
+        }
+        if count == 0 {
+            return Ok(None);
+        }
+        let flaw = || self.boundary.flaw(&group).map(|flaw| RecordError::Malformed(flaw.into()));
+        fault.or_else(flaw).map_or(Ok(Some(group)), |fault| Err(fault.into()))
+    }
+
+    fn checkpoint(&mut self) -> Result<R::Checkpoint> {
+        match &self.ahead {
+            Some((_, before)) => Ok(before.clone()),
+            None => self.reader.checkpoint(),
+        }
+    }
+
+    fn committed(&mut self, context: &Context<'_>) -> Result<()> {
+        // The reader would also acknowledge the record ahead, which has not been committed.
+        if self.ahead.is_some() { Ok(()) } else { self.reader.committed(context) }
+    }
+
+    fn progress(&self) -> Option<f64> {
+        self.reader.progress()
+    }
+
+    fn describe() -> Description {
+        R::describe()
+    }
+}
+
+/// The fault of a group. It will be reported at the group's first record, so it names its own.
+fn spoil(error: impl StageError, record: &Trail) -> RecordError {
+    let error = Error::wrap(error);
+    let place = record.first_place().map(|place| format!(" at {place}")).unwrap_or_default();
+    let note = format!("(this record{place} spoils every group that it could belong to)");
+    match error.record().cloned() {
+        Some(RecordError::Value { column, value, reason }) => {
+            RecordError::Value { column, value, reason: format!("{reason} {note}") }
+        }
+        _ => RecordError::Malformed(format!("{error} {note}")),
+    }
+}
+
+fn too_large(limit: usize, record: &Trail) -> Error {
+    let place = record.first_place().map(|place| format!("{place}: ")).unwrap_or_default();
+    Error::new(format!(
+        "{place}a group has more than {limit} records. Raise the limit with `.max_records(…)`"
+    ))
+}

@@ -1,0 +1,56 @@
+//! The place of a file reader, and the proof of what came before it.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+/// The place of a file reader, with hashes of the text before it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileCheckpoint {
+    #[serde(default, skip_serializing_if = "Earlier::is_empty")]
+    pub(super) earlier: Earlier,
+    pub(super) file: Arc<str>,
+    /// In bytes of the decompressed text as UTF-8, which is also what `hash` covers.
+    pub(super) offset: u64,
+    pub(super) hash: u64,
+    pub(super) line: u64,
+    pub(super) records: u64,
+    /// Whether the end of the file was reached.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) whole: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) nesting: Vec<String>,
+}
+
+/// The files before the current one, in a size that does not grow past a bound.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Earlier {
+    pub count: usize,
+    /// Of all their contents, in order.
+    pub hash: u64,
+    /// A few digits of the hash of each of the first files. They only serve to name a changed one.
+    marks: Arc<str>,
+}
+
+const MARK: usize = 4;
+const MARKED_FILES: usize = 250;
+
+impl Earlier {
+    pub fn is_empty(&self) -> bool {
+        self.count == 0
+    }
+
+    pub fn push(&mut self, hash: u64) {
+        self.count += 1;
+        self.hash = xxh3_64_with_seed(&hash.to_le_bytes(), self.hash);
+        if self.count <= MARKED_FILES {
+            self.marks = format!("{}{:0MARK$x}", self.marks, hash as u16).into();
+        }
+    }
+
+    /// Whether these could be the first files of `all`.
+    pub fn could_start(&self, all: &Self) -> bool {
+        all.marks.starts_with(&*self.marks)
+    }
+}

@@ -1,0 +1,189 @@
+//! Lines whose values are at fixed positions.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+use std::path::Path;
+
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use serde::de::DeserializeOwned;
+
+use super::bytes::encoding_named;
+use super::files::Files;
+use super::parser::{Next, Options, Parser};
+use super::text::Text;
+use super::values::{Cells, Mapping, Row, Style, excerpt};
+use crate::connectors::layout::{Align, Field, FixedLayout, Layout, Record, Unit};
+use crate::item::Trail;
+use crate::{Frame, RecordError, Result};
+
+/// Reads lines by the layout that [`FixedLayout`] declares: a struct, or an enum of record types.
+///
+/// ```
+/// use batch_core::connectors::{FixedLayout, FixedWidth};
+///
+/// #[derive(serde::Deserialize, FixedLayout)]
+/// struct Stock {
+///     #[fixed(at = 1..=4)]
+///     name: String,
+///     #[fixed(at = 5..=8, pad = '0')]
+///     quantity: u32,
+/// }
+///
+/// let reader = FixedWidth::<Stock>::from("stock.txt");
+/// ```
+///
+/// Padding is removed and blank lines are passed over. A line that ends before its last field, or
+/// has text past its width, is a bad record. A layout in `bytes` counts them in the reader's
+/// [`encoding`](Self::encoding).
+///
+/// A restart goes on after the last committed line, and refuses if the text before it has changed.
+pub struct FixedWidth<T> {
+    files: Files<FixedParser<T>>,
+}
+
+file_reader!(FixedWidth<T: FixedLayout>, item = T);
+
+struct FixedParser<T> {
+    encoding: &'static Encoding,
+    cells: Cells,
+    /// For each position, its offset in a line that is not ASCII; `None` inside a character.
+    offsets: Vec<Option<usize>>,
+    item: PhantomData<fn() -> T>,
+}
+
+impl<T> Default for FixedParser<T> {
+    fn default() -> Self {
+        Self { encoding: UTF_8, cells: Cells::default(), offsets: Vec::new(), item: PhantomData }
+    }
+}
+
+impl<T: DeserializeOwned + FixedLayout> Parser for FixedParser<T> {
+    type Item = T;
+
+    fn start(&mut self, _: &Path, _: &mut Text, options: &Options) -> Result<Frame> {
+        self.encoding = options.encoding.as_deref().map_or(Ok(UTF_8), encoding_named)?;
+        Ok(Frame::lines())
+    }
+
+    #[inline]
+    fn next(&mut self, text: &mut Text, options: &Options, trail: &mut Trail) -> Next<T> {
+        let Some(line) = text.peek_filled_line()? else { return Ok(None) };
+        let line = text.take(line, trail)?;
+        let (variant, record) = record_of(T::LAYOUT, line)?;
+        self.cut(line, &record, &options.style)?;
+        let mapping = &Mapping::Fixed { variant };
+        let row =
+            Row { text: line, cells: &self.cells, names: &[], mapping, style: &options.style };
+        Ok(Some(row.read().map_err(RecordError::from)?))
+    }
+}
+
+#[inline]
+fn record_of(layout: Layout, line: &str) -> Result<(u32, Record), RecordError> {
+    let variants = match layout {
+        Layout::Record(record) => return Ok((0, record)),
+        Layout::Variants(variants) => variants,
+    };
+    let found = (0..).zip(variants).find(|(_, variant)| line.starts_with(variant.prefix));
+    found.map(|(index, variant)| (index, variant.record)).ok_or_else(|| {
+        let prefixes: Vec<_> = variants.iter().map(|variant| variant.prefix).collect();
+        let line = excerpt(line);
+        RecordError::Malformed(format!("the line {line:?} starts with none of {prefixes:?}"))
+    })
+}
+
+impl<T> FixedParser<T> {
+    /// Finds the value of each field.
+    fn cut(&mut self, line: &str, record: &Record, style: &Style) -> Result<(), RecordError> {
+        let utf16 = record.unit == Unit::Bytes && [UTF_16LE, UTF_16BE].contains(&self.encoding);
+        let plain = line.is_ascii() && !utf16;
+        let length = if plain { line.len() } else { self.measure(line, record.unit, utf16) };
+        let offset = |position: usize| if plain { Some(position) } else { self.offsets[position] };
+        let wrong_length = || {
+            let unit = if record.unit == Unit::Bytes { "bytes" } else { "characters" };
+            let width = record.width;
+            RecordError::Malformed(format!(
+                "the line has {length} {unit}, and its layout has {width}"
+            ))
+        };
+        if length > record.width
+            && offset(record.width).is_none_or(|end| !line[end..].trim().is_empty())
+        {
+            return Err(wrong_length());
+        }
+        self.cells.clear();
+        for field in record.fields {
+            if field.last > length {
+                return Err(wrong_length());
+            }
+            let (Some(start), Some(end)) = (offset(field.first - 1), offset(field.last)) else {
+                return Err(RecordError::Malformed(format!(
+                    "`{}`, at bytes {} to {}, starts or ends inside a character. Check the \
+                     reader's `.encoding(…)`",
+                    field.name, field.first, field.last
+                )));
+            };
+            let value = unpadded(line, start..end, field);
+            match with_decimals(&line[value.clone()], field.decimals, style) {
+                Some(number) => self.cells.push_made([number.as_str()]),
+                None => self.cells.push(value),
+            }
+        }
+        Ok(())
+    }
+
+    /// Fills `offsets`, and gives the length of the line in the layout's unit.
+    fn measure(&mut self, line: &str, unit: Unit, utf16: bool) -> usize {
+        self.offsets.clear();
+        for (offset, character) in line.char_indices() {
+            let width = match unit {
+                Unit::Characters => 1,
+                Unit::Bytes if utf16 => character.len_utf16() * 2,
+                Unit::Bytes if character.is_ascii() => 1,
+                Unit::Bytes => self.encoding.encode(character.encode_utf8(&mut [0; 4])).0.len(),
+            };
+            self.offsets.push(Some(offset));
+            self.offsets.extend(std::iter::repeat_n(None, width.saturating_sub(1)));
+        }
+        self.offsets.push(Some(line.len()));
+        self.offsets.len() - 1
+    }
+}
+
+#[inline]
+fn unpadded(line: &str, place: Range<usize>, field: &Field) -> Range<usize> {
+    let bytes = &line.as_bytes()[place.clone()];
+    let is_pad = |byte: &&u8| char::from(**byte) == field.pad;
+    let after_padding = || place.start + bytes.iter().take_while(is_pad).count()..place.end;
+    match field.align {
+        // Leading zeros mean nothing to a number, and in text such as `00501` they are no padding.
+        Align::Right | Align::Natural if field.pad == '0' => place,
+        Align::Right => after_padding(),
+        // Only numbers are padded in front. They ignore spaces, but not other padding.
+        Align::Natural if field.pad != ' ' && line[after_padding()].parse::<f64>().is_ok() => {
+            after_padding()
+        }
+        _ => place.start..place.end - bytes.iter().rev().take_while(is_pad).count(),
+    }
+}
+
+/// Puts back the decimal mark that the layout leaves out: `-5` with two decimals is `-0.05`.
+#[inline]
+fn with_decimals(value: &str, decimals: u8, style: &Style) -> Option<String> {
+    if decimals == 0 {
+        return None;
+    }
+    let (value, decimals) = (value.trim(), usize::from(decimals));
+    let digits = value.trim_matches(['+', '-']);
+    if digits.is_empty() || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
+        return None;
+    }
+    let (before, after) = value.split_once(digits)?;
+    let (whole, fraction) = digits.split_at(digits.len().saturating_sub(decimals));
+    let mut number = String::with_capacity(value.len() + decimals + 2);
+    number.extend([before, if whole.is_empty() { "0" } else { whole }]);
+    number.push(style.decimal_mark.unwrap_or('.'));
+    number.extend(std::iter::repeat_n('0', decimals - fraction.len()));
+    number.extend([fraction, after]);
+    Some(number)
+}

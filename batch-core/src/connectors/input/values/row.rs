@@ -1,0 +1,354 @@
+//! A row of values, read as an item.
+
+use std::ops::Range;
+
+use serde::de::value::{StrDeserializer, U32Deserializer, U64Deserializer};
+use serde::de::{
+    DeserializeOwned, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess,
+    VariantAccess, Visitor,
+};
+
+use super::cell::{Cell, variant_named};
+use super::{Misfit, Style};
+
+/// Where the values of a row are. Kept from row to row, so that reading allocates nothing.
+#[derive(Debug, Default)]
+pub(in crate::connectors::input) struct Cells {
+    spans: Vec<Span>,
+    /// The values that are not in the row as they stand, such as those with doubled quotes.
+    made: String,
+}
+
+#[derive(Debug)]
+struct Span {
+    range: Range<usize>,
+    is_made: bool,
+}
+
+impl Cells {
+    #[inline]
+    pub fn clear(&mut self) {
+        self.spans.clear();
+        self.made.clear();
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.spans.len()
+    }
+
+    /// Adds a value that is a part of the row's text.
+    #[inline]
+    pub fn push(&mut self, range: Range<usize>) {
+        self.spans.push(Span { range, is_made: false });
+    }
+
+    /// Adds a value that is made of several parts.
+    pub fn push_made<'a>(&mut self, parts: impl IntoIterator<Item = &'a str>) {
+        let start = self.made.len();
+        self.made.extend(parts);
+        self.spans.push(Span { range: start..self.made.len(), is_made: true });
+    }
+
+    #[inline(always)]
+    pub fn get<'a>(&'a self, row: &'a str, column: usize) -> Option<&'a str> {
+        let span = self.spans.get(column)?;
+        if span.is_made { &self.made } else { row }.get(span.range.clone())
+    }
+
+    pub fn iter<'a>(&'a self, row: &'a str) -> impl Iterator<Item = &'a str> {
+        (0..self.len()).filter_map(move |column| self.get(row, column))
+    }
+}
+
+/// Which column goes to which field. Worked out once for a file.
+#[derive(Debug)]
+pub(in crate::connectors::input) enum Mapping {
+    /// The columns are the fields, in order, and then up to `spare` empty ones. An enum takes its
+    /// variant from the first column.
+    InOrder { spare: usize },
+    /// The columns are the fields of a struct, or of this variant.
+    Fixed { variant: u32 },
+    /// The column of each of a struct's fields.
+    Columns(Vec<usize>),
+    /// Some columns and their keys. serde decides what becomes of the other fields.
+    Keyed(Vec<(Key, usize)>),
+}
+
+#[derive(Debug)]
+pub(in crate::connectors::input) enum Key {
+    Index(u64),
+    Name(String),
+}
+
+#[derive(Clone, Copy)]
+pub(in crate::connectors::input) struct Row<'a> {
+    pub text: &'a str,
+    pub cells: &'a Cells,
+    /// The file's names for its columns, if it has any.
+    pub names: &'a [String],
+    pub mapping: &'a Mapping,
+    pub style: &'a Style,
+}
+
+impl Row<'_> {
+    #[inline]
+    pub fn read<T: DeserializeOwned>(&self) -> Result<T, Misfit> {
+        T::deserialize(Rest { row: self, first: 0, in_variant: false })
+    }
+
+    #[inline(always)]
+    fn value<'de, S: DeserializeSeed<'de>>(
+        &self,
+        column: usize,
+        field: Option<&&str>,
+        seed: S,
+    ) -> Result<S::Value, Misfit> {
+        let text = self.cells.get(self.text, column).unwrap_or_default();
+        let value = seed.deserialize(Cell { text, style: self.style });
+        value.map_err(|misfit| self.blame(misfit, column, field))
+    }
+
+    #[cold]
+    fn blame(&self, misfit: Misfit, column: usize, field: Option<&&str>) -> Misfit {
+        let name = self.names.get(column).map(|name| name.trim()).or(field.copied());
+        let name = name.map_or_else(|| (column + 1).to_string(), str::to_owned);
+        misfit.in_column(&name, self.cells.get(self.text, column).unwrap_or_default())
+    }
+}
+
+/// The columns of a row from `first` on.
+#[derive(Clone, Copy)]
+struct Rest<'a> {
+    row: &'a Row<'a>,
+    first: usize,
+    in_variant: bool,
+}
+
+impl Rest<'_> {
+    #[inline]
+    fn in_order<'de, V: Visitor<'de>>(
+        self,
+        fields: &[&str],
+        visitor: V,
+    ) -> Result<V::Value, Misfit> {
+        let mut columns = InOrder { row: self.row, fields: fields.iter(), next: self.first };
+        let value = visitor.visit_seq(&mut columns);
+        let count = self.row.cells.len();
+        match value {
+            Ok(_) if columns.next < count => self.check_unused(columns.next)?,
+            Err(_) if columns.next > count => {
+                let needed =
+                    fields.get(count - self.first).map(|field| format!(": `{field}` is missing"));
+                let needed = needed.unwrap_or_default();
+                return Err(Misfit::new(format!("the row has only {count} fields{needed}")));
+            }
+            _ => {}
+        }
+        value
+    }
+
+    #[cold]
+    fn check_unused(self, used: usize) -> Result<(), Misfit> {
+        let Row { text, cells, mapping, .. } = self.row;
+        let Mapping::InOrder { spare } = mapping else { return Ok(()) };
+        // A spreadsheet pads the shorter record types to the length of the longest.
+        let allowed = self.in_variant || cells.len().saturating_sub(used) <= *spare;
+        if allowed && cells.iter(text).skip(used).all(|value| value.trim().is_empty()) {
+            return Ok(());
+        }
+        Err(Misfit::new(format!(
+            "the row has {} fields, and the item has {used}. A value with the separator in it \
+             needs quotes",
+            cells.len()
+        )))
+    }
+
+    /// The only column, for an item that is one value.
+    fn only<T>(self, read: impl FnOnce(Cell<'_>) -> Result<T, Misfit>) -> Result<T, Misfit> {
+        let Row { text, cells, style, .. } = *self.row;
+        if cells.len() > self.first + 1 {
+            self.check_unused(self.first + 1)?;
+        }
+        let text = cells.get(text, self.first).unwrap_or_default();
+        read(Cell { text, style }).map_err(|misfit| self.row.blame(misfit, self.first, None))
+    }
+}
+
+macro_rules! single_values {
+    ($($method:ident)*) => {$(
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
+            self.only(|cell| cell.$method(visitor))
+        }
+    )*};
+}
+
+impl<'de> Deserializer<'de> for Rest<'_> {
+    type Error = Misfit;
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
+        self.deserialize_struct("", &[], visitor)
+    }
+
+    #[inline]
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Misfit> {
+        let row = self.row;
+        match row.mapping {
+            Mapping::Columns(columns) => visitor.visit_seq(Picked { row, columns: columns.iter() }),
+            Mapping::Keyed(keys) => visitor.visit_map(Keyed { row, keys: keys.iter(), column: 0 }),
+            Mapping::InOrder { .. } | Mapping::Fixed { .. } => self.in_order(fields, visitor),
+        }
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        visitor: V,
+    ) -> Result<V::Value, Misfit> {
+        visitor.visit_newtype_struct(self)
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        variants: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Misfit> {
+        visitor.visit_enum(Typed { rest: self, variants })
+    }
+
+    single_values! {
+        deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64 deserialize_i128
+        deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_u128
+        deserialize_f32 deserialize_f64 deserialize_bool deserialize_char deserialize_str
+        deserialize_string deserialize_option
+    }
+
+    serde::forward_to_deserialize_any! {
+        bytes byte_buf unit unit_struct seq tuple tuple_struct map identifier ignored_any
+    }
+}
+
+struct Picked<'a> {
+    row: &'a Row<'a>,
+    columns: std::slice::Iter<'a, usize>,
+}
+
+impl<'de> SeqAccess<'de> for Picked<'_> {
+    type Error = Misfit;
+
+    #[inline(always)]
+    fn next_element_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, Misfit> {
+        let Some(&column) = self.columns.next() else { return Ok(None) };
+        self.row.value(column, None, seed).map(Some)
+    }
+}
+
+struct InOrder<'a> {
+    row: &'a Row<'a>,
+    fields: std::slice::Iter<'a, &'a str>,
+    /// Goes past the number of columns if the item asked for more.
+    next: usize,
+}
+
+impl<'de> SeqAccess<'de> for InOrder<'_> {
+    type Error = Misfit;
+
+    #[inline]
+    fn next_element_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, Misfit> {
+        self.next += 1;
+        if self.next > self.row.cells.len() {
+            return Ok(None);
+        }
+        self.row.value(self.next - 1, self.fields.next(), seed).map(Some)
+    }
+}
+
+struct Keyed<'a> {
+    row: &'a Row<'a>,
+    keys: std::slice::Iter<'a, (Key, usize)>,
+    column: usize,
+}
+
+impl<'de> MapAccess<'de> for Keyed<'_> {
+    type Error = Misfit;
+
+    #[inline]
+    fn next_key_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, Misfit> {
+        let Some((key, column)) = self.keys.next() else { return Ok(None) };
+        self.column = *column;
+        match key {
+            Key::Index(index) => seed.deserialize(U64Deserializer::new(*index)).map(Some),
+            Key::Name(name) => seed.deserialize(StrDeserializer::new(name)).map(Some),
+        }
+    }
+
+    #[inline]
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Misfit> {
+        self.row.value(self.column, None, seed)
+    }
+}
+
+/// A row of a file that has several record types.
+struct Typed<'a> {
+    rest: Rest<'a>,
+    variants: &'static [&'static str],
+}
+
+impl<'de, 'a> EnumAccess<'de> for Typed<'a> {
+    type Error = Misfit;
+    type Variant = Rest<'a>;
+
+    fn variant_seed<S: DeserializeSeed<'de>>(
+        self,
+        seed: S,
+    ) -> Result<(S::Value, Rest<'a>), Misfit> {
+        let Rest { row, first, .. } = self.rest;
+        if let Mapping::Fixed { variant } = row.mapping {
+            return Ok((seed.deserialize(U32Deserializer::<Misfit>::new(*variant))?, self.rest));
+        }
+        let name = variant_named(self.variants, row.cells.get(row.text, first).unwrap_or_default());
+        let variant = seed.deserialize(StrDeserializer::new(name));
+        let variant = variant.map_err(|misfit| row.blame(misfit, first, None))?;
+        Ok((variant, Rest { row, first: (first + 1).min(row.cells.len()), in_variant: true }))
+    }
+}
+
+impl<'de> VariantAccess<'de> for Rest<'_> {
+    type Error = Misfit;
+
+    /// A variant with no fields stands for a record type whose content is of no interest.
+    fn unit_variant(self) -> Result<(), Misfit> {
+        Ok(())
+    }
+
+    fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, Misfit> {
+        seed.deserialize(self)
+    }
+
+    fn tuple_variant<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value, Misfit> {
+        self.in_order(&[], visitor)
+    }
+
+    fn struct_variant<V: Visitor<'de>>(
+        self,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Misfit> {
+        self.in_order(fields, visitor)
+    }
+}

@@ -1,0 +1,450 @@
+//! A nested record, from XML or JSON, read as an item.
+
+use std::ops::Range;
+
+use serde::de::value::StrDeserializer;
+use serde::de::{
+    DeserializeOwned, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess,
+    VariantAccess, Visitor,
+};
+
+use super::cell::{Cell, variant_named};
+use super::{Misfit, Style, find_name, is_decimal};
+
+pub(in crate::connectors::input) const MAX_DEPTH: usize = 128;
+const MAX_NODES: usize = 500_000;
+
+/// The format fixes how a JSON number is written, whatever the text in the same file looks like.
+static JSON_NUMBERS: Style = Style { date_format: None, decimal_mark: Some('.') };
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::connectors::input) enum Kind {
+    Null,
+    Bool,
+    Number,
+    String,
+    Array,
+    Object,
+    /// An XML attribute, or an element with no element in it.
+    Leaf,
+    /// An XML element with elements in it.
+    #[cfg_attr(not(feature = "xml"), allow(dead_code))]
+    Branch,
+}
+
+/// The values of one record in document order. Kept from record to record, to reuse its memory.
+#[derive(Debug, Default)]
+pub(in crate::connectors::input) struct Tree {
+    nodes: Vec<Node>,
+    /// The nodes that have been opened and not closed.
+    open: Vec<usize>,
+    strings: String,
+}
+
+#[derive(Debug)]
+struct Node {
+    kind: Kind,
+    name: Range<usize>,
+    text: Range<usize>,
+    /// The index after its last descendant.
+    end: usize,
+}
+
+impl Tree {
+    pub fn clear(&mut self) {
+        self.nodes.clear();
+        self.open.clear();
+        self.strings.clear();
+    }
+
+    /// Starts a value inside the one that is open. Its name is the two parts joined.
+    pub fn open(&mut self, kind: Kind, name: [&str; 2]) -> Result<(), String> {
+        if self.open.len() == MAX_DEPTH {
+            return Err(format!("the record is nested more than {MAX_DEPTH} deep"));
+        }
+        if self.nodes.len() == MAX_NODES {
+            return Err(format!("the record has more than {MAX_NODES} values"));
+        }
+        let start = self.strings.len();
+        self.strings.extend(name);
+        self.open.push(self.nodes.len());
+        self.nodes.push(Node { kind, name: start..self.strings.len(), text: 0..0, end: 0 });
+        Ok(())
+    }
+
+    /// Changes the kind of the open value.
+    #[cfg(feature = "xml")]
+    pub fn set_kind(&mut self, kind: Kind) {
+        if let Some(&index) = self.open.last() {
+            self.nodes[index].kind = kind;
+        }
+    }
+
+    /// Adds to the text of the open value. Text between elements is not kept.
+    pub fn push_text(&mut self, text: &str) {
+        let Some(node) = self.open.last().map(|&index| &mut self.nodes[index]) else { return };
+        if node.kind != Kind::Branch {
+            let start = if node.text.is_empty() { self.strings.len() } else { node.text.start };
+            self.strings.push_str(text);
+            node.text = start..self.strings.len();
+        }
+    }
+
+    pub fn close(&mut self) {
+        if let Some(index) = self.open.pop() {
+            self.nodes[index].end = self.nodes.len();
+        }
+    }
+
+    /// Makes an item of the first value, which must have been closed.
+    pub fn read<T: DeserializeOwned>(&self, style: &Style) -> Result<T, Misfit> {
+        T::deserialize(Value { tree: self, style, index: 0, repeats: None })
+    }
+
+    fn name(&self, index: usize) -> &str {
+        &self.strings[self.nodes[index].name.clone()]
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Value<'a> {
+    tree: &'a Tree,
+    style: &'a Style,
+    index: usize,
+    /// For a field in XML, where a list is an element that repeats.
+    repeats: Option<Repeats<'a>>,
+}
+
+#[derive(Clone, Copy)]
+struct Repeats<'a> {
+    /// Where its siblings end.
+    end: usize,
+    /// Tells the parent that the siblings of this name have been read.
+    taken: &'a std::cell::Cell<bool>,
+}
+
+impl<'a> Value<'a> {
+    fn node(self) -> &'a Node {
+        &self.tree.nodes[self.index]
+    }
+
+    fn text(self) -> &'a str {
+        &self.tree.strings[self.node().text.clone()]
+    }
+
+    fn is_xml(self) -> bool {
+        matches!(self.node().kind, Kind::Leaf | Kind::Branch)
+    }
+
+    fn at(self, index: usize) -> Self {
+        Self { index, repeats: None, ..self }
+    }
+
+    fn children(self) -> Siblings<'a> {
+        Siblings { tree: self.tree, left: self.index + 1..self.node().end }
+    }
+
+    fn cell(self) -> Result<Cell<'a>, Misfit> {
+        match self.node().kind {
+            Kind::Null => Err(Misfit::new("it is null. Make the field an `Option` if it may be")),
+            Kind::Array | Kind::Object | Kind::Branch => {
+                Err(Misfit::new("expected one value, and this holds others"))
+            }
+            Kind::Number => Ok(Cell { text: self.text(), style: &JSON_NUMBERS }),
+            Kind::Bool | Kind::String | Kind::Leaf => {
+                Ok(Cell { text: self.text(), style: self.style })
+            }
+        }
+    }
+
+    /// Reads this value, and blames it for a failure.
+    fn read<'de, S: DeserializeSeed<'de>>(self, name: &str, seed: S) -> Result<S::Value, Misfit> {
+        seed.deserialize(self).map_err(|misfit| misfit.in_column(name, self.text()))
+    }
+}
+
+#[derive(Clone)]
+struct Siblings<'a> {
+    tree: &'a Tree,
+    left: Range<usize>,
+}
+
+impl Iterator for Siblings<'_> {
+    type Item = usize;
+
+    fn next(&mut self) -> Option<usize> {
+        let index = self.left.next()?;
+        self.left.start = self.tree.nodes[index].end;
+        Some(index)
+    }
+}
+
+macro_rules! single_values {
+    ($($method:ident)*) => {$(
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
+            self.cell()?.$method(visitor)
+        }
+    )*};
+}
+
+impl<'de> Deserializer<'de> for Value<'_> {
+    type Error = Misfit;
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
+        match self.node().kind {
+            _ if is_decimal::<V::Value>() => self.cell()?.deserialize_any(visitor),
+            Kind::Null => visitor.visit_unit(),
+            Kind::Bool => self.deserialize_bool(visitor),
+            Kind::Number => {
+                let number = self.text().parse::<serde_json::Number>();
+                number.and_then(|number| number.deserialize_any(visitor)).map_err(Misfit::new)
+            }
+            Kind::Array => self.deserialize_seq(visitor),
+            Kind::Object | Kind::Branch => self.deserialize_map(visitor),
+            Kind::Leaf if self.text().is_empty() && self.children().next().is_some() => {
+                self.deserialize_map(visitor)
+            }
+            Kind::String | Kind::Leaf => self.cell()?.deserialize_any(visitor),
+        }
+    }
+
+    single_values! {
+        deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64 deserialize_i128
+        deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_u128
+        deserialize_f32 deserialize_f64 deserialize_bool deserialize_char deserialize_str
+        deserialize_string deserialize_bytes deserialize_byte_buf deserialize_identifier
+    }
+
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
+        let is_none = match self.node().kind {
+            Kind::Leaf => self.children().next().is_none() && self.cell()?.is_none::<V::Value>(),
+            kind => kind == Kind::Null,
+        };
+        if is_none { visitor.visit_none() } else { visitor.visit_some(self) }
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        _: &str,
+        visitor: V,
+    ) -> Result<V::Value, Misfit> {
+        visitor.visit_newtype_struct(self)
+    }
+
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
+        let (left, named) = match self.repeats {
+            Some(Repeats { end, taken }) => {
+                taken.set(true);
+                (
+                    Siblings { tree: self.tree, left: self.index..end },
+                    Some(self.tree.name(self.index)),
+                )
+            }
+            None if self.node().kind == Kind::Array || self.is_xml() => (self.children(), None),
+            None => return Err(Misfit::new("expected a list")),
+        };
+        let mut elements = Elements { list: self, left, named, count: 0 };
+        let value = visitor.visit_seq(&mut elements)?;
+        match elements.advance() {
+            Some(_) => Err(Misfit::new(format!("expected only {} values", elements.count))),
+            None => Ok(value),
+        }
+    }
+
+    fn deserialize_tuple<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value, Misfit> {
+        self.deserialize_seq(visitor)
+    }
+
+    fn deserialize_tuple_struct<V: Visitor<'de>>(
+        self,
+        _: &str,
+        _: usize,
+        visitor: V,
+    ) -> Result<V::Value, Misfit> {
+        self.deserialize_seq(visitor)
+    }
+
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
+        self.deserialize_struct("", &[], visitor)
+    }
+
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &str,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Misfit> {
+        if self.node().kind != Kind::Object && !self.is_xml() {
+            return Err(Misfit::new("expected an object"));
+        }
+        let own_text = fields.iter().copied().find(|field| *field == "$text");
+        let own_text = own_text.filter(|_| {
+            self.is_xml() && (self.node().kind == Kind::Branch || !self.text().is_empty())
+        });
+        let (left, current, lists) = (self.children(), self.index, Vec::new());
+        visitor.visit_map(Entries { parent: self, fields, own_text, left, current, lists })
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        variants: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Misfit> {
+        let mut named = self
+            .children()
+            .filter(|&child| !self.is_xml() || !self.tree.name(child).starts_with('@'));
+        match (self.node().kind, named.next(), named.next()) {
+            // In a document with several record types, the item's own element names the variant.
+            _ if self.index == 0 && self.is_xml() => visitor.visit_enum(Variant(self, variants)),
+            (Kind::Object | Kind::Branch, Some(only), None) => {
+                visitor.visit_enum(Variant(self.at(only), variants))
+            }
+            _ => self.cell()?.deserialize_enum(name, variants, visitor),
+        }
+    }
+
+    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
+        visitor.visit_unit()
+    }
+
+    fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
+        if self.is_xml() { visitor.visit_unit() } else { self.deserialize_any(visitor) }
+    }
+
+    fn deserialize_unit_struct<V: Visitor<'de>>(
+        self,
+        _: &str,
+        visitor: V,
+    ) -> Result<V::Value, Misfit> {
+        self.deserialize_unit(visitor)
+    }
+}
+
+struct Elements<'a> {
+    list: Value<'a>,
+    left: Siblings<'a>,
+    named: Option<&'a str>,
+    count: usize,
+}
+
+impl Elements<'_> {
+    fn advance(&mut self) -> Option<usize> {
+        self.left.find(|&index| self.named.is_none_or(|name| name == self.list.tree.name(index)))
+    }
+}
+
+impl<'de> SeqAccess<'de> for Elements<'_> {
+    type Error = Misfit;
+
+    fn next_element_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, Misfit> {
+        let Some(index) = self.advance() else { return Ok(None) };
+        self.count += 1;
+        self.list.at(index).read(itoa::Buffer::new().format(self.count), seed).map(Some)
+    }
+}
+
+struct Entries<'a> {
+    parent: Value<'a>,
+    fields: &'static [&'static str],
+    /// The field that takes the element's own text, until it has had it.
+    own_text: Option<&'static str>,
+    left: Siblings<'a>,
+    current: usize,
+    /// The names of the elements that have been read as lists.
+    lists: Vec<&'a str>,
+}
+
+impl<'a> Entries<'a> {
+    /// In XML, `<UnitCents>` and the attribute `unit-cents` are `unit_cents`, unless another is.
+    fn key(&self, name: &'a str) -> &'a str {
+        let (parent, fields) = (self.parent, self.fields);
+        let found =
+            parent.is_xml().then(|| find_name(fields, name)).flatten().map(|field| fields[field]);
+        let is_free = |field: &&str| {
+            *field == name
+                || *field != "$text"
+                    && parent.children().all(|child| parent.tree.name(child) != *field)
+        };
+        found.filter(is_free).unwrap_or(name)
+    }
+}
+
+impl<'de> MapAccess<'de> for Entries<'_> {
+    type Error = Misfit;
+
+    fn next_key_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, Misfit> {
+        let tree = self.parent.tree;
+        let key = if let Some(field) = self.own_text.take() {
+            field
+        } else if let Some(index) = self.left.find(|&index| !self.lists.contains(&tree.name(index)))
+        {
+            self.current = index;
+            self.key(tree.name(index))
+        } else {
+            return Ok(None);
+        };
+        // A map's keys may be numbers or dates.
+        seed.deserialize(Cell { text: key, style: self.parent.style }).map(Some)
+    }
+
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Misfit> {
+        let (name, taken) = (self.parent.tree.name(self.current), std::cell::Cell::new(false));
+        if self.current == self.parent.index {
+            return seed.deserialize(self.parent.cell()?);
+        }
+        let repeats =
+            self.parent.is_xml().then_some(Repeats { end: self.left.left.end, taken: &taken });
+        let value = Value { repeats, ..self.parent.at(self.current) }.read(name, seed);
+        if taken.get() {
+            self.lists.push(name);
+        }
+        value
+    }
+}
+
+struct Variant<'a>(Value<'a>, &'static [&'static str]);
+
+impl<'de, 'a> EnumAccess<'de> for Variant<'a> {
+    type Error = Misfit;
+    type Variant = Value<'a>;
+
+    fn variant_seed<S: DeserializeSeed<'de>>(
+        self,
+        seed: S,
+    ) -> Result<(S::Value, Value<'a>), Misfit> {
+        let Self(value, variants) = self;
+        let name = variant_named(variants, value.tree.name(value.index));
+        Ok((seed.deserialize(StrDeserializer::<Misfit>::new(name))?, value))
+    }
+}
+
+impl<'de> VariantAccess<'de> for Value<'_> {
+    type Error = Misfit;
+
+    fn unit_variant(self) -> Result<(), Misfit> {
+        serde::Deserialize::deserialize(self)
+    }
+
+    fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, Misfit> {
+        seed.deserialize(self)
+    }
+
+    fn tuple_variant<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value, Misfit> {
+        self.deserialize_seq(visitor)
+    }
+
+    fn struct_variant<V: Visitor<'de>>(
+        self,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Misfit> {
+        self.deserialize_struct("", fields, visitor)
+    }
+}
