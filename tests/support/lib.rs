@@ -1,5 +1,7 @@
 //! What the suites share.
 
+pub mod postgres;
+
 use std::path::{Path, PathBuf};
 
 /// A public sample file, kept beside the checkout. Tests that call this are ignored by default.
