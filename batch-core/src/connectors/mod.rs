@@ -8,6 +8,7 @@ mod input;
 pub mod layout;
 pub mod output;
 mod pattern;
+pub mod sql;
 
 pub use batch_macros::FixedLayout;
 pub use layout::FixedLayout;

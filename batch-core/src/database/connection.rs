@@ -85,7 +85,7 @@ impl Connection {
 
     /// Replaces `rows` with the result, or with as much of it as makes them full.
     pub(crate) fn fetch(&self, sql: &str, parameters: &Parameters, rows: &mut Rows) -> Result<()> {
-        rows.values.clear();
+        rows.clear();
         self.driver.query(sql, parameters, rows)
     }
 
@@ -94,6 +94,10 @@ impl Connection {
     pub(crate) fn evict_and_hold(&self, key: &str) -> Result<()> {
         self.driver.allow_long_transactions();
         self.driver.evict_and_hold(key)
+    }
+
+    pub(crate) fn database(&self) -> &Database {
+        &self.database
     }
 
     pub(super) fn driver(&self) -> &dyn Driver {

@@ -15,17 +15,36 @@ pub(crate) struct Rows {
     pub columns: Vec<String>,
     /// Row after row.
     pub values: Values,
+    /// The indices of SQLite text that is not UTF-8, which is kept as bytes.
+    pub invalid_text: Vec<usize>,
     budget: usize,
 }
 
 impl Rows {
-    /// Rows that are full once they take about this many bytes.
+    /// Rows that are full once there are two, and they take about this many bytes.
     pub fn with_budget(budget: usize) -> Self {
-        Self { columns: Vec::new(), values: Values::default(), budget }
+        Self { columns: Vec::new(), values: Values::default(), invalid_text: Vec::new(), budget }
     }
 
     pub fn is_full(&self) -> bool {
-        self.values.size() >= self.budget
+        self.values.size() >= self.budget && self.len() >= 2
+    }
+
+    pub fn clear(&mut self) {
+        self.values.clear();
+        self.invalid_text.clear();
+    }
+
+    pub fn is_invalid_text(&self, row: usize, column: usize) -> bool {
+        self.invalid_text.contains(&(row * self.columns.len() + column))
+    }
+
+    /// Appends a row as a JSON object on one line.
+    pub fn write_json(&self, row: usize, output: &mut Vec<u8>) {
+        let entries =
+            self.columns.iter().enumerate().map(|(column, name)| (name, self.get(row, column)));
+        // Neither a Vec nor these values can make it fail.
+        _ = serde::Serializer::collect_map(&mut serde_json::Serializer::new(output), entries);
     }
 
     pub fn len(&self) -> usize {

@@ -251,9 +251,10 @@ impl Transaction {
             driver.begin()?;
             self.open.set(true);
         }
-        while self.placed.get() < self.depth.get() {
-            driver.control(&["SAVEPOINT _batch"])?;
-            self.placed.set(self.placed.get() + 1);
+        let missing = self.depth.get() - self.placed.get();
+        if missing > 0 {
+            driver.control(&vec!["SAVEPOINT _batch"; missing as usize])?;
+            self.placed.set(self.depth.get());
         }
         Ok(())
     }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use serde::{Serialize, Serializer};
+
 use crate::{Error, RecordError};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -29,16 +31,23 @@ impl Value<'_> {
         }
         RecordError::Value { column: column.into(), value, reason: reason.to_string() }.into()
     }
+}
 
-    pub fn to_json(self) -> serde_json::Value {
-        match self {
-            Self::Null => serde_json::Value::Null,
-            Self::Bool(value) => value.into(),
-            Self::Integer(number) => number.into(),
-            Self::Real(number) if number.is_finite() => number.into(),
-            Self::Json(text) => serde_json::from_str(text).unwrap_or_else(|_| text.into()),
-            Self::Bytes(bytes) => bytes.into(),
-            Self::Real(_) | Self::Number(_) | Self::Text(_) => self.to_string().into(),
+impl Serialize for Value<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match *self {
+            Self::Null => serializer.serialize_none(),
+            Self::Bool(value) => serializer.serialize_bool(value),
+            Self::Integer(number) => serializer.serialize_i64(number),
+            Self::Real(number) if number.is_finite() => serializer.serialize_f64(number),
+            Self::Real(_) => serializer.collect_str(self),
+            Self::Json(text) if let Ok(json) = text.parse::<serde_json::Value>() => {
+                json.serialize(serializer)
+            }
+            Self::Number(text) | Self::Text(text) | Self::Json(text) => {
+                serializer.serialize_str(text)
+            }
+            Self::Bytes(bytes) => serializer.serialize_bytes(bytes),
         }
     }
 }
@@ -125,6 +134,12 @@ impl Values {
     #[inline]
     pub fn size(&self) -> usize {
         size_of_val(&*self.cells) + self.text.len() + self.bytes.len()
+    }
+
+    /// Drops the later values. Their storage stays in use until `clear`.
+    #[cfg(feature = "postgres")]
+    pub fn truncate(&mut self, length: usize) {
+        self.cells.truncate(length);
     }
 
     pub fn clear(&mut self) {

@@ -17,6 +17,7 @@ use postgres::config::SslMode;
 use postgres::error::Severity;
 use postgres::fallible_iterator::FallibleIterator;
 use postgres::{Client, Config, NoTls};
+pub(crate) use read::EPOCH;
 
 use super::Dialect;
 use super::driver::{Access, Backend, Driver, HeldLock};

@@ -161,5 +161,5 @@ fn interval(bytes: &[u8]) -> Result<Span, BoxError> {
 fn array(bytes: &[u8], column: &Type, element: &Type) -> Result<serde_json::Value, BoxError> {
     let mut text = String::new();
     let elements = Vec::<Option<Raw<'_>>>::from_sql(column, bytes)?.into_iter();
-    elements.map(|raw| Ok(read(raw, element, &mut text)?.to_json())).collect()
+    elements.map(|raw| Ok(serde_json::to_value(read(raw, element, &mut text)?)?)).collect()
 }

@@ -217,7 +217,12 @@ impl Driver for SqliteDriver {
                 let columns =
                     columns.get_or_insert_with(|| describe(row.as_ref(), &mut rows.columns));
                 for (index, column) in columns.iter().enumerate() {
-                    rows.values.push(column.read(row.get_ref(index)?));
+                    let stored = row.get_ref(index)?;
+                    let value = column.read(stored);
+                    if let (ValueRef::Text(_), Value::Bytes(_)) = (stored, value) {
+                        rows.invalid_text.push(rows.values.len());
+                    }
+                    rows.values.push(value);
                 }
             }
             Ok(())

@@ -1,0 +1,286 @@
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::keys::{KeyPart, KeyedQuery};
+use crate::database::{Connection, Database, Parameters, Rows};
+use crate::item::{Context, Description, Effects, Fault, Reader, Source, Trail};
+use crate::{Error, ErrorKind, Frame, RecordError, Result};
+
+const PAGE_BYTES: usize = 2 << 20;
+/// Small, in case the rows are huge. Later pages grow until they fill `PAGE_BYTES`.
+const FIRST_PAGE_ROWS: usize = 256;
+
+/// Reads the rows of a query in the order of a unique key, a page at a time, on a connection of its own.
+///
+/// A restart goes on after the last committed key, up to the highest key that there was at the first
+/// start. So the step may update or delete the rows that it has read, as long as it leaves their keys
+/// alone. A key that is NULL or not unique fails the step. Every page runs the query again, so index the key.
+///
+/// ```
+/// use batch_core::connectors::sql::Query;
+///
+/// #[derive(serde::Deserialize)]
+/// struct Order {
+///     id: i64,
+///     email: String,
+/// }
+///
+/// let reader = Query::<Order>::new("SELECT id, email FROM orders WHERE country = $1", ["id"]).bind("DE");
+/// ```
+pub struct Query<T> {
+    query: KeyedQuery,
+    /// Reported by `open`, so that building a reader cannot fail.
+    unbound: Option<Error>,
+    origin: Origin,
+    most_rows: usize,
+    cursor: Option<Cursor>,
+    item: PhantomData<fn() -> T>,
+}
+
+#[derive(Debug)]
+enum Origin {
+    Step,
+    Named(String),
+    Given(Database),
+}
+
+/// How far a [`Query`] has read.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct QueryPosition {
+    key: Vec<String>,
+    /// None if there was no row at the start.
+    highest: Option<Vec<KeyPart>>,
+    last: Option<Vec<KeyPart>>,
+    rows: u64,
+    /// Where the first row's key begins with an integer, which gives the progress.
+    lowest: Option<i64>,
+}
+
+impl<T> Query<T> {
+    /// Reads this query, whose rows the `key` columns tell apart. It must select them.
+    pub fn new(sql: impl Into<String>, key: impl IntoIterator<Item: Into<String>>) -> Self {
+        let key = key.into_iter().map(Into::into).collect();
+        let query = KeyedQuery { sql: sql.into(), parameters: Parameters::default(), key };
+        Self {
+            query,
+            unbound: None,
+            origin: Origin::Step,
+            most_rows: usize::MAX,
+            cursor: None,
+            item: PhantomData,
+        }
+    }
+
+    /// Fills the placeholders: `$1, $2, …` from a tuple or a lone value, `:name` from a struct or map.
+    #[must_use]
+    pub fn bind(mut self, parameters: impl Serialize) -> Self {
+        match Parameters::of(&parameters) {
+            Ok(parameters) => self.query.parameters = parameters,
+            Err(error) => self.unbound = Some(error),
+        }
+        self
+    }
+
+    /// Reads from this database instead of the step's.
+    #[must_use]
+    pub fn database(self, database: Database) -> Self {
+        Self { origin: Origin::Given(database), ..self }
+    }
+
+    /// Reads from a database that the `App` or the environment names.
+    #[must_use]
+    pub fn named_database(self, name: impl Into<String>) -> Self {
+        Self { origin: Origin::Named(name.into()), ..self }
+    }
+
+    /// Fetches at most this many rows at a time. By default a page is as many as fill 2 MB.
+    #[must_use]
+    pub fn page_size(self, rows: usize) -> Self {
+        Self { most_rows: rows.max(1), ..self }
+    }
+
+    fn start(
+        &self,
+        connection: &Connection,
+        from: Option<QueryPosition>,
+        context: &Context<'_>,
+    ) -> Result<QueryPosition> {
+        let key = self.query.key.clone();
+        match from {
+            Some(position) if position.key == key => Ok(position),
+            Some(position) if !context.accepts_changes() => Err(Error::with_kind(
+                ErrorKind::Changed,
+                format!(
+                    "the query was read by the key ({}), and now has the key ({})",
+                    position.key.join(", "),
+                    key.join(", ")
+                ),
+            )),
+            _ => Ok(QueryPosition {
+                key,
+                highest: self.query.survey(connection)?,
+                last: None,
+                rows: 0,
+                lowest: None,
+            }),
+        }
+    }
+}
+
+fn not_open() -> Error {
+    Error::new("the query has not been opened")
+}
+
+/// A failure of the query as a whole is no record's fault, whatever the database calls it.
+fn fatal(error: Error) -> Error {
+    Error::with_kind(error.kind(), error)
+}
+
+impl<T: DeserializeOwned + Send + 'static> Reader for Query<T> {
+    type Item = T;
+    type Error = RecordError;
+    type Checkpoint = QueryPosition;
+
+    const EFFECTS: Effects = Effects::Pure;
+
+    fn open(&mut self, from: Option<QueryPosition>, context: &Context<'_>) -> Result<()> {
+        if let Some(error) = &self.unbound {
+            return Err(error.clone().context("the query's parameters"));
+        }
+        let database = match &self.origin {
+            Origin::Step => context.database().clone(),
+            Origin::Named(name) => context.named_database(name)?,
+            Origin::Given(database) => database.clone(),
+        };
+        let connection = database.connect_read_only()?;
+        self.cursor = Some(Cursor {
+            position: self.start(&connection, from, context).map_err(fatal)?,
+            connection,
+            source: Arc::new(Source {
+                name: format!("the query on {database}"),
+                unit: "row",
+                frame: Frame::lines(),
+            }),
+            page: Rows::with_budget(PAGE_BYTES),
+            key_columns: Vec::new(),
+            next: 0,
+            end: 0,
+            row_size: 0,
+            page_rows: FIRST_PAGE_ROWS,
+            is_last_page: false,
+        });
+        Ok(())
+    }
+
+    fn read(
+        &mut self,
+        trail: &mut Trail,
+        _context: &Context<'_>,
+    ) -> Result<Option<T>, Fault<RecordError>> {
+        let cursor = self.cursor.as_mut().ok_or_else(not_open)?;
+        let Some(row) = cursor.advance(&self.query, self.most_rows)? else { return Ok(None) };
+        trail.note_with(&cursor.source, cursor.position.rows, cursor.row_size, |raw| {
+            cursor.page.write_json(row, raw)
+        });
+        cursor.page.decode(row).map(Some).map_err(Fault::classify)
+    }
+
+    fn checkpoint(&mut self) -> Result<QueryPosition> {
+        let cursor = self.cursor.as_mut().ok_or_else(not_open)?;
+        cursor.note_last_key(&self.query)?;
+        Ok(cursor.position.clone())
+    }
+
+    fn progress(&self) -> Option<f64> {
+        let position = &self.cursor.as_ref()?.position;
+        let above_lowest = |key: &Option<Vec<KeyPart>>| match key.as_deref()? {
+            [KeyPart::Integer(number), ..] => Some(*number as f64 - position.lowest? as f64 + 1.0),
+            _ => None,
+        };
+        Some((above_lowest(&position.last)? / above_lowest(&position.highest)?).clamp(0.0, 1.0))
+    }
+
+    fn describe() -> Description {
+        Description::new("Query")
+    }
+}
+
+impl<T> std::fmt::Debug for Query<T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Query")
+            .field("sql", &self.query.sql)
+            .field("key", &self.query.key)
+            .finish_non_exhaustive()
+    }
+}
+
+struct Cursor {
+    connection: Connection,
+    source: Arc<Source>,
+    position: QueryPosition,
+    page: Rows,
+    key_columns: Vec<usize>,
+    next: usize,
+    /// The row after this many is only there to show that the one before it has a key of its own.
+    end: usize,
+    row_size: usize,
+    page_rows: usize,
+    is_last_page: bool,
+}
+
+impl Cursor {
+    /// The index in `page` of the next row.
+    #[inline]
+    fn advance(&mut self, query: &KeyedQuery, most_rows: usize) -> Result<Option<usize>> {
+        if self.next == self.end && !self.is_last_page {
+            self.turn_page(query, most_rows).map_err(fatal)?;
+        }
+        let row = self.next;
+        if row == self.end {
+            return Ok(None);
+        }
+        let same = |&column: &usize| self.page.get(row, column) == self.page.get(row + 1, column);
+        if (row + 1 < self.end || !self.is_last_page) && self.key_columns.iter().all(same) {
+            return Err(query.repeated(&query.key_at(&self.page, row, &self.key_columns)?));
+        }
+        self.next += 1;
+        self.position.rows += 1;
+        Ok(Some(row))
+    }
+
+    fn note_last_key(&mut self, query: &KeyedQuery) -> Result<()> {
+        if let Some(row) = self.next.checked_sub(1) {
+            self.position.last = Some(query.key_at(&self.page, row, &self.key_columns)?);
+        }
+        Ok(())
+    }
+
+    fn turn_page(&mut self, query: &KeyedQuery, most_rows: usize) -> Result<()> {
+        self.note_last_key(query)?;
+        (self.next, self.end) = (0, 0);
+        let QueryPosition { highest: Some(highest), last, .. } = &self.position else {
+            return Ok(());
+        };
+        let limit = self.page_rows.min(most_rows) + 1;
+        query.fetch(&self.connection, last.as_deref(), highest, limit, &mut self.page)?;
+        let fetched = self.page.len();
+        self.is_last_page = fetched < limit && !self.page.is_full();
+        if fetched == 0 {
+            return Ok(());
+        }
+        self.end = if self.is_last_page { fetched } else { fetched - 1 };
+        self.row_size = self.page.values.size() / fetched;
+        self.page_rows = (PAGE_BYTES / self.row_size).max(1);
+        self.key_columns = query.columns_in(&self.page)?;
+        if self.position.rows == 0
+            && let [KeyPart::Integer(lowest), ..] =
+                query.key_at(&self.page, 0, &self.key_columns)?[..]
+        {
+            self.position.lowest = Some(lowest);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,107 @@
+use serde::Serialize;
+
+use crate::database::encode::Encoder;
+use crate::database::{Parameters, Transaction};
+use crate::item::recovery::RollsBack;
+use crate::item::{Context, Description, Fault, Writer};
+use crate::{Error, RecordError, Result};
+
+/// Runs one SQL statement for each item, in the step's transaction.
+///
+/// The item's fields fill `:name` placeholders, and a tuple's values `$1, $2, …`. A statement that
+/// breaks a constraint is the record's fault and can be skipped. Its changes commit with the checkpoint,
+/// so after a restart it has taken effect exactly once for each item.
+///
+/// ```
+/// use batch_core::connectors::sql::Statement;
+///
+/// let writer = Statement::new("UPDATE accounts SET cents = cents + :cents WHERE id = :account").must_change_a_row();
+/// ```
+#[derive(Debug)]
+pub struct Statement {
+    sql: String,
+    must_change_a_row: bool,
+    encoder: Encoder,
+    parameters: Parameters,
+    culprit: Option<usize>,
+}
+
+impl Statement {
+    /// A writer that runs this statement.
+    pub fn new(sql: impl Into<String>) -> Self {
+        Self {
+            sql: sql.into(),
+            must_change_a_row: false,
+            encoder: Encoder::default(),
+            parameters: Parameters::default(),
+            culprit: None,
+        }
+    }
+
+    /// Refuses an item for which the statement changes nothing, such as an update of an unknown id.
+    #[must_use]
+    pub fn must_change_a_row(self) -> Self {
+        Self { must_change_a_row: true, ..self }
+    }
+
+    fn run<T: Serialize>(
+        &mut self,
+        items: &[T],
+        transaction: &Transaction,
+    ) -> Result<(), (usize, Error)> {
+        items.iter().enumerate().try_for_each(|(index, item)| {
+            self.run_one(item, transaction).map_err(|error| (index, error))
+        })
+    }
+
+    fn run_one(&mut self, item: &impl Serialize, transaction: &Transaction) -> Result<()> {
+        self.parameters.clear();
+        self.encoder.encode(item, &mut self.parameters)?;
+        match transaction.execute_with(&self.sql, &self.parameters)? {
+            0 if self.must_change_a_row => {
+                Err(RecordError::Refused("the statement changed no row".into()).into())
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl<T: Serialize> Writer<T> for Statement {
+    type Error = RecordError;
+    type Checkpoint = ();
+    type Recovery = RollsBack;
+
+    const TRANSPARENT: bool = true;
+
+    fn open(&mut self, _from: Option<()>, _context: &Context<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    fn write(&mut self, items: &[T], context: &Context<'_>) -> Result<(), Fault<RecordError>> {
+        self.culprit = None;
+        let transaction = context.transaction()?;
+        transaction.savepoint();
+        let Err((index, error)) = self.run(items, transaction) else {
+            return Ok(transaction.release()?);
+        };
+        // A failed statement may leave part of its work, and on PostgreSQL spoils all since the savepoint.
+        let undone = transaction.roll_back_to_savepoint();
+        if undone.is_ok() && error.record().is_some() {
+            self.run(&items[..index], transaction).map_err(|(_, error)| Fault::classify(error))?;
+            self.culprit = Some(index);
+        }
+        Err(Fault::classify(error))
+    }
+
+    fn culprit(&self) -> Option<usize> {
+        self.culprit
+    }
+
+    fn checkpoint(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    fn describe() -> Description {
+        Description::new("Statement")
+    }
+}

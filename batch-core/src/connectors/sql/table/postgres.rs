@@ -1,0 +1,242 @@
+//! Inserts into PostgreSQL: by COPY where that means the same as INSERT, else many rows a statement.
+
+use postgres::error::SqlState;
+use postgres::types::Type;
+use serde::{Deserialize, Serialize};
+
+use super::copy::Copy;
+use super::shape::{Row, Shape};
+use super::{Duplicates, Refusal, Target};
+use crate::connectors::sql::quote_all;
+use crate::database::postgresql::write::Parameter;
+use crate::database::postgresql::{PostgresDriver, explain};
+use crate::database::{Dialect, Transaction, Value, Values};
+use crate::{Error, RecordError, Result};
+
+const GROUP_VALUES: usize = 4096;
+/// The rows to send at once just after a refusal, since all that were sent with the next are wasted.
+const NARROWEST_WINDOW: usize = 256;
+
+pub(super) struct Insert {
+    method: Method,
+    /// Checks the deferred constraints now. At the commit no record could be blamed or skipped.
+    check_deferred: Option<String>,
+    /// The most rows to send at once.
+    window: usize,
+}
+
+enum Method {
+    Copy(Copy),
+    Statement { head: String, tail: String, columns: usize },
+}
+
+/// A failed attempt, and the row that the server pointed at.
+pub(super) struct Rejection {
+    pub error: Error,
+    pub suspect: Option<usize>,
+}
+
+impl From<Error> for Rejection {
+    fn from(error: Error) -> Self {
+        Self { error, suspect: None }
+    }
+}
+
+#[derive(Deserialize)]
+struct Relation {
+    /// COPY ignores rules, and fails on a view or under row security.
+    can_copy: bool,
+    deferred: Option<String>,
+}
+
+/// A foreign key to the same table is left to the commit, since the parent may be a later item.
+const RELATION: &str = "
+    SELECT relkind IN ('r', 'p') AND NOT relhasrules AND NOT relrowsecurity AS can_copy,
+           (SELECT string_agg(format('%s.%I', connamespace::regnamespace, conname), ', ') FROM pg_constraint
+            WHERE conrelid = c.oid AND condeferred AND confrelid <> conrelid) AS deferred
+    FROM pg_class c WHERE oid = to_regclass($1)";
+
+/// The second column is true where INSERT refuses a value, which COPY would accept.
+const COLUMNS: &str = "
+    SELECT attname, attidentity = 'a' FROM pg_attribute
+    WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped AND attgenerated = '' ORDER BY attnum";
+
+impl Insert {
+    pub fn new(target: &Target, shape: &Shape, transaction: &Transaction) -> Result<Self> {
+        let table = target.name.to_string();
+        let relation: Relation = transaction
+            .query_optional(RELATION, &table)?
+            .ok_or_else(|| target.missing(transaction))?;
+        let all: Vec<(String, bool)> = transaction.query(COLUMNS, &table)?;
+        let all_names: Vec<_> = all.iter().map(|(name, _)| name.as_str()).collect();
+        let chosen = target.match_columns(shape, &all_names, Dialect::Postgres)?;
+        let names: Vec<_> = chosen.iter().map(|&index| all[index].0.clone()).collect();
+        let columns = quote_all(&names);
+        let into = format!("{table} ({columns})");
+
+        let method = if relation.can_copy
+            && target.duplicates == Duplicates::Refuse
+            && chosen.iter().all(|&index| !all[index].1)
+        {
+            // Preparing an INSERT, unlike a SELECT, needs no right to read the table.
+            let probe = format!("INSERT INTO {into} VALUES {}", placeholders(1, names.len()));
+            let types: Vec<Type> = transaction
+                .with_postgres(|driver| Ok(driver.prepare(&probe)?.statement.params().to_vec()))?;
+            Method::Copy(Copy::new(&into, &target.name.table, types))
+        } else {
+            let tail = target.on_conflict(&names, Dialect::Postgres)?;
+            Method::Statement {
+                head: format!("INSERT INTO {into} VALUES"),
+                tail,
+                columns: names.len(),
+            }
+        };
+        let check_deferred = relation.deferred.map(|names| {
+            format!("SET CONSTRAINTS {names} IMMEDIATE; SET CONSTRAINTS {names} DEFERRED")
+        });
+        Ok(Self { method, check_deferred, window: usize::MAX })
+    }
+
+    /// Writes the first items, as far as they have this shape, and returns their number.
+    pub fn write<T: Serialize>(
+        &mut self,
+        items: &[T],
+        shape: &mut Shape,
+        transaction: &Transaction,
+    ) -> Result<usize, Refusal> {
+        let mut done = 0;
+        // The end of a stretch that is known to hold a refused row, and the row that the server named.
+        let (mut bad_until, mut suspect) = (0, None);
+        while done < items.len() {
+            let size = match suspect {
+                _ if done >= bad_until => self.method.size(self.window.min(items.len() - done)),
+                Some(suspect) if (done..bad_until).contains(&suspect) => {
+                    self.method.size((suspect - done).max(1))
+                }
+                _ => self.method.size((bad_until - done).div_ceil(2)),
+            };
+            transaction.savepoint();
+            let mut named = None;
+            let outcome = transaction.with_postgres(|driver| {
+                self.send(&items[done..done + size], shape, driver).map_err(|rejection| {
+                    named = rejection.suspect;
+                    rejection.error
+                })
+            });
+            match outcome {
+                Ok(sent) => {
+                    transaction.release()?;
+                    done += sent;
+                    self.window = self.window.saturating_add(sent / 2);
+                    if sent < size {
+                        break;
+                    }
+                }
+                Err(error) => {
+                    let undone = transaction.roll_back_to_savepoint();
+                    if error.record().is_none() {
+                        return Err(error.into());
+                    }
+                    undone?;
+                    self.window = NARROWEST_WINDOW;
+                    if size == 1 {
+                        return Err(Refusal::at(done, error));
+                    }
+                    (bad_until, suspect) = (done + size, named.map(|index| done + index));
+                }
+            }
+        }
+        Ok(done)
+    }
+
+    /// Sends the first items, as far as they have this shape, and returns their number.
+    fn send<T: Serialize>(
+        &mut self,
+        items: &[T],
+        shape: &mut Shape,
+        driver: &PostgresDriver,
+    ) -> Result<usize, Rejection> {
+        let sent = match &mut self.method {
+            Method::Copy(copy) => copy.send(items, shape, driver)?,
+            Method::Statement { head, tail, columns } => {
+                let mut values = Values::default();
+                let mut rows = 0;
+                for item in items {
+                    let start = values.len();
+                    let filled = shape.fill(&mut Appender { values: &mut values, start }, item);
+                    if !filled.map_err(|error| Rejection { error, suspect: Some(rows) })? {
+                        break;
+                    }
+                    rows += 1;
+                }
+                if rows > 0 {
+                    insert(
+                        &format!("{head} {} {tail}", placeholders(rows, *columns)),
+                        &values,
+                        driver,
+                    )?;
+                }
+                rows
+            }
+        };
+        if let Some(sql) = &self.check_deferred {
+            driver.call(|client| client.batch_execute(sql))?;
+        }
+        Ok(sent)
+    }
+}
+
+impl Method {
+    /// How many of the `available` rows to send. Powers of two keep the number of prepared statements small.
+    fn size(&self, available: usize) -> usize {
+        match self {
+            Self::Copy(_) => available,
+            Self::Statement { columns, .. } => {
+                1 << available.min(GROUP_VALUES / columns).max(1).ilog2()
+            }
+        }
+    }
+}
+
+fn insert(sql: &str, values: &Values, driver: &PostgresDriver) -> Result<()> {
+    let prepared = driver.prepare(sql)?;
+    let arguments: Vec<_> =
+        (0..prepared.statement.params().len()).map(|index| Parameter(values.get(index))).collect();
+    let arguments: Vec<_> = arguments.iter().map(|argument| argument as _).collect();
+    driver.with_client(|client| match client.execute(&prepared.statement, &arguments) {
+        // An upsert cannot change one row twice in a statement. Narrowing down parts the two items.
+        Err(error) if error.code() == Some(&SqlState::CARDINALITY_VIOLATION) => {
+            Err(RecordError::Refused(explain(error).to_string()).into())
+        }
+        outcome => outcome.map(drop).map_err(explain),
+    })
+}
+
+fn placeholders(rows: usize, columns: usize) -> String {
+    let mut sql = String::from("(");
+    for index in 0..rows * columns {
+        sql += match index {
+            0 => "$",
+            _ if index % columns == 0 => "),($",
+            _ => ",$",
+        };
+        sql += itoa::Buffer::new().format(index + 1);
+    }
+    sql + ")"
+}
+
+struct Appender<'a> {
+    values: &'a mut Values,
+    start: usize,
+}
+
+impl Row for Appender<'_> {
+    fn put(&mut self, _field: usize, value: Value<'_>) -> Result<()> {
+        self.values.push(value);
+        Ok(())
+    }
+
+    fn clear(&mut self) {
+        self.values.truncate(self.start);
+    }
+}

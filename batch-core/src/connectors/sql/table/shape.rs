@@ -1,0 +1,93 @@
+//! Which fields an item has, and the passing of its values to their columns.
+
+use serde::Serialize;
+
+use crate::Result;
+use crate::database::encode::{Encoder, Sink};
+use crate::database::{Parameters, Value};
+
+/// Takes one row's values, in the order of a shape's fields.
+pub(super) trait Row {
+    fn put(&mut self, field: usize, value: Value<'_>) -> Result<()>;
+    /// Forgets the values that it was given.
+    fn clear(&mut self);
+}
+
+pub(super) struct Shape {
+    /// Empty for a tuple or a lone value.
+    names: Vec<String>,
+    length: usize,
+    encoder: Encoder,
+}
+
+impl Shape {
+    pub fn of(item: &impl Serialize) -> Result<Self> {
+        let values = Parameters::of(item)?;
+        let names =
+            (0..values.len()).filter_map(|index| values.name(index)).map(str::to_owned).collect();
+        Ok(Self { names, length: values.len(), encoder: Encoder::default() })
+    }
+
+    pub fn len(&self) -> usize {
+        self.length
+    }
+
+    pub fn names(&self) -> Option<&[String]> {
+        (!self.names.is_empty()).then_some(&self.names)
+    }
+
+    /// Whether it has the same fields, in any order.
+    pub fn is_like(&self, other: &Self) -> bool {
+        (self.length, self.names.len()) == (other.length, other.names.len())
+            && self.names.iter().all(|name| other.names.contains(name))
+    }
+
+    /// Gives the item's values to `row`. If the item has other fields, returns false and leaves `row` unfinished.
+    #[inline]
+    pub fn fill(&mut self, row: &mut impl Row, item: &impl Serialize) -> Result<bool> {
+        let mut sink = InOrder { names: &self.names, length: self.length, next: 0, row };
+        self.encoder.encode(item, &mut sink)?;
+        if sink.next == self.length {
+            Ok(true)
+        } else {
+            self.fill_by_name(row, &Parameters::of(item)?)
+        }
+    }
+
+    /// Each `HashMap` has an order of its own.
+    #[cold]
+    fn fill_by_name(&self, row: &mut impl Row, values: &Parameters) -> Result<bool> {
+        let positions: Vec<_> =
+            self.names.iter().filter_map(|name| values.position(name)).collect();
+        if (positions.len(), values.len()) != (self.length, self.length) {
+            return Ok(false);
+        }
+        row.clear();
+        positions
+            .into_iter()
+            .enumerate()
+            .try_for_each(|(field, position)| row.put(field, values.value(position)))?;
+        Ok(true)
+    }
+}
+
+struct InOrder<'a, R> {
+    names: &'a [String],
+    length: usize,
+    /// Beyond `length` for good once a value is not the expected one.
+    next: usize,
+    row: &'a mut R,
+}
+
+impl<R: Row> Sink for InOrder<'_, R> {
+    #[inline(always)]
+    fn put(&mut self, name: Option<&str>, value: Value<'_>) -> Result<()> {
+        let field = self.next;
+        let is_expected = match name {
+            Some(name) => self.names.get(field).is_some_and(|expected| name == expected),
+            None => self.names.is_empty() && field < self.length,
+        };
+        self.next = if is_expected { field + 1 } else { usize::MAX };
+        if is_expected { self.row.put(field, value) } else { Ok(()) }
+    }
+}

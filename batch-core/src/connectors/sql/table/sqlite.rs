@@ -1,0 +1,242 @@
+//! Inserts into SQLite, many rows a statement.
+
+use rusqlite::{Statement, ffi};
+use serde::Serialize;
+
+use super::shape::{Row, Shape};
+use super::sqlite_column::Column;
+use super::{Duplicates, Refusal, Target};
+use crate::connectors::sql::{TableName, quote, quote_all};
+use crate::database::sqlite::SqliteDriver;
+use crate::database::{Dialect, Transaction, Value};
+use crate::{RecordError, Result};
+
+/// Values to a statement. More would spread its fixed cost further, but outgrow the processor's cache.
+const GROUP_VALUES: usize = 512;
+
+pub(super) struct Insert {
+    columns: Vec<Column>,
+    group: usize,
+    group_sql: String,
+    single_sql: String,
+    aftermath: Aftermath,
+}
+
+/// What a statement leaves behind when one of its rows is refused.
+#[derive(Clone, Copy, PartialEq)]
+enum Aftermath {
+    /// The rows before that one. `OR FAIL` asks for this, as it spares SQLite a copy of every page
+    /// that the statement touches; but it would override a table's own rules and those of its triggers.
+    EarlierRows,
+    Nothing,
+    Unknown,
+}
+
+impl Insert {
+    pub fn new(target: &Target, shape: &Shape, transaction: &Transaction) -> Result<Self> {
+        let TableName { schema, table } = &target.name;
+        let all: Vec<(String, String)> = transaction
+            .query("SELECT name, type FROM pragma_table_info($1, $2)", (table, schema))?;
+        if all.is_empty() {
+            return Err(target.missing(transaction));
+        }
+        let all_names: Vec<_> = all.iter().map(|(name, _)| name.as_str()).collect();
+        let chosen = target.match_columns(shape, &all_names, Dialect::Sqlite)?;
+        let names: Vec<_> = chosen.iter().map(|&index| all[index].0.clone()).collect();
+        let columns =
+            chosen.iter().map(|&index| Column::new(all[index].0.clone(), &all[index].1)).collect();
+
+        let definition = definition(&target.name, transaction)?;
+        let mentions = |words: &[&str]| words.iter().any(|word| definition.contains(word));
+        let returning = if mentions(&["DEFERRED"]) {
+            foreign_key_check(&target.name, transaction)?
+        } else {
+            String::new()
+        };
+        let aftermath = if !definition.starts_with("CREATE TABLE")
+            || mentions(&["CREATE TRIGGER", "CONFLICT", "DEFERRED"])
+        {
+            Aftermath::Unknown
+        } else if mentions(&["REFERENCES", "AUTOINCREMENT"])
+            || target.duplicates != Duplicates::Refuse
+        {
+            Aftermath::Nothing
+        } else {
+            Aftermath::EarlierRows
+        };
+
+        let verb = if aftermath == Aftermath::EarlierRows { "INSERT OR FAIL" } else { "INSERT" };
+        let on_conflict = target.on_conflict(&names, Dialect::Sqlite)?;
+        let row = format!("({})", vec!["?"; names.len()].join(","));
+        let sql = |rows| {
+            let (table, columns, values) =
+                (&target.name, quote_all(&names), vec![row.as_str(); rows].join(","));
+            format!("{verb} INTO {table} ({columns}) VALUES {values} {on_conflict} {returning}")
+        };
+        let group = (GROUP_VALUES / names.len()).max(1);
+        Ok(Self { columns, group, group_sql: sql(group), single_sql: sql(1), aftermath })
+    }
+
+    /// Writes the first items, as far as they have this shape, and returns their number.
+    pub fn write<T: Serialize>(
+        &self,
+        items: &[T],
+        shape: &mut Shape,
+        transaction: &Transaction,
+    ) -> Result<usize, Refusal> {
+        let mut done = 0;
+        let mut is_exact = true;
+        let outcome = transaction.with_sqlite(|driver| {
+            let mut group = driver.call(|native| native.prepare_cached(&self.group_sql))?;
+            let mut single = driver.call(|native| native.prepare_cached(&self.single_sql))?;
+            // After trouble with a group, its rows go one at a time to find the one at fault.
+            let mut singly_until = 0;
+            while done < items.len() {
+                let is_group = done >= singly_until && items.len() - done >= self.group.max(2);
+                let (statement, size) =
+                    if is_group { (&mut group, self.group) } else { (&mut single, 1) };
+                match self.bind(statement, &items[done..done + size], shape) {
+                    Ok(true) => {}
+                    _ if is_group => {
+                        singly_until = done + size;
+                        continue;
+                    }
+                    outcome => return outcome.map(drop),
+                }
+                match self.run(statement, driver) {
+                    Ok(()) => done += size,
+                    Err((error, _)) if error.record().is_none() => return Err(error),
+                    Err((_, Some(0))) if is_group => singly_until = done + size,
+                    Err((error, kept)) => {
+                        (done, is_exact) = (done + kept.unwrap_or(0), kept.is_some());
+                        return Err(error);
+                    }
+                }
+            }
+            Ok(())
+        });
+        outcome.map(|()| done).map_err(|error| Refusal { culprit: is_exact.then_some(done), error })
+    }
+
+    /// False if an item has another shape.
+    #[inline]
+    fn bind<T: Serialize>(
+        &self,
+        statement: &mut Statement<'_>,
+        items: &[T],
+        shape: &mut Shape,
+    ) -> Result<bool> {
+        let mut row = Placeholders { statement, columns: &self.columns, first: 1 };
+        for item in items {
+            if !shape.fill(&mut row, item)? {
+                return Ok(false);
+            }
+            row.first += self.columns.len();
+        }
+        Ok(true)
+    }
+
+    /// An error comes with the number of the statement's rows that stay, if that is known.
+    fn run(
+        &self,
+        statement: &mut Statement<'_>,
+        driver: &SqliteDriver,
+    ) -> Result<(), (crate::Error, Option<usize>)> {
+        let mut kept = None;
+        let broken_key = driver.call(|native| {
+            let mut returned = statement.raw_query().mapped(|row| row.get::<_, Option<String>>(0));
+            returned.find_map(Result::transpose).transpose().inspect_err(|error| {
+                kept = match self.aftermath {
+                    Aftermath::EarlierRows if obeys_or_fail(error) => {
+                        usize::try_from(native.changes()).ok()
+                    }
+                    Aftermath::Nothing if obeys_or_fail(error) || is_foreign_key(error) => Some(0),
+                    _ => None,
+                };
+            })
+        });
+        match broken_key {
+            Ok(None) => Ok(()),
+            Ok(Some(message)) => Err((RecordError::Refused(message).into(), None)),
+            Err(error) => Err((error, kept)),
+        }
+    }
+}
+
+fn code(error: &rusqlite::Error) -> i32 {
+    error.sqlite_error().map_or(0, |failure| failure.extended_code.get())
+}
+
+/// Other refusals, such as a wrong type in a STRICT table, may leave any number of rows.
+fn obeys_or_fail(error: &rusqlite::Error) -> bool {
+    matches!(
+        code(error),
+        ffi::SQLITE_CONSTRAINT_PRIMARYKEY
+            | ffi::SQLITE_CONSTRAINT_UNIQUE
+            | ffi::SQLITE_CONSTRAINT_NOTNULL
+            | ffi::SQLITE_CONSTRAINT_CHECK
+    )
+}
+
+fn is_foreign_key(error: &rusqlite::Error) -> bool {
+    code(error) == ffi::SQLITE_CONSTRAINT_FOREIGNKEY
+}
+
+struct Placeholders<'a, 'c> {
+    statement: &'a mut Statement<'c>,
+    columns: &'a [Column],
+    first: usize,
+}
+
+impl Row for Placeholders<'_, '_> {
+    #[inline(always)]
+    fn put(&mut self, field: usize, value: Value<'_>) -> Result<()> {
+        self.columns[field].bind(self.statement, self.first + field, value)
+    }
+
+    fn clear(&mut self) {}
+}
+
+/// The statements that made the table and then its triggers, in capitals. A name that happens to hold
+/// one of the words looked for only chooses a slower way to write.
+fn definition(name: &TableName, transaction: &Transaction) -> Result<String> {
+    let schema = quote(name.schema.as_deref().unwrap_or("main"));
+    let sql = format!(
+        "SELECT upper(sql) FROM (SELECT * FROM {schema}.sqlite_schema UNION ALL SELECT * FROM sqlite_temp_schema)
+         WHERE tbl_name = $1 COLLATE NOCASE AND type <> 'index' ORDER BY type"
+    );
+    Ok(transaction.query::<String>(&sql, &name.table)?.join(";"))
+}
+
+/// A `RETURNING` clause that gives a message for a row with no parent. SQLite itself would check a
+/// deferred foreign key only at the commit, when no record can be blamed or skipped. A key that
+/// refers to its own table is left to the commit, since the parent may be a later item.
+fn foreign_key_check(name: &TableName, transaction: &Transaction) -> Result<String> {
+    let parts: Vec<(i64, String, String, String)> = transaction.query(
+        r#"SELECT id, "table", "from", coalesce("to", (SELECT name FROM pragma_table_info("table", $2) WHERE pk = seq + 1), '')
+           FROM pragma_foreign_key_list($1, $2) WHERE "table" <> $1 COLLATE NOCASE ORDER BY id, seq"#,
+        (&name.table, &name.schema),
+    )?;
+    let mut cases = String::new();
+    for key in parts.chunk_by(|a, b| a.0 == b.0) {
+        let parent = TableName { schema: name.schema.clone(), table: key[0].1.clone() };
+        let (mut present, mut equal, mut columns) = (Vec::new(), Vec::new(), Vec::new());
+        for (_, _, from, to) in key {
+            let own = format!("{}.{}", quote(&name.table), quote(from));
+            present.push(format!("{own} IS NOT NULL"));
+            equal.push(format!("_batch_parent.{} = {own}", quote(to)));
+            columns.push(from.as_str());
+        }
+        let message = format!(
+            "FOREIGN KEY constraint failed: no row of {parent} matches {}",
+            columns.join(", ")
+        );
+        cases += &format!(
+            "WHEN {} AND NOT EXISTS (SELECT 1 FROM {parent} AS _batch_parent WHERE {}) THEN '{}' ",
+            present.join(" AND "),
+            equal.join(" AND "),
+            message.replace('\'', "''"),
+        );
+    }
+    Ok(if cases.is_empty() { cases } else { format!("RETURNING CASE {cases}END") })
+}

@@ -1,0 +1,123 @@
+//! What fits an SQLite column. Left alone, SQLite stores any value anywhere, and rounds long decimals.
+
+use rusqlite::Statement;
+
+use crate::Result;
+use crate::database::Value;
+use crate::database::sqlite::bind;
+
+pub(super) struct Column {
+    pub name: String,
+    affinity: Affinity,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Affinity {
+    Integer,
+    Text,
+    Any,
+    Real,
+    Numeric,
+}
+
+/// As many as a 64-bit float always keeps.
+const EXACT_DIGITS: usize = 15;
+
+impl Column {
+    /// Follows SQLite's rules for a declared type, in their order.
+    pub fn new(name: String, declared: &str) -> Self {
+        let declared = declared.to_ascii_uppercase();
+        let has = |parts: &[&str]| parts.iter().any(|part| declared.contains(part));
+        let affinity = if has(&["POINT", "INTERVAL"]) {
+            // The letters INT make no promise here, and SQLite converts as it does for NUMERIC.
+            Affinity::Numeric
+        } else if has(&["INT"]) {
+            Affinity::Integer
+        } else if has(&["CHAR", "CLOB", "TEXT"]) {
+            Affinity::Text
+        } else if has(&["BLOB"]) || declared.is_empty() || declared == "ANY" {
+            Affinity::Any
+        } else if has(&["REAL", "FLOA", "DOUB"]) {
+            Affinity::Real
+        } else {
+            Affinity::Numeric
+        };
+        Self { name, affinity }
+    }
+
+    #[inline(always)]
+    pub fn bind(
+        &self,
+        statement: &mut Statement<'_>,
+        number: usize,
+        value: Value<'_>,
+    ) -> Result<()> {
+        let fits = match value {
+            Value::Null | Value::Bool(_) | Value::Integer(_) => true,
+            Value::Text(_) | Value::Json(_) => {
+                matches!(self.affinity, Affinity::Text | Affinity::Any)
+            }
+            Value::Real(_) => !matches!(self.affinity, Affinity::Integer | Affinity::Text),
+            Value::Number(_) | Value::Bytes(_) => false,
+        };
+        let outcome = if fits {
+            bind(statement, number, value)
+        } else {
+            self.bind_converted(statement, number, value)
+        };
+        outcome.map_err(|reason| value.misfit(&self.name, reason))
+    }
+
+    #[inline(never)]
+    fn bind_converted(
+        &self,
+        statement: &mut Statement<'_>,
+        number: usize,
+        value: Value<'_>,
+    ) -> Result<(), &'static str> {
+        let shown;
+        let text = match (value, self.affinity) {
+            (Value::Bytes(_), Affinity::Integer | Affinity::Real) => {
+                return Err("the column holds numbers");
+            }
+            (Value::Bytes(_) | Value::Number(_), Affinity::Any) | (Value::Bytes(_), _) => {
+                return bind(statement, number, value);
+            }
+            (Value::Text(text) | Value::Json(text) | Value::Number(text), _) => text,
+            (other, _) => {
+                shown = other.to_string();
+                &shown
+            }
+        };
+        let converted = match self.affinity {
+            Affinity::Integer => Value::Integer(
+                whole_number(text).ok_or("the column holds whole numbers of up to 64 bits")?,
+            ),
+            Affinity::Real => {
+                Value::Real(text.trim().parse().map_err(|_| "the column holds numbers")?)
+            }
+            Affinity::Numeric if would_be_rounded(text) => {
+                return Err("SQLite would round it to 15 digits. Declare the column as TEXT");
+            }
+            _ => Value::Text(text),
+        };
+        bind(statement, number, converted)
+    }
+}
+
+fn whole_number(text: &str) -> Option<i64> {
+    let (whole, fraction) = text.trim().split_once('.').unwrap_or((text.trim(), ""));
+    whole.parse().ok().filter(|_| fraction.bytes().all(|digit| digit == b'0'))
+}
+
+/// A NUMERIC column turns text that looks like a number into one.
+fn would_be_rounded(text: &str) -> bool {
+    text.len() > EXACT_DIGITS
+        && text.trim().parse::<i64>().is_err()
+        && text.trim().parse::<f64>().is_ok()
+        && {
+            let mantissa = text.split(['e', 'E']).next().unwrap_or(text);
+            let significant = mantissa.trim_matches(|c| !matches!(c, '1'..='9'));
+            significant.bytes().filter(u8::is_ascii_digit).count() > EXACT_DIGITS
+        }
+}
