@@ -1,0 +1,164 @@
+//! A job's parameters: what they are, and the one stored form of each value.
+//!
+//! A parameter's type needs only serde's two traits. Its `Deserialize` tells whether it is a list,
+//! a flag or a choice, and reads it from text.
+
+mod given;
+mod shape;
+#[cfg(test)]
+mod tests;
+
+use std::fmt::Display;
+
+use serde_json::Value;
+
+use crate::item::Stored;
+use crate::model::{Arguments, encode};
+use crate::{Error, Result};
+use given::Given;
+use shape::Shape;
+
+/// One parameter of a job, as `#[job]` describes it to the command line and the dashboard.
+#[derive(Clone, Debug)]
+pub struct Parameter {
+    /// Its name, in kebab case.
+    pub name: &'static str,
+    /// Its doc comment.
+    pub doc: &'static str,
+    /// Whether another value makes another instance.
+    pub identifying: bool,
+    /// Whether a launch must give it.
+    pub required: bool,
+    /// Whether it takes several values.
+    pub list: bool,
+    /// Whether it is a `bool`, which is true when given with no value.
+    pub flag: bool,
+    /// Its default, as one would type it.
+    pub default: Option<String>,
+    /// The values of an enum, in kebab case.
+    pub choices: Vec<String>,
+    /// A word for its value in help, such as `DATE`, `PATH` or `NUMBER`.
+    pub hint: String,
+    unordered: bool,
+    when_absent: Option<fn() -> Result<Value>>,
+    read: fn(&Value) -> Result<Value>,
+    validate: fn(&Value) -> Result<()>,
+}
+
+impl Parameter {
+    #[doc(hidden)]
+    pub fn new<T: Stored>(name: &'static str, doc: &'static str, identifying: bool) -> Self {
+        let Shape { optional, list, unordered, flag, choices, hint } = Shape::of::<T>();
+        let flag = flag && !list;
+        let when_absent: Option<fn() -> Result<Value>> = match (optional, flag) {
+            (true, _) => Some(|| Ok(Value::Null)),
+            (false, true) => Some(|| Ok(Value::Bool(false))),
+            (false, false) => None,
+        };
+        Self {
+            name,
+            doc,
+            identifying,
+            required: when_absent.is_none(),
+            list,
+            flag,
+            default: None,
+            choices,
+            hint,
+            unordered,
+            when_absent,
+            read: |value| encode(&T::deserialize(Given(value)).map_err(Error::new)?),
+            validate: |_| Ok(()),
+        }
+    }
+
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_default(self, default: fn() -> Result<Value>) -> Self {
+        let text = default().ok().as_ref().map(text_of);
+        let choice = text.as_deref().map(shape::kebab).filter(|text| self.choices.contains(text));
+        Self { required: false, default: choice.or(text), when_absent: Some(default), ..self }
+    }
+
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_validation(self, validate: fn(&Value) -> Result<()>) -> Self {
+        Self { validate, ..self }
+    }
+
+    fn value_of(&self, texts: &[String]) -> Result<Value> {
+        let name = self.name;
+        match texts {
+            _ if self.list => Ok(texts.into()),
+            [] if self.flag => Ok(true.into()),
+            [] => Err(Error::usage(format!("`--{name}` needs a value"))),
+            [text] => Ok(text.as_str().into()),
+            _ => Err(Error::usage(format!("`--{name}` takes one value, not {}", texts.len()))),
+        }
+    }
+
+    fn canonical(&self, given: Option<Value>) -> Result<Value> {
+        let Self { name, hint, .. } = self;
+        let (what, given) = match (given, self.when_absent) {
+            (Some(given), _) => ("value", given),
+            (None, Some(default)) => ("default", default()?),
+            (None, None) => return Err(Error::usage(format!("`--{name} <{hint}>` is required"))),
+        };
+        let invalid = |reason| {
+            Error::usage(format!("invalid {what} {:?} for `--{name}`: {reason}", text_of(&given)))
+        };
+        let mut value = (self.read)(&given).map_err(invalid)?;
+        (self.validate)(&value).map_err(invalid)?;
+        if let (true, Value::Array(elements)) = (self.unordered, &mut value) {
+            elements.sort_by_cached_key(Value::to_string);
+        }
+        Ok(value)
+    }
+}
+
+/// Runs the function that `#[param(validate = …)]` names on a stored value.
+pub fn validate<T: Stored, E: Display>(
+    value: &Value,
+    check: impl FnOnce(&T) -> Result<(), E>,
+) -> Result<()> {
+    check(&T::deserialize(value).map_err(Error::new)?).map_err(Error::new)
+}
+
+/// The stored form of parameters given as text, by name. A name may come more than once.
+pub(crate) fn resolve(
+    parameters: &[Parameter],
+    given: &[(String, Vec<String>)],
+) -> Result<Arguments> {
+    let mut arguments = Arguments::new();
+    for (name, _) in given {
+        let all = given.iter().filter(|(other, _)| other == name);
+        let texts: Vec<_> = all.flat_map(|(_, texts)| texts).cloned().collect();
+        arguments.insert(name.clone(), find(parameters, name)?.value_of(&texts)?);
+    }
+    canonical(parameters, arguments)
+}
+
+/// Applies defaults, validates, and gives equal values equal forms.
+pub(crate) fn canonical(parameters: &[Parameter], mut arguments: Arguments) -> Result<Arguments> {
+    arguments.keys().try_for_each(|name| find(parameters, name).map(drop))?;
+    let entry = |parameter: &Parameter| {
+        Ok((parameter.name.to_owned(), parameter.canonical(arguments.remove(parameter.name))?))
+    };
+    parameters.iter().map(entry).collect()
+}
+
+fn find<'a>(parameters: &'a [Parameter], name: &str) -> Result<&'a Parameter> {
+    parameters.iter().find(|parameter| parameter.name == name).ok_or_else(|| {
+        let names: Vec<_> = parameters.iter().map(|known| format!("`--{}`", known.name)).collect();
+        let names = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
+        Error::usage(format!("the job has no parameter `--{name}`. It takes {names}"))
+    })
+}
+
+fn text_of(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Array(elements) => elements.iter().map(text_of).collect::<Vec<_>>().join(" "),
+        other => other.to_string(),
+    }
+}
