@@ -3,6 +3,9 @@
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
+
+use serde::{Deserialize, Serialize};
 
 use super::pattern::TEMPORARY_MARK;
 use crate::{Error, Result};
@@ -15,6 +18,23 @@ pub(super) trait At<T> {
 impl<T> At<T> for io::Result<T> {
     fn at(self, path: &Path) -> Result<T> {
         self.map_err(|error| Error::from(error).context(path.display()))
+    }
+}
+
+/// Tells whether a file has been written to, or replaced, since.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stamp {
+    pub(super) length: u64,
+    modified: Duration,
+}
+
+impl Stamp {
+    /// `None` if there is no such file.
+    pub(super) fn of(path: &Path) -> Result<Option<Self>> {
+        let Some(found) = if_found(fs::metadata(path)).at(path)? else { return Ok(None) };
+        refuse_special(path, &found)?;
+        let modified = found.modified().at(path)?.duration_since(UNIX_EPOCH).unwrap_or_default();
+        Ok(Some(Self { length: found.len(), modified }))
     }
 }
 

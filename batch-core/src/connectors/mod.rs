@@ -9,6 +9,7 @@ pub mod layout;
 pub mod output;
 mod pattern;
 pub mod sql;
+mod workspace;
 
 pub use batch_macros::FixedLayout;
 pub use layout::FixedLayout;

@@ -1,5 +1,6 @@
 //! The file writers. Each is an [`Output`] in one of the [`formats`].
 
+mod append;
 mod charset;
 pub mod formats;
 mod options;

@@ -1,15 +1,14 @@
 //! Joins a format to the store: which text goes into which file.
 
-use std::io::Read;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::append::keep_existing;
 use super::charset::{BYTE_ORDER_MARK, Charset};
 use super::formats::{Encode, Memory, Style, Written};
 use super::options::{Options, Output};
-use super::store::{Destination, Mark, Partial, Shape, Store};
-use crate::connectors::disk::At;
+use super::store::{Destination, Mark, Shape, Store};
 use crate::item::recovery::RollsBack;
 use crate::item::{Context, Description, Fault, Writer};
 use crate::{Error, RecordError, Result};
@@ -42,6 +41,8 @@ pub(super) struct Session {
     content: Content,
     savepoints: Vec<(Mark, Content)>,
     culprit: Option<usize>,
+    /// After a failed write or sync nobody knows what is on disk, so no checkpoint may follow.
+    broken: Option<Error>,
 }
 
 impl<F: Encode<T>, T> Writer<T> for Output<'_, F, T> {
@@ -77,27 +78,33 @@ impl<F: Encode<T>, T> Writer<T> for Output<'_, F, T> {
         }
         let (mark, content) = from.map(|from| (from.store, from.content)).unzip();
         let store = Store::open(Destination::prepare(&options.path, shape)?, mark, context)?;
-        let content = content.unwrap_or_default();
-        let savepoints = Vec::new();
-        self.session =
-            Some(Session { store, style, items_per_file, content, savepoints, culprit: None });
+        self.session = Some(Session {
+            store,
+            style,
+            items_per_file,
+            content: content.unwrap_or_default(),
+            savepoints: Vec::new(),
+            culprit: None,
+            broken: None,
+        });
         Ok(())
     }
 
     fn write(&mut self, items: &[T], _context: &Context<'_>) -> Written {
-        let session = self.session.as_mut().ok_or_else(not_open)?;
-        session.culprit = None;
-        for (index, item) in items.iter().enumerate() {
-            match session.put(item, &mut self.format, &self.options) {
-                Ok(()) => {}
-                Err(Fault::Fatal(error)) => return Err(session.store.explain(error).into()),
-                Err(fault) => {
-                    session.culprit = Some(index);
-                    return Err(fault);
+        with(&mut self.session, |session| {
+            session.culprit = None;
+            for (index, item) in items.iter().enumerate() {
+                match session.put(item, &mut self.format, &self.options) {
+                    Ok(()) => {}
+                    Err(Fault::Fatal(error)) => return Err(error),
+                    Err(fault) => {
+                        session.culprit = Some(index);
+                        return Ok(Err(fault));
+                    }
                 }
             }
-        }
-        Ok(())
+            Ok(Ok(()))
+        })?
     }
 
     fn culprit(&self) -> Option<usize> {
@@ -159,12 +166,11 @@ fn with<R>(
     session: &mut Option<Session>,
     action: impl FnOnce(&mut Session) -> Result<R>,
 ) -> Result<R> {
-    let session = session.as_mut().ok_or_else(not_open)?;
-    action(session).map_err(|error| session.store.explain(error))
-}
-
-fn not_open() -> Error {
-    Error::new("the file writer was used before `open`")
+    let session = session.as_mut().ok_or_else(|| Error::new("the file writer is not open"))?;
+    if let Some(error) = &session.broken {
+        return Err(error.clone());
+    }
+    action(session).map_err(|error| session.broken.insert(session.store.explain(error)).clone())
 }
 
 impl<T> Options<'_, T> {
@@ -260,13 +266,14 @@ impl Session {
         let text = self.store.start_file(name)?;
         let kept = existing.map(|old| keep_existing(old, &opening, style, text, &options.path));
         if !kept.transpose()?.unwrap_or(false) {
-            record = [header, opening, record].concat();
-            // A reader drops one mark, so text that itself starts with one needs another.
-            let is_marked =
-                format.wants_byte_order_mark() || record.starts_with(BYTE_ORDER_MARK.as_bytes());
+            let top = [header, opening].concat();
+            // A reader drops one mark, so an item that itself starts with one needs another.
+            let is_marked = format.wants_byte_order_mark()
+                || (top.is_empty() && record.starts_with(BYTE_ORDER_MARK.as_bytes()));
             if charset.is_utf16() || (charset.is_utf8() && is_marked) {
                 text.buffer.extend_from_slice(&charset.encode(BYTE_ORDER_MARK)?);
             }
+            text.buffer.extend(top);
         }
         text.buffer.extend(record);
         self.content.memory = memory;
@@ -293,52 +300,4 @@ fn margin(written: Written, text: &mut Vec<u8>, charset: Charset) -> Result<()> 
     written
         .and_then(|()| Ok(charset.convert(text, 0)?))
         .map_err(|fault| Error::new(fault.into_error()))
-}
-
-/// Copies the text that is appended to, and ends its last line. Says whether there was any.
-fn keep_existing(
-    mut existing: impl Read,
-    column_names: &[u8],
-    style: Style,
-    text: &mut Partial,
-    path: &Path,
-) -> Result<bool> {
-    const PIECE: u64 = 1 << 20;
-    let encode = |text| style.charset.encode(text).unwrap_or_default();
-    let (line_feed, line_end) = (encode("\n"), encode(style.line_end()));
-    let mut next = |piece: &mut Vec<u8>| (&mut existing).take(PIECE).read_to_end(piece).at(path);
-    let mut piece = Vec::new();
-    next(&mut piece)?;
-    if piece.is_empty() || piece == *encode(BYTE_ORDER_MARK) {
-        return Ok(false);
-    }
-    if let Some(names) = column_names.strip_suffix(&*line_end) {
-        let (mark, carriage_return) = (encode(BYTE_ORDER_MARK), encode("\r"));
-        let is_line = |at: usize| {
-            let (before, after) = (&piece[..at], &piece[at + names.len()..]);
-            (before.is_empty() || *before == *mark || before.ends_with(&line_feed))
-                && (after.is_empty()
-                    || after.starts_with(&line_feed)
-                    || after.starts_with(&carriage_return))
-        };
-        if !memchr::memmem::find_iter(&piece, names).any(is_line) {
-            return Err(Error::new(format!(
-                "{}: cannot append, because the file lacks the header line {:?}. Write the same \
-                 columns with the same delimiter and encoding, or use `no_header`",
-                path.display(),
-                String::from_utf8_lossy(names)
-            )));
-        }
-    }
-    let mut is_ended = false;
-    while !piece.is_empty() {
-        is_ended = piece.ends_with(&line_feed);
-        text.buffer.append(&mut piece);
-        text.write_if_full()?;
-        next(&mut piece)?;
-    }
-    if !is_ended {
-        text.buffer.extend_from_slice(&line_end);
-    }
-    Ok(true)
 }

@@ -4,10 +4,10 @@ use serde::Serialize;
 
 use super::flat::{Done, Key, Row, Value, visit};
 use super::{Encode, Format, LineFormat, Margin, Style, TextFormat, Unwritable, Written};
-use crate::Error;
 use crate::connectors::layout::{Align, Field, FixedLayout, Layout, Record, Unit, Variant};
 use crate::connectors::output::Output;
 use crate::connectors::output::charset::Charset;
+use crate::{Error, RecordError};
 
 /// Writes lines of fixed width, in the layout that [`FixedLayout`] declares on the item.
 ///
@@ -77,6 +77,12 @@ impl<T: Serialize + FixedLayout> Encode<T> for FixedWidth {
             ))
             .into());
         };
+        if line.prefix.is_empty() && line.cells.text.trim().is_empty() {
+            return Err(RecordError::Refused(
+                "every field is empty, and a blank line is no record".into(),
+            )
+            .into());
+        }
         let mut reached = line.measure(record.unit, line.prefix)?;
         out.extend_from_slice(line.prefix.as_bytes());
         let space = line.measure(record.unit, " ")?;
@@ -132,7 +138,9 @@ impl Row for Line<'_> {
         let Some(field) = record.fields.get(self.fields - 1) else { return Ok(()) };
         let float;
         let (text, is_number) = match value {
-            Value::Missing => return Ok(()),
+            // Zeros would read back as a number, so the field stays blank.
+            Value::Missing if field.pad == '0' => return Ok(()),
+            Value::Missing => return self.place(field, record.unit, "", false),
             Value::Text(text) | Value::PresentText(text) => (text, false),
             Value::Bool(value) => (if value { "true" } else { "false" }, false),
             Value::Integer(digits) => (digits, true),

@@ -3,6 +3,7 @@ use std::path::Path;
 use super::{Encode, Format, Memory, Style, Written};
 use crate::connectors::format::Format as Named;
 use crate::connectors::output::Output;
+use crate::connectors::output::charset::BYTE_ORDER_MARK;
 use crate::model::SkippedRecord;
 use crate::{Error, Frame, Result};
 
@@ -65,8 +66,7 @@ impl Encode<SkippedRecord> for Rejects {
         _: Style,
         out: &mut Vec<u8>,
     ) -> Written {
-        let opening = frame.first().map(|opening| opening.trim_end());
-        if opening != Some(record.frame.opening.trim_end()) {
+        if frame.first().and_then(|opening| header(opening)) != header(&record.frame.opening) {
             return Err(Error::new(format!(
                 "the record from {} belongs under another header than those before it. Write the \
                  rejects of each kind of input to a file of their own",
@@ -80,4 +80,9 @@ impl Encode<SkippedRecord> for Rejects {
         out.extend_from_slice(&record.raw);
         Ok(())
     }
+}
+
+/// The line that says how to read the records. Titles above it may differ from file to file.
+fn header(opening: &str) -> Option<&str> {
+    opening.trim_start_matches(BYTE_ORDER_MARK).trim_end().lines().next_back()
 }

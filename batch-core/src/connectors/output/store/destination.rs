@@ -3,13 +3,13 @@
 use std::fs::{self, File, TryLockError};
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant, UNIX_EPOCH};
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
 use super::compress::unpack;
 use crate::connectors::disk::{
-    At, create_folders, folder_of, if_found, refuse_special, temporary_path,
+    At, Stamp, create_folders, folder_of, if_found, refuse_special, temporary_path,
 };
 use crate::connectors::format::{Compression, is_compressed};
 use crate::connectors::pattern::TEMPORARY_MARK;
@@ -23,13 +23,6 @@ pub enum Shape {
     Appended,
     Numbered,
     PerItem,
-}
-
-/// Tells whether a file has been written to since.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Stamp {
-    length: u64,
-    modified: Duration,
 }
 
 pub struct Destination {
@@ -96,11 +89,7 @@ impl Destination {
 
     /// The stamp of the file to append to, unless that is missing or has no bytes.
     pub fn stamp(&self) -> Result<Option<Stamp>> {
-        let path = self.path(&self.name);
-        let found = if_found(fs::metadata(&path)).at(&path)?.filter(|found| found.len() > 0);
-        let Some(found) = found else { return Ok(None) };
-        let modified = found.modified().at(&path)?.duration_since(UNIX_EPOCH).unwrap_or_default();
-        Ok(Some(Stamp { length: found.len(), modified }))
+        Ok(Stamp::of(&self.path(&self.name))?.filter(|stamp| stamp.length > 0))
     }
 
     /// The text of the file to append to.

@@ -7,7 +7,6 @@ mod draft;
 mod manifest;
 mod partial;
 mod publish;
-mod workspace;
 
 use std::collections::{BTreeSet, HashSet};
 use std::fs;
@@ -17,14 +16,14 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
+use self::destination::check_name;
 pub use self::destination::{Destination, Shape};
-use self::destination::{Stamp, check_name};
 use self::draft::{Draft, DraftMark};
 use self::manifest::Entry;
 use self::partial::Extent;
 pub use self::partial::Partial;
-use self::workspace::Workspace;
-use crate::connectors::disk::{At, if_found, sync_folder};
+use crate::connectors::disk::{At, Stamp, if_found, sync_folder};
+use crate::connectors::workspace::Workspace;
 use crate::item::{Context, Fault};
 use crate::{Error, RecordError, Result};
 

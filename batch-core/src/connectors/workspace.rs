@@ -14,7 +14,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use crate::connectors::disk::{At, create_private_folder, folder_of, if_found, sync_folder};
+use crate::connectors::disk::{
+    At, create_private_folder, folder_of, if_found, sync_folder, temporary_path,
+};
+use crate::item::Context;
 use crate::{Error, ErrorKind, Result};
 
 /// Two writers of one step have the same epoch, so only this tells that they aim at one path.
@@ -41,6 +44,21 @@ impl Workspace {
             if_found(fs::rename(&earlier, &workspace.own)).at(&earlier)?;
         }
         Ok(workspace)
+    }
+
+    /// Lends an empty hidden folder inside `folder` to work that starts over after a crash.
+    pub fn with_scratch<R>(
+        folder: &Path,
+        name: &str,
+        context: &Context<'_>,
+        work: impl FnOnce(&Path) -> Result<R>,
+    ) -> Result<R> {
+        let root = temporary_path(folder, name, context.step_id());
+        let workspace = Self::claim(&root, context.epoch())?;
+        let outcome = workspace.clear().and_then(|()| work(&workspace.files()));
+        let outcome = outcome.map_err(|error| workspace.explain(error));
+        let removed = workspace.remove();
+        outcome.and_then(|result| removed.map(|()| result))
     }
 
     /// Leaves it there and empty.
