@@ -80,6 +80,8 @@ impl Table {
                     map_columns::<T>(&table.names).map_err(|reason| text.error(reason))?;
                 Ok(table)
             }
+            // What `CsvWriter` writes for no items: a header with no names, and no rows.
+            (Header::InFile, _) if matches!(text.rest(), "\n" | "\r\n") => Ok(Self::default()),
             (Header::InFile, shape) => Self::with_header::<T>(text, &delimiters, shape, style),
         }
     }
