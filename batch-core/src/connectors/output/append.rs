@@ -23,11 +23,14 @@ pub(super) fn keep_existing(
     let mut next = |piece: &mut Vec<u8>| (&mut existing).take(PIECE).read_to_end(piece).at(path);
     let mut piece = Vec::new();
     next(&mut piece)?;
-    if piece.is_empty() || piece == *encode(BYTE_ORDER_MARK) {
+    let mark = encode(BYTE_ORDER_MARK);
+    let content = piece.strip_prefix(&*mark).unwrap_or(&piece);
+    // CSV with no items is a blank header line.
+    if content.is_empty() || (!column_names.is_empty() && *content == *line_end) {
         return Ok(false);
     }
-    if let Some(names) = column_names.strip_suffix(&*line_end) {
-        let (mark, carriage_return) = (encode(BYTE_ORDER_MARK), encode("\r"));
+    if let Some(names) = column_names.strip_suffix(&*line_end).filter(|names| !names.is_empty()) {
+        let carriage_return = encode("\r");
         let is_line = |at: usize| {
             let (before, after) = (&piece[..at], &piece[at + names.len()..]);
             (before.is_empty() || *before == *mark || before.ends_with(&line_feed))

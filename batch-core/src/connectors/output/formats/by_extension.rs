@@ -3,7 +3,8 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::{
-    Csv, Encode, Format, JsonArray, JsonLines, LineFormat, Memory, Style, TextFormat, Written,
+    CsvFormat, Encode, Format, JsonArrayFormat, JsonLinesFormat, LineFormat, Memory, Style,
+    TextFormat, Written,
 };
 use crate::Result;
 use crate::connectors::format::Format as Named;
@@ -25,11 +26,11 @@ pub type FileWriter<'a, T> = Output<'a, ByExtension, T>;
 #[derive(Debug, Default)]
 pub struct ByExtension {
     chosen: Option<Named>,
-    csv: Csv,
-    json_lines: JsonLines,
-    json_array: JsonArray,
+    csv: CsvFormat,
+    json_lines: JsonLinesFormat,
+    json_array: JsonArrayFormat,
     #[cfg(feature = "xml")]
-    xml: super::Xml,
+    xml: super::XmlFormat,
 }
 
 /// Evaluates `$call` with `$format` bound to the chosen format.
@@ -49,7 +50,7 @@ macro_rules! chosen {
 impl<T> FileWriter<'_, T> {
     /// Names the root and the element of each item, should the file be XML.
     pub fn xml_names(mut self, root: impl Into<String>, element: impl Into<String>) -> Self {
-        self.format.xml = super::Xml { root: root.into(), element: element.into() };
+        self.format.xml = super::XmlFormat { root: root.into(), element: element.into() };
         self
     }
 }

@@ -11,8 +11,9 @@ use crate::{Error, Result};
 
 /// Writes CSV, or other delimited text. The header has the names of the item's fields.
 ///
-/// Values are quoted where they need it. `None` is an empty field. With no items the file is empty,
-/// unless the [`columns`](Self::columns) are given. See [`Output`] for what a restart does.
+/// Values are quoted where they need it. `None` is an empty field. The variant of an enum is its
+/// first field, and there is then no header. With no items the header is a blank line, unless the
+/// [`columns`](Self::columns) are given. See [`Output`] for what a restart does.
 ///
 /// ```
 /// use batch_core::connectors::CsvWriter;
@@ -22,11 +23,11 @@ use crate::{Error, Result};
 ///
 /// let writer: CsvWriter<Order> = CsvWriter::to("orders.csv").delimiter(';');
 /// ```
-pub type CsvWriter<'a, T> = Output<'a, Csv, T>;
+pub type CsvWriter<'a, T> = Output<'a, CsvFormat, T>;
 
 /// The format of [`CsvWriter`].
 #[derive(Debug, Default)]
-pub struct Csv {
+pub struct CsvFormat {
     chosen_delimiter: Option<char>,
     dialect: Dialect,
     header: Header,
@@ -83,10 +84,10 @@ impl<T> CsvWriter<'_, T> {
     }
 }
 
-impl TextFormat for Csv {}
-impl LineFormat for Csv {}
+impl TextFormat for CsvFormat {}
+impl LineFormat for CsvFormat {}
 
-impl Format for Csv {
+impl Format for CsvFormat {
     const NAME: &'static str = "CsvWriter";
 
     fn prepare(&mut self, path: &Path) -> Result<()> {
@@ -111,29 +112,34 @@ impl Format for Csv {
 }
 
 /// The memory is the first item's keys, which are empty for values that have none.
-impl<T: Serialize> Encode<T> for Csv {
+impl<T: Serialize> Encode<T> for CsvFormat {
     fn opening(&mut self, first: Option<&T>, style: Style, out: &mut Vec<u8>) -> Written<Memory> {
         let mut keys = Keys::default();
         if let Some(item) = first {
             visit(item, &mut keys, &mut self.scratch)?;
         }
         let names = match &self.header {
-            Header::Given(names) if first.is_some() && names.len() != keys.0.len() => {
-                let (names, fields) = (names.len(), keys.0.len());
+            Header::Given(names) if first.is_some() && names.len() != keys.names.len() => {
+                let (names, fields) = (names.len(), keys.names.len());
                 let message =
                     format!("`columns` has {names} names, but an item has {fields} fields");
                 return Err(Error::new(message).into());
             }
             Header::Given(names) => names.as_slice(),
-            Header::FieldNames if keys.0.iter().any(|key| !key.is_empty()) => keys.0.as_slice(),
+            Header::FieldNames if keys.names.iter().any(|key| !key.is_empty()) => {
+                keys.names.as_slice()
+            }
             _ => &[],
         };
         if !names.is_empty() {
             let mut line = Line::new(&self.dialect, &[], false, out);
             names.iter().try_for_each(|name| line.value(Key::None, Value::Text(name)))?;
             line.end(style)?;
+        } else if first.is_none() && self.header == Header::FieldNames {
+            // A header with no names. Readers take a file of no bytes for a failed transfer.
+            style.end_line(out);
         }
-        Ok(keys.0.into())
+        Ok(keys.names.into())
     }
 
     #[inline]
@@ -155,19 +161,21 @@ impl<T: Serialize> Encode<T> for Csv {
     }
 }
 
-/// The name of the column that tells the variants of an enum apart.
-const VARIANT: Key<'_> = Key::Field("type");
-
 #[derive(Default)]
-struct Keys(Vec<String>);
+struct Keys {
+    names: Vec<String>,
+    /// The variants of an enum differ in their fields, so those cannot name the columns.
+    is_enum: bool,
+}
 
 impl Row for Keys {
     fn variant(&mut self, _: u32, name: &'static str) -> Done {
-        self.value(VARIANT, Value::Text(name))
+        self.is_enum = true;
+        self.value(Key::None, Value::Text(name))
     }
 
     fn value(&mut self, key: Key<'_>, _: Value<'_>) -> Done {
-        self.0.push(key.name().unwrap_or_default().to_owned());
+        self.names.push(key.name().filter(|_| !self.is_enum).unwrap_or_default().to_owned());
         Ok(())
     }
 }
@@ -258,7 +266,7 @@ impl<'a> Line<'a> {
 
 impl Row for Line<'_> {
     fn variant(&mut self, _: u32, name: &'static str) -> Done {
-        self.value(VARIANT, Value::Text(name))
+        self.value(Key::None, Value::Text(name))
     }
 
     #[inline(always)]
@@ -266,6 +274,7 @@ impl Row for Line<'_> {
         let is_entry = matches!(key, Key::Entry(_));
         if let Some(name) = key.name()
             && self.has_header
+            && self.keys.first().is_some_and(|first| !first.is_empty() || is_entry)
         {
             self.is_map = is_entry;
             if self.keys.get(self.fields).is_none_or(|expected| expected != name) {

@@ -27,11 +27,11 @@ use crate::{Error, RecordError};
 ///
 /// let writer: FixedWidthWriter<Payment> = FixedWidthWriter::to("payments.txt");
 /// ```
-pub type FixedWidthWriter<'a, T> = Output<'a, FixedWidth, T>;
+pub type FixedWidthWriter<'a, T> = Output<'a, FixedWidthFormat, T>;
 
 /// The format of [`FixedWidthWriter`].
 #[derive(Debug, Default)]
-pub struct FixedWidth {
+pub struct FixedWidthFormat {
     scratch: String,
     cells: Cells,
 }
@@ -44,14 +44,14 @@ struct Cells {
     places: Vec<(usize, usize, std::ops::Range<usize>)>,
 }
 
-impl TextFormat for FixedWidth {}
-impl LineFormat for FixedWidth {}
+impl TextFormat for FixedWidthFormat {}
+impl LineFormat for FixedWidthFormat {}
 
-impl Format for FixedWidth {
+impl Format for FixedWidthFormat {
     const NAME: &'static str = "FixedWidthWriter";
 }
 
-impl<T: Serialize + FixedLayout> Encode<T> for FixedWidth {
+impl<T: Serialize + FixedLayout> Encode<T> for FixedWidthFormat {
     fn item(
         &mut self,
         item: &T,
@@ -108,9 +108,9 @@ impl<T: Serialize + FixedLayout> Encode<T> for FixedWidth {
     }
 }
 
-impl<R: Serialize + FixedLayout> Margin<FixedWidth> for R {
+impl<R: Serialize + FixedLayout> Margin<FixedWidthFormat> for R {
     fn write(&self, style: Style, out: &mut Vec<u8>) -> Written {
-        FixedWidth::default().item(self, true, &[], style, out)
+        FixedWidthFormat::default().item(self, true, &[], style, out)
     }
 }
 

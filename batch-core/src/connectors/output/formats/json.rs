@@ -13,7 +13,7 @@ use crate::connectors::output::Output;
 ///
 /// let writer: JsonLinesWriter<(u32, String)> = JsonLinesWriter::to("orders.jsonl");
 /// ```
-pub type JsonLinesWriter<'a, T> = Output<'a, JsonLines, T>;
+pub type JsonLinesWriter<'a, T> = Output<'a, JsonLinesFormat, T>;
 
 /// Writes one JSON array, an item a line. NaN and infinity are that record's error.
 ///
@@ -24,21 +24,21 @@ pub type JsonLinesWriter<'a, T> = Output<'a, JsonLines, T>;
 ///
 /// let writer: JsonArrayWriter<(u32, String)> = JsonArrayWriter::to("orders.json");
 /// ```
-pub type JsonArrayWriter<'a, T> = Output<'a, JsonArray, T>;
+pub type JsonArrayWriter<'a, T> = Output<'a, JsonArrayFormat, T>;
 
 /// The format of [`JsonLinesWriter`].
 #[derive(Debug, Default)]
 #[non_exhaustive]
-pub struct JsonLines;
+pub struct JsonLinesFormat;
 
-impl TextFormat for JsonLines {}
-impl LineFormat for JsonLines {}
+impl TextFormat for JsonLinesFormat {}
+impl LineFormat for JsonLinesFormat {}
 
-impl Format for JsonLines {
+impl Format for JsonLinesFormat {
     const NAME: &'static str = "JsonLinesWriter";
 }
 
-impl<T: Serialize> Encode<T> for JsonLines {
+impl<T: Serialize> Encode<T> for JsonLinesFormat {
     #[inline]
     fn item(
         &mut self,
@@ -57,11 +57,11 @@ impl<T: Serialize> Encode<T> for JsonLines {
 /// The format of [`JsonArrayWriter`].
 #[derive(Debug, Default)]
 #[non_exhaustive]
-pub struct JsonArray;
+pub struct JsonArrayFormat;
 
-impl TextFormat for JsonArray {}
+impl TextFormat for JsonArrayFormat {}
 
-impl Format for JsonArray {
+impl Format for JsonArrayFormat {
     const NAME: &'static str = "JsonArrayWriter";
 
     fn closing(&self, items: u64, _: &[String], style: Style, out: &mut Vec<u8>) {
@@ -73,7 +73,7 @@ impl Format for JsonArray {
     }
 }
 
-impl<T: Serialize> Encode<T> for JsonArray {
+impl<T: Serialize> Encode<T> for JsonArrayFormat {
     fn opening(&mut self, _: Option<&T>, _: Style, out: &mut Vec<u8>) -> Written<Memory> {
         out.push(b'[');
         Ok(Memory::default())

@@ -13,11 +13,11 @@ use crate::connectors::output::Output;
 ///
 /// let writer: LinesWriter<String> = LinesWriter::to("words.txt");
 /// ```
-pub type LinesWriter<'a, T> = Output<'a, Lines, T>;
+pub type LinesWriter<'a, T> = Output<'a, LinesFormat, T>;
 
 /// The format of [`LinesWriter`].
 #[derive(Debug, Default)]
-pub struct Lines {
+pub struct LinesFormat {
     multiline: bool,
 }
 
@@ -29,14 +29,14 @@ impl<T> LinesWriter<'_, T> {
     }
 }
 
-impl TextFormat for Lines {}
-impl LineFormat for Lines {}
+impl TextFormat for LinesFormat {}
+impl LineFormat for LinesFormat {}
 
-impl Format for Lines {
+impl Format for LinesFormat {
     const NAME: &'static str = "LinesWriter";
 }
 
-impl<T: Display> Encode<T> for Lines {
+impl<T: Display> Encode<T> for LinesFormat {
     #[inline]
     fn item(
         &mut self,

@@ -13,14 +13,14 @@ pub(super) mod rejects;
 pub(super) mod xml;
 
 pub use self::by_extension::ByExtension;
-pub use self::csv::Csv;
-pub use self::fixed_width::FixedWidth;
-pub use self::json::{JsonArray, JsonLines};
-pub use self::lines::Lines;
-pub use self::rejects::Rejects;
+pub use self::csv::CsvFormat;
+pub use self::fixed_width::FixedWidthFormat;
+pub use self::json::{JsonArrayFormat, JsonLinesFormat};
+pub use self::lines::LinesFormat;
+pub use self::rejects::RejectsFormat;
 pub(super) use self::sealed::{Encode, Format, Margin, Memory, Style, Written};
 #[cfg(feature = "xml")]
-pub use self::xml::Xml;
+pub use self::xml::XmlFormat;
 use crate::RecordError;
 
 /// A format whose encoding and line ends can be chosen.

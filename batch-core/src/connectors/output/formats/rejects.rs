@@ -17,16 +17,16 @@ use crate::{Error, Frame, Result};
 ///
 /// let writer = RejectsWriter::to("rejects.csv");
 /// ```
-pub type RejectsWriter<'a> = Output<'a, Rejects, SkippedRecord>;
+pub type RejectsWriter<'a> = Output<'a, RejectsFormat, SkippedRecord>;
 
 /// The format of [`RejectsWriter`].
 #[derive(Debug, Default)]
-pub struct Rejects {
+pub struct RejectsFormat {
     /// What a file with no records holds, there being no frame to go by.
     empty: &'static str,
 }
 
-impl Format for Rejects {
+impl Format for RejectsFormat {
     const NAME: &'static str = "RejectsWriter";
 
     fn prepare(&mut self, path: &Path) -> Result<()> {
@@ -45,7 +45,7 @@ impl Format for Rejects {
 }
 
 /// The memory is the first record's frame.
-impl Encode<SkippedRecord> for Rejects {
+impl Encode<SkippedRecord> for RejectsFormat {
     fn opening(
         &mut self,
         first: Option<&SkippedRecord>,

@@ -21,16 +21,16 @@ use crate::{Error, RecordError, Result};
 /// let writer: XmlWriter<Customer> =
 ///     XmlWriter::to("customers.xml").root("customers").element("customer");
 /// ```
-pub type XmlWriter<'a, T> = Output<'a, Xml, T>;
+pub type XmlWriter<'a, T> = Output<'a, XmlFormat, T>;
 
 /// The format of [`XmlWriter`].
 #[derive(Debug)]
-pub struct Xml {
+pub struct XmlFormat {
     pub(super) root: String,
     pub(super) element: String,
 }
 
-impl Default for Xml {
+impl Default for XmlFormat {
     fn default() -> Self {
         Self { root: "items".into(), element: "item".into() }
     }
@@ -50,9 +50,9 @@ impl<T> XmlWriter<'_, T> {
     }
 }
 
-impl TextFormat for Xml {}
+impl TextFormat for XmlFormat {}
 
-impl Format for Xml {
+impl Format for XmlFormat {
     const NAME: &'static str = "XmlWriter";
 
     fn prepare(&mut self, path: &Path) -> Result<()> {
@@ -70,7 +70,7 @@ impl Format for Xml {
     }
 }
 
-impl<T: Serialize> Encode<T> for Xml {
+impl<T: Serialize> Encode<T> for XmlFormat {
     fn opening(&mut self, _: Option<&T>, style: Style, out: &mut Vec<u8>) -> Written<Memory> {
         let (encoding, end, root) = (style.charset.name(), style.line_end(), &self.root);
         out.extend(
