@@ -30,6 +30,7 @@ impl Services {
 }
 
 /// The part of a [`Context`] that stays the same throughout a step, and that its threads share.
+#[derive(Clone)]
 pub(crate) struct Scope {
     pub services: Arc<Services>,
     pub database: Database,
@@ -68,7 +69,7 @@ impl Scope {
 pub(crate) struct Origin {
     pub record: u32,
     /// Tells apart the items that a `flat` processor made of one record.
-    pub part: u32,
+    pub part: u64,
 }
 
 /// What a running step offers: its transaction, resources and databases, and word of a stop.
@@ -160,7 +161,7 @@ impl<'a> Context<'a> {
 pub struct ItemKey {
     step: u128,
     record: u64,
-    part: u32,
+    part: u64,
 }
 
 impl std::fmt::Display for ItemKey {

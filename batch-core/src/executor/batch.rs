@@ -1,0 +1,174 @@
+//! One or more chunks on their way from the reader to the writer.
+
+use std::ops::Range;
+
+use serde_json::Value;
+
+use crate::item::{Origin, Trail};
+use crate::model::Stage;
+use crate::policy::Allowance;
+use crate::{Error, ErrorKind, Result};
+
+/// Items in input order, each with the record that it was made from.
+pub struct Items<T> {
+    pub(super) values: Vec<T>,
+    pub(super) origins: Vec<Origin>,
+}
+
+impl<T> Items<T> {
+    pub(super) fn with_capacity(capacity: usize) -> Self {
+        Self { values: Vec::with_capacity(capacity), origins: Vec::with_capacity(capacity) }
+    }
+
+    /// The indices of the items made from these records.
+    pub(super) fn made_from(&self, records: &Range<u32>) -> Range<usize> {
+        among(&self.origins, records, |origin| origin.record)
+    }
+
+    pub(super) fn keep_before(&mut self, record: u32) {
+        let kept = self.made_from(&(0..record)).end;
+        self.values.truncate(kept);
+        self.origins.truncate(kept);
+    }
+
+    pub(super) fn append(&mut self, mut other: Self) {
+        self.values.append(&mut other.values);
+        self.origins.append(&mut other.origins);
+    }
+}
+
+/// The part of a sorted list that concerns these records.
+pub(super) fn among<T>(sorted: &[T], records: &Range<u32>, record: impl Fn(&T) -> u32) -> Range<usize> {
+    sorted.partition_point(|entry| record(entry) < records.start)..sorted.partition_point(|entry| record(entry) < records.end)
+}
+
+/// The reader's checkpoint, not yet encoded: most are overtaken before they are committed.
+pub(super) type Mark = Box<dyn FnOnce() -> Result<Value> + Send>;
+
+/// A place at which the step can commit.
+pub(super) struct Boundary {
+    /// The batch's records before it.
+    pub records: u32,
+    /// False between the records of one chunk, where a one-item writer commits too.
+    pub ends_chunk: bool,
+    pub mark: Option<Mark>,
+}
+
+/// A record, or an item made from it, that a rule wants to skip.
+#[derive(Clone)]
+pub(super) struct Reject {
+    pub record: u32,
+    pub stage: Stage,
+    pub allowance: Allowance,
+    pub error: Error,
+}
+
+/// The error that ends the step, and the record that it came at.
+pub(super) struct Breakdown {
+    pub record: u32,
+    pub stage: Stage,
+    pub error: Error,
+    pub blames_record: bool,
+}
+
+/// What became of the records that did not simply pass, each list by record.
+#[derive(Default)]
+pub(super) struct Incidents {
+    pub rejects: Vec<Reject>,
+    pub filtered: Vec<u32>,
+    pub retried: Vec<u32>,
+    pub breakdown: Option<Breakdown>,
+}
+
+impl Incidents {
+    pub fn rejects_in(&self, records: &Range<u32>) -> &[Reject] {
+        &self.rejects[among(&self.rejects, records, |reject| reject.record)]
+    }
+
+    pub fn sort(&mut self) {
+        self.rejects.sort_by_key(|reject| reject.record);
+        self.filtered.sort();
+        self.retried.sort();
+    }
+
+    pub fn merge(&mut self, mut other: Self) {
+        self.rejects.append(&mut other.rejects);
+        self.filtered.append(&mut other.filtered);
+        self.retried.append(&mut other.retried);
+        self.breakdown = self.breakdown.take().into_iter().chain(other.breakdown).min_by_key(|breakdown| breakdown.record);
+    }
+}
+
+/// Everything about a batch but its items. Records are counted from the batch's first.
+pub struct Journal {
+    pub(super) first_record: u64,
+    pub(super) records: u32,
+    pub(super) trail: Trail,
+    pub(super) boundaries: Vec<Boundary>,
+    pub(super) incidents: Incidents,
+    pub(super) progress: Option<f64>,
+    pub(super) exhausted: bool,
+}
+
+impl Journal {
+    pub(super) fn new(keeps_raw: bool) -> Self {
+        Self {
+            first_record: 0,
+            records: 0,
+            trail: Trail::new(keeps_raw),
+            boundaries: Vec::new(),
+            incidents: Incidents::default(),
+            progress: None,
+            exhausted: false,
+        }
+    }
+
+    /// Empties it for the next batch, keeping its buffers.
+    pub(super) fn reset(&mut self, first_record: u64) {
+        self.first_record = first_record;
+        self.records = 0;
+        self.trail.clear();
+        self.boundaries.clear();
+        self.incidents = Incidents::default();
+    }
+
+    /// Takes in what a stage has to tell. After a breakdown, only what can still commit is kept.
+    pub(super) fn note<T>(&mut self, incidents: Incidents, items: &mut Items<T>) {
+        self.incidents.merge(incidents);
+        self.incidents.sort();
+        if let Some(breakdown) = &self.incidents.breakdown {
+            self.boundaries.retain(|boundary| boundary.records <= breakdown.record);
+            items.keep_before(self.boundaries.last().map_or(0, |boundary| boundary.records));
+        }
+    }
+
+    pub(super) fn is_last(&self) -> bool {
+        self.exhausted || self.incidents.breakdown.is_some()
+    }
+
+    /// The records that lead up to these boundaries.
+    pub(super) fn span(&self, boundaries: &Range<usize>) -> Range<u32> {
+        let before = |index: usize| index.checked_sub(1).map_or(0, |last| self.boundaries[last].records);
+        before(boundaries.start)..before(boundaries.end)
+    }
+
+    /// The same, counted over the whole input.
+    pub(super) fn absolute_span(&self, boundaries: &Range<usize>) -> Range<u64> {
+        let span = self.span(boundaries);
+        self.first_record + u64::from(span.start)..self.first_record + u64::from(span.end)
+    }
+
+    pub(super) fn place(&self, record: u32) -> String {
+        self.trail.place(record).unwrap_or_else(|| format!("item {}", self.first_record + u64::from(record) + 1))
+    }
+
+    /// The error, with the record's place if that says anything about it.
+    pub(super) fn locate(&self, record: u32, error: Error) -> Error {
+        if error.kind() == ErrorKind::Failed { error.context(self.place(record)) } else { error }
+    }
+}
+
+pub(super) struct Batch<T> {
+    pub items: Items<T>,
+    pub journal: Journal,
+}

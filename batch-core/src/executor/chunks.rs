@@ -1,0 +1,105 @@
+//! Plans how a pipeline runs, from what its stages say of themselves.
+
+use super::ahead::Ahead;
+use super::batch::{Batch, Journal};
+use super::delivery::Delivery;
+use super::position::Position;
+use super::progress::Progress;
+use super::source::Portion;
+use super::{Chain, Session, Sink, Source};
+use crate::item::Effects;
+use crate::item::recovery::Kind;
+use crate::{Error, Result};
+
+/// Bounds the list of sent items in the checkpoint of a one-item writer.
+const LONGEST_ONE_BY_ONE_CHUNK: u32 = 1000;
+
+/// Runs the pipeline from its checkpoint until its result is committed.
+pub(crate) fn run_chunks<In: Send + 'static, Out: Send + 'static>(
+    source: &mut dyn Source<In>,
+    chain: &dyn Chain<In, Out = Out>,
+    sink: &mut dyn Sink<Out>,
+    chunk: usize,
+    session: &mut Session,
+) -> Result<()> {
+    if chunk == 0 {
+        return Err(Error::new("the chunk size is 0. Give 1 or more"));
+    }
+    let (mut stand_in_source, mut stand_in_sink) = (session.observer.trial.source()?, session.observer.trial.sink()?);
+    let source = stand_in_source.as_deref_mut().map_or(source, |source| source);
+    let sink = stand_in_sink.as_deref_mut().map_or(sink, |sink| sink);
+
+    let (processors, writer) = (chain.traits(), sink.traits());
+    let reads_ahead = source.effects() == Effects::Pure;
+    let processes_ahead = reads_ahead && processors.effects == Effects::Pure;
+    let upstream_writes = source.effects().max(processors.effects) == Effects::Transaction;
+    // Without a `pure` processor, the user has not said that the writer may see uncommitted chunks.
+    let shares = processes_ahead && writer.recovery == Kind::RollsBack && !writer.waits && (writer.transparent || processors.length > 0);
+    let one_by_one = writer.recovery == Kind::OneByOne;
+    let chunk = match u32::try_from(chunk).unwrap_or(u32::MAX) {
+        // State and the transaction must commit with the very item that they belong to.
+        _ if one_by_one && (upstream_writes || processors.has_state && writer.concurrency == 1) => 1,
+        chunk if one_by_one => chunk.min(LONGEST_ONE_BY_ONE_CHUNK),
+        chunk => chunk,
+    };
+    let portion = Portion { chunk, chunks: 1, marks_each: one_by_one && !processors.has_state };
+    let allowances = [source.allowances(), processors.allowances, writer.allowances.clone()].concat();
+    let keeps_raw = one_by_one || !allowances.is_empty();
+
+    let position = Position::of(session.checkpoint())?;
+    let context = session.work().context;
+    if !position.finished {
+        source.open(position.reader.as_ref(), &context)?;
+        if session.checkpoint().has_committed() {
+            chain.restore(&position.processors, &context)?;
+        }
+    }
+    sink.open(position.writer.as_ref(), &context)?;
+    if position.writer.is_some() {
+        sink.publish()?;
+    }
+
+    let save_states = || chain.save();
+    let progress = Progress::new(session, position, &save_states)?;
+    let mut delivery = Delivery { progress, sink, traits: writer, shares, upstream_writes };
+    if delivery.progress.position.finished {
+        // Only the result is left to commit.
+    } else if processes_ahead {
+        Ahead { portion: Portion { chunks: if one_by_one { 1 } else { u32::MAX }, ..portion }, keeps_raw }.run(
+            &mut |portion, journal, work| chain.run(source.fill(portion, journal, work), journal, work),
+            &|items, _, _| items,
+            &mut delivery,
+        )?;
+    } else if reads_ahead {
+        Ahead { portion, keeps_raw }.run(
+            &mut |portion, journal, work| source.fill(portion, journal, work),
+            &|items, journal, work| chain.run(items, journal, work),
+            &mut delivery,
+        )?;
+    } else {
+        in_lockstep(source, chain, &mut delivery, portion, Journal::new(keeps_raw))?;
+    }
+    delivery.complete(&allowances)
+}
+
+/// Reads each chunk only once the one before it is committed.
+fn in_lockstep<In, Out: Send + 'static>(
+    source: &mut dyn Source<In>,
+    chain: &dyn Chain<In, Out = Out>,
+    delivery: &mut Delivery<'_, Out>,
+    portion: Portion,
+    mut journal: Journal,
+) -> Result<()> {
+    while !journal.exhausted {
+        journal.reset(delivery.progress.position.records);
+        let work = delivery.progress.session.work();
+        let items = chain.run(source.fill(portion, &mut journal, &work), &mut journal, &work);
+        let mut batch = Batch { items, journal };
+        delivery.deliver(&mut batch)?;
+        journal = batch.journal;
+        if journal.records > 0 {
+            source.committed(&delivery.progress.session.work().context)?;
+        }
+    }
+    Ok(())
+}

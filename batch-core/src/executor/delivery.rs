@@ -1,0 +1,158 @@
+//! Takes batches to the writer, and decides when to commit.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use super::batch::Batch;
+use super::progress::Progress;
+use super::sink::{Sink, SinkTraits};
+use super::trial::Point;
+use super::writing::{Savepoint, Writing};
+use crate::item::recovery::Kind;
+use crate::model::{Stage, encode};
+use crate::policy::Allowance;
+use crate::{Error, ErrorKind, Result};
+
+/// How long chunks that are ready may go on sharing a commit, which bounds what a crash repeats.
+const LONGEST_SHARE: Duration = Duration::from_millis(100);
+/// The same, while somebody waits for SQLite's write lock.
+const LONGEST_CONTESTED_SHARE: Duration = Duration::from_millis(20);
+
+/// A result whose error says which stage it came from.
+pub(super) type Staged<T> = Result<T, (Stage, Error)>;
+
+pub(super) struct Delivery<'a, T> {
+    pub progress: Progress<'a>,
+    pub sink: &'a mut dyn Sink<T>,
+    pub traits: SinkTraits,
+    /// Chunks that are ready may share a commit.
+    pub shares: bool,
+    /// The reader or a processor writes in the transaction, so a commit must end at a boundary.
+    pub upstream_writes: bool,
+}
+
+impl<T> Delivery<'_, T> {
+    /// Writes the batch, and fails with its breakdown once everything before that is committed.
+    pub fn deliver(&mut self, batch: &mut Batch<T>) -> Result<()> {
+        match self.traits.recovery {
+            Kind::OneByOne => self.deliver_one_by_one(batch).map_err(|(stage, error)| self.fail(stage, error))?,
+            _ => self.deliver_chunks(batch)?,
+        }
+        let Some(breakdown) = batch.journal.incidents.breakdown.take() else { return Ok(()) };
+        let error = match breakdown.blames_record {
+            true => batch.journal.locate(breakdown.record, breakdown.error),
+            false => breakdown.error,
+        };
+        Err(self.fail(breakdown.stage, error))
+    }
+
+    fn deliver_chunks(&mut self, batch: &mut Batch<T>) -> Result<()> {
+        let count = batch.journal.boundaries.len();
+        let mut first = 0;
+        while first < count {
+            let unshared = self.progress.session.unshared.clone();
+            let may_share = |index: &usize| {
+                let records = batch.journal.absolute_span(&(*index..index + 1));
+                self.shares && (records.end <= unshared.start || unshared.end <= records.start)
+            };
+            let shared = may_share(&first);
+            let merged = if self.traits.transparent { (first..count).take_while(may_share).count() } else { 1 };
+            let chunks = first..first + merged.max(1);
+            first = chunks.end;
+            if shared {
+                self.write_shared(batch, chunks)?;
+            } else {
+                self.flush()?;
+                self.write(batch, chunks, false).map_err(|(stage, error)| self.fail(stage, error))?;
+            }
+            if !shared || self.is_due() {
+                self.flush()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes into a transaction that holds earlier chunks, which a failure must not take with it.
+    fn write_shared(&mut self, batch: &mut Batch<T>, chunks: Range<usize>) -> Result<()> {
+        let records = batch.journal.absolute_span(&chunks);
+        // Nobody can tell if a transparent writer is replayed, which spares it the savepoints.
+        let savepoint = (!self.traits.transparent).then(|| Savepoint::set(self.progress.session, self.sink)).transpose()?;
+        let Err((stage, error)) = self.write(batch, chunks, true) else {
+            return savepoint.map_or(Ok(()), |savepoint| savepoint.release(self.progress.session, self.sink));
+        };
+        if !self.progress.is_spoilt && savepoint.is_some_and(|savepoint| savepoint.undo(self.progress.session, self.sink).is_ok()) {
+            return Err(self.fail(stage, error));
+        }
+        if error.kind() == ErrorKind::Failed {
+            self.progress.session.replay_unshared(records);
+        }
+        Err(error)
+    }
+
+    fn write(&mut self, batch: &mut Batch<T>, chunks: Range<usize>, shared: bool) -> Staged<()> {
+        let records = batch.journal.span(&chunks);
+        let _span = tracing::debug_span!("chunk", records = ?batch.journal.absolute_span(&chunks)).entered();
+        let at_write = |error| (Stage::Write, error);
+        self.progress.session.scope.stop.check().map_err(at_write)?;
+        for reject in batch.journal.incidents.rejects_in(&records) {
+            self.progress.charge(reject, &batch.journal).map_err(|error| (reject.stage, error))?;
+        }
+        let undoes = self.traits.can_recover || (self.traits.transparent && !shared);
+        let mut writing = Writing { progress: &mut self.progress, sink: self.sink, traits: &self.traits, batch, undoes };
+        let written = writing.write(batch.items.made_from(&records), true).map_err(at_write)?;
+        self.progress.account(&batch.items.origins, &mut batch.journal, chunks, &written).map_err(at_write)
+    }
+
+    /// Commits the chunks before a failure, and returns the error that ends the step.
+    pub fn fail(&mut self, stage: Stage, error: Error) -> Error {
+        if error.kind() != ErrorKind::Replaced && let Err(earlier) = self.flush() {
+            return earlier;
+        }
+        self.progress.session.work().report(stage, &error);
+        error
+    }
+
+    pub fn is_due(&self) -> bool {
+        let Some(age) = self.progress.pending.as_ref().map(|pending| pending.since.elapsed()) else { return false };
+        age >= LONGEST_SHARE || (age >= LONGEST_CONTESTED_SHARE && self.progress.session.transaction.is_wanted())
+    }
+
+    /// Commits the chunks that are waiting, if there are any.
+    pub fn flush(&mut self) -> Result<()> {
+        let Some(counts) = self.progress.pending.as_ref().map(|pending| pending.counts) else { return Ok(()) };
+        let (first, sequence) = (self.progress.position.records, self.progress.session.checkpoint().sequence);
+        self.commit().inspect_err(|error| {
+            let is_lost = self.progress.session.checkpoint().sequence == sequence;
+            if is_lost && counts.chunks > 1 && error.kind() == ErrorKind::Failed {
+                self.progress.session.replay_unshared(first..first + counts.read);
+            }
+        })
+    }
+
+    pub fn commit(&mut self) -> Result<()> {
+        self.progress.position.writer = Some(self.sink.checkpoint()?);
+        self.progress.commit()?;
+        self.publish()
+    }
+
+    pub fn publish(&mut self) -> Result<()> {
+        self.sink.publish()?;
+        self.progress.session.observer.trial.reach(Point::AfterPublish)
+    }
+
+    /// The input has ended: finishes and publishes the output, and completes the step.
+    pub fn complete(mut self, allowances: &[Allowance]) -> Result<()> {
+        self.flush()?;
+        if !self.progress.position.finished {
+            self.progress.judge_shares(allowances)?;
+            self.sink.finish(&self.progress.session.work().context)?;
+            self.progress.position.finished = true;
+            self.commit()?;
+        }
+        let result = encode(&self.progress.session.checkpoint().counts)?;
+        self.progress.session.commit(|checkpoint| {
+            checkpoint.result = Some(result);
+            checkpoint.progress = None;
+        })
+    }
+}

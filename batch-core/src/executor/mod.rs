@@ -1,0 +1,34 @@
+//! Runs one attempt at a step: a tasklet's rounds, or a pipeline's chunks.
+//!
+//! Items travel in batches. Each stage is generic code that handles a whole batch, so the dynamic
+//! calls between the stages cost nothing per item.
+
+mod ahead;
+mod batch;
+mod chain;
+mod chunks;
+mod delivery;
+mod fan_out;
+mod one_by_one;
+mod position;
+mod processing;
+mod progress;
+mod session;
+mod sink;
+mod source;
+mod tasklet;
+mod trial;
+mod work;
+mod writing;
+
+pub use chain::{Chain, Then};
+pub(crate) use chunks::run_chunks;
+pub(crate) use processing::ProcessorStage;
+pub(crate) use session::Session;
+pub use session::StepRun;
+pub(crate) use sink::{Sink, WriterStage};
+pub(crate) use source::{ReaderStage, Source};
+pub use tasklet::Repeat;
+pub use trial::Point;
+pub(crate) use trial::{Injection, MakeSink, MakeSource, Trial};
+pub(crate) use work::Observer;

@@ -1,0 +1,152 @@
+//! Runs one processor over a batch.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use super::batch::{Breakdown, Incidents, Items, Journal, Reject};
+use super::fan_out::{Pace, fan_out};
+use super::position::{States, lost, restore};
+use super::work::Work;
+use crate::Result;
+use crate::item::{Context, Effects, Origin, Output, Processor};
+use crate::model::{Stage, decode, encode};
+use crate::panic::catching;
+use crate::policy::{Policy, Setback};
+
+pub(crate) struct ProcessorStage<P: Processor<In>, In> {
+    processor: P,
+    pub policy: Policy<P::Error>,
+    /// Present if the stage has a retry rule, since a call consumes its item.
+    pub copy: Option<fn(&In) -> In>,
+    state: Mutex<P::State>,
+    pace: Pace,
+}
+
+impl<P: Processor<In>, In: Send> ProcessorStage<P, In> {
+    pub(super) const HAS_STATE: bool = size_of::<P::State>() > 0;
+    pub(super) const EFFECTS: Effects = match P::EFFECTS {
+        Effects::Pure if Self::HAS_STATE => Effects::Outside,
+        effects => effects,
+    };
+
+    pub fn new(processor: P, name: String) -> Self {
+        Self { processor, policy: Policy::new(name), copy: None, state: Mutex::default(), pace: Pace::default() }
+    }
+
+    fn state(&self) -> MutexGuard<'_, P::State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn state_name(&self) -> String {
+        format!("the state of `{}`", P::describe().name)
+    }
+
+    pub(super) fn restore(&self, states: &States, context: &Context<'_>) -> Result<()> {
+        match states.get(&self.policy.name) {
+            _ if !Self::HAS_STATE => {}
+            None => lost(&format!("{} was not saved with the work done so far", self.state_name()), context)?,
+            saved => *self.state() = restore(saved, &self.state_name(), context)?.unwrap_or_default(),
+        }
+        Ok(())
+    }
+
+    pub(super) fn save(&self, states: &mut States) -> Result<()> {
+        if Self::HAS_STATE {
+            let state = encode(&*self.state()).map_err(|error| error.context(self.state_name()))?;
+            states.insert(self.policy.name.clone(), state);
+        }
+        Ok(())
+    }
+
+    pub(super) fn run(&self, items: Items<In>, journal: &mut Journal, work: &Work<'_>) -> Items<P::Out> {
+        let work = Work { context: Context { first_record: journal.first_record, ..work.context }, ..*work };
+        let (scope, observer, first_record) = (work.context.scope, work.observer, journal.first_record);
+        let aside = |piece| {
+            let context = Context { first_record, ..scope.context(None) };
+            self.process_all(piece, &mut P::State::default(), &Work { context, observer })
+        };
+        let (mut made, incidents) = match self.policy.concurrency {
+            Some(threads @ 2..) => fan_out(items, threads, 1, &aside),
+            None if Self::EFFECTS == Effects::Pure => self.pace.spread(items, &aside),
+            _ => self.process_all(items, &mut self.state(), &work),
+        };
+        journal.note(incidents, &mut made);
+        made
+    }
+
+    fn process_all(&self, items: Items<In>, state: &mut P::State, work: &Work<'_>) -> (Items<P::Out>, Incidents) {
+        /// Spreads the parts of nested `flat` processors, so that they stay distinct.
+        const SPREAD: u64 = 0x9E37_79B9_7F4A_7C15;
+        let undoes = (Self::HAS_STATE || P::EFFECTS == Effects::Transaction) && self.policy.can_recover();
+        let is_plain = !undoes && self.copy.is_none() && self.policy.rate.is_none();
+        let mut made = Items::with_capacity(items.values.len());
+        let mut incidents = Incidents::default();
+        let mut record = 0;
+        let outcome = catching(|| {
+            for (item, origin) in items.values.into_iter().zip(&items.origins) {
+                record = origin.record;
+                work.context.check_stop()?;
+                let context = Context { origins: std::slice::from_ref(origin), ..work.context };
+                let before = made.values.len();
+                let called = match is_plain {
+                    true => self.call(item, state, &mut made.values, &context),
+                    false => {
+                        let work = Work { context, ..*work };
+                        self.call_with_care(item, state, &mut made.values, || incidents.retried.push(record), &work)
+                    }
+                };
+                let part = origin.part.wrapping_mul(SPREAD);
+                match (called.map_err(|setback| work.screen(setback)), made.values.len() - before) {
+                    (Ok(()), 1) => made.origins.push(Origin { record, part }),
+                    (Ok(()), 0) => incidents.filtered.push(record),
+                    (Ok(()), count) => {
+                        made.origins.extend((0..count as u64).map(|index| Origin { record, part: part.wrapping_add(index) }));
+                    }
+                    (Err(Setback { skip: Some(allowance), error, .. }), _) => {
+                        incidents.rejects.push(Reject { record, stage: Stage::Process, allowance, error });
+                    }
+                    (Err(setback), _) => return Err(setback.error),
+                }
+            }
+            Ok(())
+        });
+        made.values.truncate(made.origins.len());
+        incidents.breakdown = outcome.err().map(|error| Breakdown { record, stage: Stage::Process, error, blames_record: true });
+        (made, incidents)
+    }
+
+    #[inline]
+    fn call(&self, item: In, state: &mut P::State, made: &mut Vec<P::Out>, context: &Context<'_>) -> Result<(), Setback> {
+        let before = made.len();
+        self.processor.process(item, state, &mut Output::new(made), context).map_err(|fault| {
+            made.truncate(before);
+            self.policy.assess(fault)
+        })
+    }
+
+    #[inline(never)]
+    fn call_with_care(
+        &self,
+        item: In,
+        state: &mut P::State,
+        made: &mut Vec<P::Out>,
+        count_retry: impl FnMut(),
+        work: &Work<'_>,
+    ) -> Result<(), Setback> {
+        let saved = (Self::HAS_STATE && self.policy.can_recover()).then(|| encode(state)).transpose()?;
+        let mut original = Some(item);
+        work.with_retries(Stage::Process, count_retry, || {
+            let item = match self.copy {
+                Some(copy) => original.as_ref().map(copy),
+                None => original.take(),
+            };
+            let item = item.ok_or_else(|| crate::Error::new("a processor was retried without a copy of its item"))?;
+            self.policy.wait_for_turn(&work.context.scope.stop)?;
+            let call = || self.call(item, state, made, &work.context);
+            let called = if P::EFFECTS == Effects::Transaction { work.undoably(call) } else { call() };
+            if let (Err(_), Some(saved)) = (&called, &saved) {
+                *state = decode(saved).map_err(|error| error.context(self.state_name()))?;
+            }
+            called
+        })
+    }
+}

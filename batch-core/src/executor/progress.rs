@@ -1,0 +1,176 @@
+//! Accounts for the chunks that are written, and commits them.
+
+use std::ops::Range;
+use std::time::Instant;
+
+use super::batch::{Incidents, Journal, Mark, Reject, among};
+use super::position::{Position, States};
+use super::session::Session;
+use super::trial::Point;
+use crate::item::Origin;
+use crate::model::{SkippedRecord, encode};
+use crate::policy::Allowance;
+use crate::repository::NewSkip;
+use crate::{Counts, Error, Event, Result};
+
+/// What the listeners hear after the commit.
+enum News {
+    Skip(SkippedRecord, Error),
+    Chunk(Counts),
+}
+
+/// What is accounted for, and not yet committed.
+pub(super) struct Pending {
+    pub since: Instant,
+    pub counts: Counts,
+    mark: Option<Mark>,
+    share: Option<f64>,
+    news: Vec<News>,
+}
+
+pub(super) struct Progress<'s> {
+    pub session: &'s mut Session,
+    /// As committed, but for `writer`, `sent` and `finished`, which are set before a commit.
+    pub position: Position,
+    pub pending: Option<Pending>,
+    /// A failed call could not be undone, so the transaction must not commit.
+    pub is_spoilt: bool,
+    save_states: &'s dyn Fn() -> Result<States>,
+    /// The counts of a chunk that is committed in several goes.
+    open_chunk: Counts,
+}
+
+impl<'s> Progress<'s> {
+    pub fn new(session: &'s mut Session, mut position: Position, save_states: &'s dyn Fn() -> Result<States>) -> Result<Self> {
+        if !position.finished {
+            position.processors = save_states()?;
+        }
+        Ok(Self { session, position, pending: None, is_spoilt: false, save_states, open_chunk: Counts::default() })
+    }
+
+    /// Takes a skip from its rule's allowance, or fails the step if that is used up.
+    pub fn charge(&self, reject: &Reject, journal: &Journal) -> Result<()> {
+        let Allowance { rule, limit } = &reject.allowance;
+        if limit.allows(self.session.claim.tally_skip(&self.session.transaction, rule)?) {
+            return Ok(());
+        }
+        let error = journal.locate(reject.record, reject.error.clone());
+        Err(error.advise(format_args!("The limit of {} skips is used up: mend the record, or raise the limit", limit.count)))
+    }
+
+    /// Fails the step if a rule has skipped more than its share of the whole input.
+    pub fn judge_shares(&self, allowances: &[Allowance]) -> Result<()> {
+        let read = self.session.checkpoint().counts.read;
+        for Allowance { rule, limit } in allowances {
+            let Some(percent) = limit.percent else { continue };
+            let skipped = self.session.claim.skips_under(&self.session.transaction, rule)?;
+            if skipped as f64 * 100.0 > percent * read as f64 {
+                return Err(Error::new(format!(
+                    "{skipped} of {read} records were skipped, which is more than the limit of {percent}%. \
+                     `skips ID` lists them; raise the limit to let the step complete"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds the records before these boundaries to the next commit. Their skips are already charged.
+    pub fn account(&mut self, origins: &[Origin], journal: &mut Journal, boundaries: Range<usize>, written: &Incidents) -> Result<()> {
+        let listens = !self.session.observer.audience.is_empty();
+        let stride = if listens { 1 } else { boundaries.len() };
+        let mut number = self.session.checkpoint().counts.skipped + self.pending.as_ref().map_or(0, |pending| pending.counts.skipped);
+        let (mut total, mut news) = (Counts::default(), Vec::new());
+        for first in boundaries.clone().step_by(stride) {
+            let part = first..first + stride;
+            let records = journal.span(&part);
+            let (counts, rejects) = count(origins, journal, &part, &records, written);
+            for reject in rejects {
+                number += 1;
+                let record = self.store_skip(number, reject, journal)?;
+                news.extend(listens.then(|| News::Skip(record, reject.error.clone())));
+            }
+            total += counts;
+            self.open_chunk += counts;
+            if counts.chunks > 0 {
+                let chunk = std::mem::take(&mut self.open_chunk);
+                news.extend(listens.then_some(News::Chunk(chunk)));
+            }
+        }
+        let pending = self.pending.get_or_insert_with(|| Pending {
+            since: Instant::now(),
+            counts: Counts::default(),
+            mark: None,
+            share: None,
+            news: Vec::new(),
+        });
+        pending.counts += total;
+        pending.news.append(&mut news);
+        pending.mark = journal.boundaries[boundaries.end - 1].mark.take();
+        pending.share = journal.progress;
+        Ok(())
+    }
+
+    fn store_skip(&self, number: u64, reject: &Reject, journal: &Journal) -> Result<SkippedRecord> {
+        let (raw, frame) = journal.trail.raw(reject.record);
+        let record = SkippedRecord {
+            step: self.session.observer.step.clone(),
+            stage: reject.stage,
+            place: journal.place(reject.record),
+            error: reject.error.to_string(),
+            raw,
+            frame,
+        };
+        let skip = NewSkip { rule: reject.allowance.rule.clone(), record };
+        self.session.claim.store_skip(&self.session.transaction, number, &skip)?;
+        Ok(skip.record)
+    }
+
+    /// Commits the position and whatever is pending.
+    pub fn commit(&mut self) -> Result<()> {
+        self.session.observer.trial.reach(Point::AfterWrite)?;
+        let mut pending = self.pending.take();
+        if let Some(Pending { mark, counts, .. }) = &mut pending {
+            self.position.reader = mark.take().map(|mark| mark()).transpose()?;
+            self.position.processors = (self.save_states)()?;
+            self.position.records += counts.read;
+        }
+        let state = encode(&self.position)?;
+        self.session.commit(|checkpoint| {
+            checkpoint.state = Some(state);
+            if let Some(pending) = &pending {
+                checkpoint.counts += pending.counts;
+                checkpoint.progress = pending.share;
+            }
+        })?;
+        pending.iter().flat_map(|pending| &pending.news).for_each(|news| self.tell(news));
+        Ok(())
+    }
+
+    fn tell(&self, news: &News) {
+        let (step, audience) = (&*self.session.observer.step, &self.session.observer.audience);
+        match news {
+            News::Skip(record, error) => {
+                audience.tell(&Event::ItemFailed { step, stage: record.stage, error });
+                audience.tell(&Event::Skipped { record });
+            }
+            News::Chunk(counts) => audience.tell(&Event::ChunkCommitted { step, counts: *counts }),
+        }
+    }
+}
+
+/// The counts of these records, and their skips in input order.
+fn count<'a>(origins: &[Origin], journal: &'a Journal, boundaries: &Range<usize>, records: &Range<u32>, written: &'a Incidents) -> (Counts, Vec<&'a Reject>) {
+    let earlier = &journal.incidents;
+    let number_in = |list: &[u32]| among(list, records, |record| *record).len() as u64;
+    let mut rejects: Vec<_> = earlier.rejects_in(records).iter().chain(written.rejects_in(records)).collect();
+    rejects.sort_by_key(|reject| reject.record);
+    let counts = Counts {
+        read: records.len() as u64,
+        written: (among(origins, records, |origin| origin.record).len() - written.rejects_in(records).len()) as u64,
+        filtered: number_in(&earlier.filtered),
+        skipped: rejects.len() as u64,
+        retried: number_in(&earlier.retried) + number_in(&written.retried),
+        chunks: journal.boundaries[boundaries.clone()].iter().filter(|boundary| boundary.ends_chunk).count() as u64,
+    };
+    (counts, rejects)
+}

@@ -1,0 +1,77 @@
+//! A claimed step and its transaction.
+
+use std::cell::{RefCell, RefMut};
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::trial::Point;
+use super::work::{Observer, Work};
+use crate::Result;
+use crate::database::Transaction;
+use crate::item::{Context, Scope};
+use crate::model::Stop;
+use crate::repository::{Checkpoint, Claim};
+
+/// A step that is being run, as the code made by `#[step]` sees it.
+pub struct StepRun<'a> {
+    scope: Arc<Scope>,
+    session: RefCell<&'a mut Session>,
+}
+
+impl<'a> StepRun<'a> {
+    pub(crate) fn new(session: &'a mut Session) -> Self {
+        Self { scope: session.scope.clone(), session: RefCell::new(session) }
+    }
+
+    pub(crate) fn session(&self) -> RefMut<'_, &'a mut Session> {
+        self.session.borrow_mut()
+    }
+
+    /// The step's resources and databases, without the transaction.
+    pub fn context(&self) -> Context<'_> {
+        self.scope.context(None)
+    }
+}
+
+pub(crate) struct Session {
+    pub scope: Arc<Scope>,
+    pub observer: Arc<Observer>,
+    pub transaction: Transaction,
+    pub claim: Claim,
+    /// The records whose chunks must each commit alone. Widening this asks for a replay.
+    pub unshared: Range<u64>,
+}
+
+impl Session {
+    pub fn checkpoint(&self) -> &Checkpoint {
+        &self.claim.checkpoint
+    }
+
+    pub(super) fn work(&self) -> Work<'_> {
+        Work { context: self.scope.context(Some(&self.transaction)), observer: &self.observer }
+    }
+
+    /// Commits the transaction, with the checkpoint as `change` leaves it.
+    pub fn commit(&mut self, change: impl FnOnce(&mut Checkpoint)) -> Result<()> {
+        let mut next = self.claim.checkpoint.clone();
+        change(&mut next);
+        // Work that is done, and perhaps cannot be undone, is recorded even after a stop.
+        self.transaction.interrupt_on(Stop::default());
+        let written = self.claim.write(&self.transaction, next);
+        self.transaction.interrupt_on(self.scope.stop.clone());
+        let next = written?;
+        self.observer.trial.reach(Point::BeforeCommit)?;
+        self.transaction.commit()?;
+        self.claim.checkpoint = next;
+        self.observer.trial.reach(Point::AfterCommit)
+    }
+
+    /// Has the step run again from its checkpoint, with these records' chunks committing one by one.
+    /// That is how the chunks before a failure still commit when their shared transaction is lost.
+    pub(super) fn replay_unshared(&mut self, records: Range<u64>) {
+        self.unshared = match self.unshared.is_empty() {
+            true => records,
+            false => self.unshared.start.min(records.start)..self.unshared.end.max(records.end),
+        };
+    }
+}

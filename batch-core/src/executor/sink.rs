@@ -1,0 +1,121 @@
+//! A writer with its rules, and without its types.
+
+use serde_json::Value;
+
+use super::position::restore;
+use crate::Result;
+use crate::item::recovery::{Kind, Sealed};
+use crate::item::{ConcurrentWriter, Context, Writer};
+use crate::model::encode;
+use crate::panic::catching;
+use crate::policy::{Allowance, Policy, Setback};
+
+/// Writes the item at an index, from any thread.
+pub(crate) type WriteAt<'a> = Box<dyn Fn(usize, &Context<'_>) -> Result<(), Setback> + Sync + 'a>;
+
+pub(crate) struct SinkTraits {
+    pub recovery: Kind,
+    pub transparent: bool,
+    pub can_recover: bool,
+    /// It may wait between calls, for a retry or for its rate.
+    pub waits: bool,
+    pub concurrency: usize,
+    pub allowances: Vec<Allowance>,
+}
+
+/// The methods are those of [`Writer`].
+pub(crate) trait Sink<T> {
+    fn traits(&self) -> SinkTraits;
+    fn open(&mut self, saved: Option<&Value>, context: &Context<'_>) -> Result<()>;
+    fn write(&mut self, items: &[T], context: &Context<'_>) -> Result<(), Setback>;
+    fn overlapping<'a>(&'a self, items: &'a [T]) -> Option<WriteAt<'a>>;
+    fn culprit(&self) -> Option<usize>;
+    fn savepoint(&mut self) -> Result<()>;
+    fn release(&mut self) -> Result<()>;
+    fn roll_back(&mut self) -> Result<()>;
+    fn checkpoint(&mut self) -> Result<Value>;
+    fn finish(&mut self, context: &Context<'_>) -> Result<()>;
+    fn publish(&mut self) -> Result<()>;
+}
+
+type Overlap<W, T> = for<'a> fn(&'a WriterStage<W, T>, &'a [T]) -> WriteAt<'a>;
+
+pub(crate) struct WriterStage<W: Writer<T>, T> {
+    writer: W,
+    pub policy: Policy<W::Error>,
+    overlap: Option<Overlap<W, T>>,
+}
+
+impl<W: Writer<T>, T> WriterStage<W, T> {
+    pub fn new(writer: W) -> Self {
+        Self { writer, policy: Policy::new("write"), overlap: None }
+    }
+
+    pub fn overlap(&mut self, calls: usize)
+    where
+        W: ConcurrentWriter<T>,
+        T: Sync,
+    {
+        self.policy.concurrency = Some(calls);
+        self.overlap = Some(|stage, items| {
+            Box::new(move |index, context| {
+                stage.policy.wait_for_turn(&context.scope.stop)?;
+                catching(|| stage.writer.write_one(&items[index], context).map_err(|fault| stage.policy.assess(fault)))
+            })
+        });
+    }
+}
+
+impl<W: Writer<T>, T> Sink<T> for WriterStage<W, T> {
+    fn traits(&self) -> SinkTraits {
+        SinkTraits {
+            recovery: W::Recovery::KIND,
+            transparent: W::TRANSPARENT,
+            can_recover: self.policy.can_recover(),
+            waits: !self.policy.retries.is_empty() || self.policy.rate.is_some(),
+            concurrency: self.policy.concurrency.unwrap_or(1),
+            allowances: self.policy.allowances(),
+        }
+    }
+
+    fn open(&mut self, saved: Option<&Value>, context: &Context<'_>) -> Result<()> {
+        self.writer.open(restore(saved, "the writer's state", context)?, context)
+    }
+
+    fn write(&mut self, items: &[T], context: &Context<'_>) -> Result<(), Setback> {
+        self.policy.wait_for_turn(&context.scope.stop)?;
+        catching(|| self.writer.write(items, context).map_err(|fault| self.policy.assess(fault)))
+    }
+
+    fn overlapping<'a>(&'a self, items: &'a [T]) -> Option<WriteAt<'a>> {
+        self.overlap.map(|overlap| overlap(self, items))
+    }
+
+    fn culprit(&self) -> Option<usize> {
+        self.writer.culprit()
+    }
+
+    fn savepoint(&mut self) -> Result<()> {
+        self.writer.savepoint()
+    }
+
+    fn release(&mut self) -> Result<()> {
+        self.writer.release()
+    }
+
+    fn roll_back(&mut self) -> Result<()> {
+        self.writer.roll_back()
+    }
+
+    fn checkpoint(&mut self) -> Result<Value> {
+        encode(&self.writer.checkpoint()?).map_err(|error| error.context("the writer's state"))
+    }
+
+    fn finish(&mut self, context: &Context<'_>) -> Result<()> {
+        self.writer.finish(context)
+    }
+
+    fn publish(&mut self) -> Result<()> {
+        self.writer.publish()
+    }
+}

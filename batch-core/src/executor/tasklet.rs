@@ -1,0 +1,87 @@
+//! Runs a tasklet, one commit a round.
+
+use super::StepRun;
+use super::position::{Position, restore};
+use crate::item::{Context, Fault, StageError, Stored};
+use crate::model::{Stage, decode, encode};
+use crate::panic::catching;
+use crate::policy::{Policy, Setback};
+use crate::{Result, RetryRule};
+
+/// What a tasklet returns to be run round after round. Each round commits with its `#[state]`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Repeat<T = ()> {
+    /// Commit, and call the tasklet again.
+    Again,
+    /// Commit, and finish with this result.
+    Done(T),
+}
+
+impl StepRun<'_> {
+    /// Calls `round` until it is done. Its outer error is the framework's own.
+    pub fn tasklet<S: Stored + Default, T: Stored, E: StageError>(
+        &self,
+        retries: Vec<RetryRule<E>>,
+        mut round: impl FnMut(&mut S, &Context<'_>) -> Result<Result<Repeat<T>, E>>,
+    ) -> Result<()> {
+        let policy = Policy { retries, ..Policy::new("tasklet") };
+        self.rounds(&mut |saved, context| {
+            let mut state: S = restore(saved, "its state", context)?.unwrap_or_default();
+            match round(&mut state, context)?.map_err(|error| policy.assess(Fault::Call(error)))? {
+                Repeat::Again => Ok(Round::Again { state: encode(&state).map_err(|error| error.context("its state"))? }),
+                Repeat::Done(result) => {
+                    let result = encode(&result).map_err(|error| error.context("its result"))?;
+                    decode::<T>(&result).map_err(|error| error.context("its result does not read back from JSON"))?;
+                    Ok(Round::Done { result })
+                }
+            }
+        })
+    }
+
+    fn rounds(&self, round: &mut RoundFn<'_>) -> Result<()> {
+        let mut session = self.session();
+        let mut position = Position::of(session.checkpoint())?;
+        loop {
+            session.scope.stop.check()?;
+            let mut attempt = 1;
+            let outcome = loop {
+                let work = session.work();
+                let context = Context { first_record: position.records, ..work.context };
+                let setback = match catching(|| round(position.tasklet.as_ref(), &context)) {
+                    Ok(outcome) => break outcome,
+                    Err(setback) => work.screen(setback),
+                };
+                let undone = session.transaction.rollback().is_ok();
+                if !undone || !session.work().wait_to_retry(Stage::Tasklet, &setback, attempt)? {
+                    session.work().report(Stage::Tasklet, &setback.error);
+                    return Err(setback.error);
+                }
+                attempt += 1;
+            };
+            let result = match outcome {
+                Round::Done { result } => Some(result),
+                Round::Again { state } => {
+                    position.records += 1;
+                    position.tasklet = Some(state);
+                    None
+                }
+            };
+            let state = encode(&position)?;
+            session.commit(|checkpoint| {
+                checkpoint.counts.retried += u64::from(attempt - 1);
+                checkpoint.state = result.is_none().then_some(state);
+                checkpoint.result = result;
+            })?;
+            if session.checkpoint().result.is_some() {
+                return Ok(());
+            }
+        }
+    }
+}
+
+enum Round {
+    Again { state: serde_json::Value },
+    Done { result: serde_json::Value },
+}
+
+type RoundFn<'a> = dyn FnMut(Option<&serde_json::Value>, &Context<'_>) -> Result<Round, Setback> + 'a;

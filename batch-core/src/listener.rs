@@ -1,0 +1,80 @@
+//! Functions that hear what a job does.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use crate::item::StageError;
+use crate::panic::catching;
+use crate::{Error, Event, Result};
+
+/// What a listener may return: nothing, or a `Result`.
+#[diagnostic::on_unimplemented(
+    message = "a listener returns nothing or `Result<(), E>`, not `{Self}`"
+)]
+pub trait Heard {
+    #[doc(hidden)]
+    fn into_result(self) -> Result<()>;
+}
+
+impl Heard for () {
+    fn into_result(self) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl<E: StageError> Heard for Result<(), E> {
+    fn into_result(self) -> Result<()> {
+        self.map_err(Error::wrap)
+    }
+}
+
+type Hear = dyn Fn(&Event<'_>) -> Result<()> + Send + Sync;
+
+/// A function or closure that is told of each [`Event`].
+#[derive(Clone)]
+pub struct Listener(Arc<Hear>);
+
+impl Listener {
+    /// Wraps the function.
+    pub fn new<R: Heard>(hear: impl Fn(&Event<'_>) -> R + Send + Sync + 'static) -> Self {
+        Self(Arc::new(move |event| hear(event).into_result()))
+    }
+}
+
+/// The listeners in force at one place, outermost first, and the failures of all in the execution.
+#[derive(Clone, Default)]
+pub(crate) struct Audience {
+    listeners: Vec<Listener>,
+    failures: Arc<Mutex<Vec<String>>>,
+}
+
+impl Audience {
+    /// A listener that fails on every chunk must not fill the repository.
+    const MOST_FAILURES: usize = 20;
+
+    pub fn joined_by(&self, more: Vec<Listener>) -> Self {
+        let mut audience = self.clone();
+        audience.listeners.extend(more);
+        audience
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.listeners.is_empty()
+    }
+
+    pub fn tell(&self, event: &Event<'_>) {
+        for Listener(hear) in &self.listeners {
+            if let Err(error) = catching(|| hear(event)) {
+                let failure = format!("a listener failed on {}: {error}", event.subject());
+                tracing::error!("{failure}");
+                let mut failures = self.failures.lock().unwrap_or_else(PoisonError::into_inner);
+                if failures.len() < Self::MOST_FAILURES && !failures.contains(&failure) {
+                    failures.push(failure);
+                }
+            }
+        }
+    }
+
+    pub fn failures(&self) -> Vec<String> {
+        self.failures.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+}

@@ -1,0 +1,161 @@
+//! Instances, and the start and end of their executions. Callers hold the instance's lock.
+
+use serde::Deserialize;
+
+use super::ledger::replaced;
+use super::{Repository, now, storable, to_json};
+use crate::database::Transaction;
+use crate::model::Arguments;
+use crate::{Error, Result, Status};
+
+/// A job and its identifying parameters.
+pub(crate) struct Identity {
+    job: &'static str,
+    parameters: String,
+    /// A digest of both, which is also the name of the instance's lock.
+    pub key: String,
+}
+
+impl Identity {
+    pub fn new(job: &'static str, identifying: Arguments) -> Self {
+        let mut parameters = serde_json::Value::Object(identifying);
+        // Another crate in the build can make serde_json keep insertion order.
+        parameters.sort_all_objects();
+        let parameters = parameters.to_string();
+        let digest = xxhash_rust::xxh3::xxh3_128(format!("{job}\n{parameters}").as_bytes());
+        Self { job, parameters, key: format!("{digest:032x}") }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct Instance {
+    pub id: String,
+    pub identity: String,
+    /// Counts the instances of one identity, which `--new` and `abandon` add to.
+    pub number: u64,
+    /// That of its latest execution.
+    pub status: Status,
+    /// Its latest execution, unless `prune` has removed it.
+    pub execution: Option<u64>,
+}
+
+const SELECT: &str = "SELECT id, identity, number, status, execution FROM _batch_instance";
+
+impl Repository {
+    pub(crate) fn instance(&self, id: &str) -> Result<Option<Instance>> {
+        self.store().read(|connection| connection.query_optional(&format!("{SELECT} WHERE id = $1"), id))
+    }
+
+    pub(crate) fn instance_of(&self, execution: u64) -> Result<Instance> {
+        let sql = format!("{SELECT} WHERE id = (SELECT instance FROM _batch_execution WHERE id = $1)");
+        let found = self.store().read(|connection| connection.query_optional(&sql, execution))?;
+        found.ok_or_else(|| self.no_such_execution(execution))
+    }
+
+    pub(crate) fn latest_instance(&self, identity: &Identity) -> Result<Option<Instance>> {
+        let sql = format!("{SELECT} WHERE identity = $1 ORDER BY number DESC LIMIT 1");
+        self.store().read(|connection| connection.query_optional(&sql, &identity.key))
+    }
+
+    pub(super) fn no_such_execution(&self, id: u64) -> Error {
+        Error::new(format!("there is no execution {id} in {}. `history` lists them", self.database()))
+    }
+
+    /// Creates the instance after `previous`, which is abandoned if unfinished, with its first execution.
+    pub(crate) fn begin_instance(
+        &self,
+        identity: &Identity,
+        previous: Option<&Instance>,
+        parameters: &Arguments,
+    ) -> Result<(String, u64)> {
+        let id = uuid::Uuid::new_v4().to_string();
+        let number = previous.map_or(1, |previous| previous.number + 1);
+        self.store().write(|transaction| {
+            if let Some(previous) = previous.filter(|previous| previous.status != Status::Completed) {
+                abandon(transaction, previous)?;
+            }
+            transaction.execute(
+                "INSERT INTO _batch_instance (id, job, identity, number, parameters, status, created_at)
+                 VALUES ($1, $2, $3, $4, $5, 'RUNNING', $6) ON CONFLICT (id) DO NOTHING",
+                (&id, identity.job, &identity.key, number, &identity.parameters, now()),
+            )?;
+            Ok((id.clone(), begin_execution(transaction, &id, identity.job, parameters)?))
+        })
+    }
+
+    pub(crate) fn resume_instance(&self, instance: &Instance, job: &str, parameters: &Arguments) -> Result<u64> {
+        self.store().write(|transaction| begin_execution(transaction, &instance.id, job, parameters))
+    }
+
+    pub(crate) fn abandon_instance(&self, instance: &Instance) -> Result<()> {
+        self.store().write(|transaction| abandon(transaction, instance))
+    }
+
+    pub(crate) fn end_execution(&self, id: u64, status: Status, error: Option<&str>) -> Result<()> {
+        let ended_at = now();
+        self.store().write(|transaction| {
+            let instance: Option<String> = transaction.query_optional(
+                "UPDATE _batch_execution SET status = $2, ended_at = $3, error = $4
+                 WHERE id = $1 AND (status = 'RUNNING' OR ended_at = $3) RETURNING instance",
+                (id, status, &ended_at, error.map(storable)),
+            )?;
+            set_status(transaction, &instance.ok_or_else(replaced)?, status)
+        })
+    }
+
+    pub(crate) fn store_warnings(&self, id: u64, warnings: &[String]) -> Result<()> {
+        let sql = "UPDATE _batch_execution SET warnings = $2 WHERE id = $1";
+        self.store().write(|transaction| transaction.execute(sql, (id, to_json(&warnings)?)).map(drop))
+    }
+
+    /// Whether the execution is still the instance's owner.
+    pub(crate) fn is_current(&self, execution: u64) -> Result<bool> {
+        self.store().read(|connection| is_current(connection, execution))
+    }
+}
+
+pub(super) fn is_current(connection: &crate::database::Connection, execution: u64) -> Result<bool> {
+    let status = connection.query_optional("SELECT status FROM _batch_execution WHERE id = $1", execution)?;
+    Ok(status == Some(Status::Running))
+}
+
+fn begin_execution(transaction: &Transaction, instance: &str, job: &str, parameters: &Arguments) -> Result<u64> {
+    record_crash(transaction, instance)?;
+    let id = transaction.query_one(
+        "INSERT INTO _batch_execution (instance, job, parameters, status, started_at)
+         VALUES ($1, $2, $3, 'RUNNING', $4) RETURNING id",
+        (instance, job, to_json(parameters)?, now()),
+    )?;
+    transaction.execute("UPDATE _batch_instance SET status = 'RUNNING', execution = $2 WHERE id = $1", (instance, id))?;
+    Ok(id)
+}
+
+fn abandon(transaction: &Transaction, instance: &Instance) -> Result<()> {
+    record_crash(transaction, &instance.id)?;
+    transaction.execute("UPDATE _batch_execution SET status = 'ABANDONED' WHERE id = $1", instance.execution)?;
+    set_status(transaction, &instance.id, Status::Abandoned)
+}
+
+fn set_status(transaction: &Transaction, instance: &str, status: Status) -> Result<()> {
+    transaction.execute("UPDATE _batch_instance SET status = $2 WHERE id = $1", (instance, status)).map(drop)
+}
+
+/// The caller holds the lock, so whatever is still marked as running has died.
+fn record_crash(transaction: &Transaction, instance: &str) -> Result<()> {
+    transaction.execute(
+        "UPDATE _batch_execution SET status = 'CRASHED'
+         WHERE id = (SELECT execution FROM _batch_instance WHERE id = $1) AND status = 'RUNNING'",
+        instance,
+    )?;
+    transaction.execute(
+        "UPDATE _batch_step_execution AS e
+         SET read = c.read, written = c.written, filtered = c.filtered, skipped = c.skipped,
+             retried = c.retried, chunks = c.chunks
+         FROM _batch_checkpoint c
+         WHERE e.instance = $1 AND e.status = 'RUNNING' AND c.instance = e.instance AND c.step = e.step",
+        instance,
+    )?;
+    transaction
+        .execute("UPDATE _batch_step_execution SET status = 'CRASHED' WHERE instance = $1 AND status = 'RUNNING'", instance)
+        .map(drop)
+}

@@ -1,0 +1,251 @@
+//! A step's checkpoint. It lives in the step's own database, and commits with the step's data.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::store::Store;
+use super::{from_json, now, schema, to_json};
+use crate::database::{Connection, Database, Transaction};
+use crate::{Counts, Error, ErrorKind, Result};
+
+/// The ledger tables of one database.
+pub(crate) struct Ledger {
+    pub(super) store: Store,
+    pub database_id: String,
+}
+
+/// Names one step of one instance, in any database.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct StepAddress {
+    pub job: String,
+    pub identity: String,
+    pub instance: String,
+    pub step: String,
+    /// Steps of one family, the partitions of a call, share their skip limits.
+    pub family: String,
+}
+
+/// Who runs a step. A later owner can take it from an earlier one, but not the other way round.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Owner {
+    pub execution: u64,
+    /// Counts the remote workers that were given the step within the execution.
+    pub attempt: u32,
+}
+
+/// What a step has committed.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Checkpoint {
+    /// The database whose copy is the truth.
+    pub database_id: String,
+    /// Who claimed the step last.
+    pub owner: Owner,
+    /// Counts claims. Only the holder of the latest can commit.
+    pub epoch: u64,
+    /// Counts commits. It never goes back, so a restored backup shows.
+    pub sequence: u64,
+    /// Counts the times that the step was started over.
+    pub generation: u64,
+    /// This is a copy, and the truth may be ahead of it.
+    pub lagging: bool,
+    /// Labels of the arguments that may not change.
+    pub arguments: BTreeMap<String, String>,
+    pub state: Option<Value>,
+    /// Present once the step is complete.
+    pub result: Option<Value>,
+    pub progress: Option<f64>,
+    pub counts: Counts,
+}
+
+impl Checkpoint {
+    pub fn has_committed(&self) -> bool {
+        self.state.is_some() || self.result.is_some()
+    }
+}
+
+#[derive(Deserialize)]
+struct Row {
+    database_id: String,
+    execution: u64,
+    attempt: u32,
+    epoch: u64,
+    sequence: u64,
+    generation: u64,
+    lagging: bool,
+    arguments: String,
+    state: Option<String>,
+    result: Option<String>,
+    progress: Option<f64>,
+    #[serde(flatten)]
+    counts: Counts,
+}
+
+impl Ledger {
+    pub fn open(database: &Database) -> Result<Self> {
+        let store = Store::connect(database)?;
+        schema::migrate(&store, &[&schema::LEDGER])?;
+        Self::in_store(store)
+    }
+
+    pub(super) fn in_store(store: Store) -> Result<Self> {
+        Ok(Self { database_id: schema::database_id(&store)?, store })
+    }
+
+    pub fn database(&self) -> &Database {
+        &self.store.database
+    }
+
+    /// Lets a stop end the wait for a database that is down.
+    pub fn interrupt_on(&mut self, stop: crate::model::Stop) {
+        self.store.stop = stop;
+    }
+
+    pub fn checkpoint(&self, address: &StepAddress) -> Result<Option<Checkpoint>> {
+        self.store.read(|connection| load(connection, address))
+    }
+
+    /// The last instance to write here under this job and parameters, this one included.
+    pub fn latest_instance(&self, address: &StepAddress) -> Result<Option<String>> {
+        self.store.read(|connection| {
+            connection.query_optional(
+                "SELECT instance FROM _batch_checkpoint WHERE identity = $1 AND (sequence > 0 OR instance = $2)
+                 ORDER BY created_at DESC LIMIT 1",
+                (&address.identity, &address.instance),
+            )
+        })
+    }
+}
+
+pub(super) fn load(connection: &Connection, address: &StepAddress) -> Result<Option<Checkpoint>> {
+    let row: Option<Row> = connection.query_optional(
+        "SELECT database_id, execution, attempt, epoch, sequence, generation, lagging <> 0 AS lagging, arguments, state,
+                result, progress, read, written, filtered, skipped, retried, chunks
+         FROM _batch_checkpoint WHERE instance = $1 AND step = $2",
+        (&address.instance, &address.step),
+    )?;
+    let Some(row) = row else { return Ok(None) };
+    Ok(Some(Checkpoint {
+        database_id: row.database_id,
+        owner: Owner { execution: row.execution, attempt: row.attempt },
+        epoch: row.epoch,
+        sequence: row.sequence,
+        generation: row.generation,
+        lagging: row.lagging,
+        arguments: from_json(&row.arguments)?,
+        state: row.state.as_deref().map(from_json).transpose()?,
+        result: row.result.as_deref().map(from_json).transpose()?,
+        progress: row.progress,
+        counts: row.counts,
+    }))
+}
+
+/// Makes sure that the step has a row.
+pub(super) fn create(transaction: &Transaction, address: &StepAddress, database_id: &str) -> Result<()> {
+    transaction.execute(
+        "INSERT INTO _batch_checkpoint (instance, step, job, identity, database_id, created_at)
+         VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (instance, step) DO NOTHING",
+        (&address.instance, &address.step, &address.job, &address.identity, database_id, now()),
+    )?;
+    Ok(())
+}
+
+/// Writes `checkpoint` over the row, if that has the given epoch and sequence.
+pub(super) fn replace(
+    transaction: &Transaction,
+    address: &StepAddress,
+    (epoch, sequence): (u64, u64),
+    checkpoint: &Checkpoint,
+) -> Result<bool> {
+    #[derive(Serialize)]
+    struct Update<'a> {
+        instance: &'a str,
+        step: &'a str,
+        epoch: u64,
+        old_sequence: u64,
+        sequence: u64,
+        generation: u64,
+        arguments: String,
+        state: Option<String>,
+        result: Option<String>,
+        progress: Option<f64>,
+        #[serde(flatten)]
+        counts: Counts,
+    }
+    let update = Update {
+        instance: &address.instance,
+        step: &address.step,
+        epoch,
+        old_sequence: sequence,
+        sequence: checkpoint.sequence,
+        generation: checkpoint.generation,
+        arguments: to_json(&checkpoint.arguments)?,
+        state: checkpoint.state.as_ref().map(Value::to_string),
+        result: checkpoint.result.as_ref().map(Value::to_string),
+        progress: checkpoint.progress.filter(|share| share.is_finite()),
+        counts: checkpoint.counts,
+    };
+    let changed = transaction.execute(
+        "UPDATE _batch_checkpoint
+         SET sequence = :sequence, generation = :generation, arguments = :arguments, state = :state,
+             result = :result, progress = :progress, read = :read, written = :written,
+             filtered = :filtered, skipped = :skipped, retried = :retried, chunks = :chunks
+         WHERE instance = :instance AND step = :step AND epoch = :epoch AND sequence = :old_sequence",
+        update,
+    )?;
+    Ok(changed == 1)
+}
+
+/// The right to commit for a step, until somebody claims it again.
+pub(crate) struct Claim {
+    pub address: StepAddress,
+    /// As of the last commit.
+    pub checkpoint: Checkpoint,
+}
+
+impl Claim {
+    /// Takes the step from any earlier owner, and starts it over if `generation` is a later one.
+    ///
+    /// Updating the row waits for a commit that is still landing, so the checkpoint read is final.
+    pub fn take(
+        transaction: &mut Transaction,
+        database_id: &str,
+        address: &StepAddress,
+        owner: Owner,
+        generation: u64,
+    ) -> Result<Self> {
+        // Looked at first, so that an owner that was replaced does not evict its successor.
+        if load(transaction.connection(), address)?.is_some_and(|found| found.owner > owner) {
+            return Err(replaced());
+        }
+        transaction.connection().evict_and_hold(&format!("{}/{}", address.instance, address.step))?;
+        create(transaction, address, database_id)?;
+        let claimed = transaction.execute(
+            "UPDATE _batch_checkpoint SET epoch = epoch + 1, execution = $3, attempt = $4
+             WHERE instance = $1 AND step = $2 AND (execution < $3 OR execution = $3 AND attempt <= $4)",
+            (&address.instance, &address.step, owner.execution, owner.attempt),
+        )?;
+        let checkpoint = load(transaction.connection(), address)?.filter(|_| claimed == 1).ok_or_else(replaced)?;
+        let mut claim = Self { address: address.clone(), checkpoint };
+        if claim.checkpoint.generation < generation {
+            super::skips::forget(transaction, address)?;
+            let blank = Checkpoint { generation, owner, epoch: claim.checkpoint.epoch, ..Checkpoint::default() };
+            claim.checkpoint = claim.write(transaction, blank)?;
+        }
+        transaction.commit()?;
+        Ok(claim)
+    }
+
+    /// Writes the next checkpoint. This is the last statement before a commit, so it also proves
+    /// that the transaction is alive and the claim still holds.
+    pub fn write(&self, transaction: &Transaction, mut next: Checkpoint) -> Result<Checkpoint> {
+        next.sequence = self.checkpoint.sequence + 1;
+        let expected = (self.checkpoint.epoch, self.checkpoint.sequence);
+        if replace(transaction, &self.address, expected, &next)? { Ok(next) } else { Err(replaced()) }
+    }
+}
+
+pub(super) fn replaced() -> Error {
+    Error::with_kind(ErrorKind::Replaced, "another process has taken this instance over; this one commits nothing more")
+}

@@ -1,0 +1,106 @@
+//! What is stored: the history of jobs in the repository, and each step's ledger in its own database.
+
+mod history;
+mod instances;
+mod ledger;
+mod mirror;
+mod prune;
+mod schema;
+mod skips;
+mod steps;
+mod store;
+
+pub use history::HistoryFilter;
+pub(crate) use instances::{Identity, Instance};
+pub(crate) use ledger::{Checkpoint, Claim, Ledger, Owner, StepAddress};
+pub(crate) use skips::{NewSkip, SkipCursor};
+pub(crate) use steps::{NewStep, StepHistory};
+
+use crate::database::Database;
+use crate::{Error, Result};
+use store::Store;
+
+/// The record of instances, executions and steps, in SQLite or PostgreSQL.
+///
+/// Its methods block. In an async service, call them (and drop it) in `spawn_blocking`.
+///
+/// ```no_run
+/// use batch_core::{HistoryFilter, Repository};
+///
+/// let repository = Repository::open(&"batch.db".parse()?)?;
+/// for execution in repository.history(&HistoryFilter::default().job("import"))? {
+///     println!("{} {}", execution.id, execution.status);
+/// }
+/// # Ok::<(), batch_core::Error>(())
+/// ```
+pub struct Repository {
+    /// The ledgers of the steps that use this database, and copies of the others.
+    ledger: Ledger,
+}
+
+impl Repository {
+    /// Opens a repository that exists.
+    pub fn open(database: &Database) -> Result<Self> {
+        Self::open_if_exists(database)?.ok_or_else(|| {
+            Error::new(format!("there is no repository at {database}. Run a job first, or pass --repository"))
+        })
+    }
+
+    pub(crate) fn open_if_exists(database: &Database) -> Result<Option<Self>> {
+        if !database.exists() {
+            return Ok(None);
+        }
+        let store = Store::connect(database)?;
+        if schema::version(&store, &schema::REPOSITORY)? == 0 {
+            return Ok(None);
+        }
+        Self::migrate(store).map(Some)
+    }
+
+    pub(crate) fn open_or_create(database: &Database) -> Result<Self> {
+        let store = Store::connect(database)?;
+        if schema::version(&store, &schema::REPOSITORY)? == 0 {
+            tracing::info!("creating the repository {database}");
+        }
+        Self::migrate(store)
+    }
+
+    fn migrate(store: Store) -> Result<Self> {
+        schema::migrate(&store, &[&schema::LEDGER, &schema::REPOSITORY])?;
+        Ok(Self { ledger: Ledger::in_store(store)? })
+    }
+
+    pub(crate) fn database(&self) -> &Database {
+        self.ledger.database()
+    }
+
+    pub(crate) fn ledger(&self) -> &Ledger {
+        &self.ledger
+    }
+
+    fn store(&self) -> &Store {
+        &self.ledger.store
+    }
+}
+
+/// The time as stored: fixed width, so that text order is time order.
+fn stamp(time: jiff::Timestamp) -> String {
+    format!("{time:.6}")
+}
+
+fn now() -> String {
+    stamp(jiff::Timestamp::now())
+}
+
+/// PostgreSQL's text cannot hold a NUL, which an error about a bad record may quote.
+fn storable(text: &str) -> String {
+    text.replace('\0', "\\0")
+}
+
+fn from_json<T: serde::de::DeserializeOwned>(text: &str) -> Result<T> {
+    serde_json::from_str(text).map_err(|error| Error::new(error).context("a `_batch_` table holds invalid JSON"))
+}
+
+fn to_json(value: &impl serde::Serialize) -> Result<String> {
+    serde_json::to_string(value).map_err(Error::new)
+}

@@ -1,0 +1,150 @@
+//! Skipped records, and how much of each skip limit is used.
+
+use serde::Deserialize;
+
+use super::ledger::{Claim, StepAddress};
+use super::{Repository, from_json, storable, to_json};
+use crate::database::{Connection, Transaction};
+use crate::model::{SkippedRecord, Stage};
+use crate::{Execution, Result};
+
+/// How many skipped records are in memory at a time.
+const PAGE: u64 = 200;
+
+/// A skip and the rule that allowed it.
+pub(crate) struct NewSkip {
+    pub rule: String,
+    pub record: SkippedRecord,
+}
+
+/// A place among an instance's skips: just after this skip of this step.
+#[derive(Clone, Debug, Default, serde::Serialize, Deserialize)]
+pub(crate) struct SkipCursor {
+    pub step: String,
+    pub number: u64,
+}
+
+#[derive(Deserialize)]
+struct Row {
+    number: u64,
+    rule: String,
+    stage: Stage,
+    place: String,
+    error: String,
+    raw: Vec<u8>,
+    frame: String,
+}
+
+impl Claim {
+    /// Takes one skip from the rule's allowance, and returns how many the family has now taken.
+    /// The row stays locked until the commit, so partitions cannot overdraw it together.
+    pub fn tally_skip(&self, transaction: &Transaction, rule: &str) -> Result<u64> {
+        transaction.query_one(
+            "INSERT INTO _batch_skip_tally (instance, family, rule, used) VALUES ($1, $2, $3, 1)
+             ON CONFLICT (instance, family, rule) DO UPDATE SET used = _batch_skip_tally.used + 1 RETURNING used",
+            (&self.address.instance, &self.address.family, rule),
+        )
+    }
+
+    /// Stores the step's skip of this number, counted from 1.
+    pub fn store_skip(&self, transaction: &Transaction, number: u64, skip: &NewSkip) -> Result<()> {
+        insert(transaction, &self.address, number, skip)
+    }
+
+    pub fn skips_under(&self, transaction: &Transaction, rule: &str) -> Result<u64> {
+        transaction.query_one(
+            "SELECT count(*) FROM _batch_skip WHERE instance = $1 AND step = $2 AND rule = $3",
+            (&self.address.instance, &self.address.step, rule),
+        )
+    }
+}
+
+pub(super) fn insert(transaction: &Transaction, address: &StepAddress, number: u64, skip: &NewSkip) -> Result<()> {
+    let SkippedRecord { stage, place, error, raw, frame, .. } = &skip.record;
+    transaction.execute(
+        "INSERT INTO _batch_skip (instance, step, number, rule, stage, place, error, raw, frame)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT (instance, step, number) DO NOTHING",
+        (&address.instance, &address.step, number, &skip.rule, stage, storable(place), storable(error), raw, to_json(frame)?),
+    )?;
+    Ok(())
+}
+
+/// Drops a step's skips, and gives their allowance back.
+pub(super) fn forget(transaction: &Transaction, address: &StepAddress) -> Result<()> {
+    transaction.execute(
+        "UPDATE _batch_skip_tally SET used = used - (
+             SELECT count(*) FROM _batch_skip s WHERE s.instance = $1 AND s.step = $2 AND s.rule = _batch_skip_tally.rule)
+         WHERE instance = $1 AND family = $3",
+        (&address.instance, &address.step, &address.family),
+    )?;
+    transaction.execute("DELETE FROM _batch_skip WHERE instance = $1 AND step = $2", (&address.instance, &address.step))?;
+    Ok(())
+}
+
+/// The next few skips of one step, with their numbers.
+pub(super) fn page(connection: &Connection, instance: &str, after: &SkipCursor) -> Result<Vec<(u64, NewSkip)>> {
+    let rows: Vec<Row> = connection.query(
+        "SELECT number, rule, stage, place, error, raw, frame FROM _batch_skip
+         WHERE instance = $1 AND step = $2 AND number > $3 ORDER BY number LIMIT $4",
+        (instance, &after.step, after.number, PAGE),
+    )?;
+    let convert = |Row { number, rule, stage, place, error, raw, frame }| {
+        let record = SkippedRecord { step: after.step.clone(), stage, place, error, raw, frame: from_json(&frame)? };
+        Ok((number, NewSkip { rule, record }))
+    };
+    rows.into_iter().map(convert).collect()
+}
+
+impl Repository {
+    /// Every skipped record of the execution's instance, step by step in input order, a page at a time.
+    pub fn skips(&self, execution: &Execution) -> impl Iterator<Item = Result<SkippedRecord>> + use<'_> {
+        let instance = execution.instance.clone();
+        let mut steps = None;
+        let mut cursor = SkipCursor::default();
+        let mut page = Vec::new().into_iter();
+        let mut next = move || -> Result<Option<SkippedRecord>> {
+            if page.len() == 0 {
+                if steps.is_none() {
+                    steps = Some(self.steps_with_skips(&instance)?.into_iter().map(|(step, _)| step).collect::<Vec<_>>());
+                }
+                page = self.skips_after(&instance, steps.as_deref().unwrap_or_default(), &cursor)?.into_iter();
+            }
+            Ok(page.next().map(|(place, record)| {
+                cursor = place;
+                record
+            }))
+        };
+        std::iter::from_fn(move || next().transpose())
+    }
+
+    /// The key and site of each step that has skipped something, in the order first started.
+    pub(crate) fn steps_with_skips(&self, instance: &str) -> Result<Vec<(String, String)>> {
+        self.store().read(|connection| {
+            connection.query(
+                "SELECT e.step, min(e.site) FROM _batch_step_execution e
+                 JOIN _batch_checkpoint c ON c.instance = e.instance AND c.step = e.step
+                 WHERE e.instance = $1 AND c.skipped > 0 GROUP BY e.step ORDER BY min(e.started_at), e.step",
+                instance,
+            )
+        })
+    }
+
+    /// The next few skips of these steps, each with the cursor just after it; none at the end.
+    pub(crate) fn skips_after(
+        &self,
+        instance: &str,
+        steps: &[String],
+        after: &SkipCursor,
+    ) -> Result<Vec<(SkipCursor, SkippedRecord)>> {
+        let first = steps.iter().position(|step| *step == after.step).unwrap_or(0);
+        for step in &steps[first..] {
+            let from = SkipCursor { step: step.clone(), number: if *step == after.step { after.number } else { 0 } };
+            let found = self.store().read(|connection| page(connection, instance, &from))?;
+            if !found.is_empty() {
+                let place = |number| SkipCursor { step: step.clone(), number };
+                return Ok(found.into_iter().map(|(number, skip)| (place(number), skip.record)).collect());
+            }
+        }
+        Ok(Vec::new())
+    }
+}

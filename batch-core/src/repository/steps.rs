@@ -1,0 +1,112 @@
+//! The attempts at an instance's steps.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::ledger::{StepAddress, replaced};
+use super::{Repository, instances, now, storable};
+use crate::{Counts, Result, Status};
+
+/// An attempt that is about to begin.
+pub(crate) struct NewStep<'a> {
+    pub address: &'a StepAddress,
+    pub execution: u64,
+    pub site: &'a str,
+    /// It lies on a route that can only end in failure.
+    pub handler: bool,
+    /// The failed steps that become final, because this one is the way on from them.
+    pub settles: &'a [String],
+}
+
+/// What earlier executions did with a step.
+#[derive(Debug, Deserialize)]
+pub(crate) struct StepHistory {
+    pub step: String,
+    pub site: String,
+    pub status: Status,
+    pub error: Option<String>,
+    /// Its failure is final.
+    pub settled: bool,
+    /// It has committed some of its work, or may have, and is expected to finish.
+    pub half_done: bool,
+    #[serde(default)]
+    pub starts: u32,
+    #[serde(flatten)]
+    pub counts: Counts,
+}
+
+impl Repository {
+    /// The latest attempt at each step, by key.
+    pub(crate) fn step_histories(&self, instance: &str) -> Result<HashMap<String, StepHistory>> {
+        let attempts: Vec<StepHistory> = self.store().read(|connection| {
+            connection.query(
+                "SELECT e.step, e.site, e.status, e.error, e.settled <> 0 AS settled,
+                        coalesce(e.settled = 0 AND e.handler = 0 AND c.result IS NULL
+                                 AND (c.state IS NOT NULL OR c.lagging <> 0), false) AS half_done,
+                        e.read, e.written, e.filtered, e.skipped, e.retried, e.chunks
+                 FROM _batch_step_execution e
+                 LEFT JOIN _batch_checkpoint c ON c.instance = e.instance AND c.step = e.step
+                 WHERE e.instance = $1 ORDER BY e.execution",
+                instance,
+            )
+        })?;
+        let mut latest = HashMap::<String, StepHistory>::new();
+        for mut attempt in attempts {
+            attempt.starts = latest.get(&attempt.step).map_or(0, |earlier| earlier.starts) + 1;
+            latest.insert(attempt.step.clone(), attempt);
+        }
+        Ok(latest)
+    }
+
+    pub(crate) fn begin_step(&self, step: &NewStep<'_>) -> Result<()> {
+        let instance = &step.address.instance;
+        self.store().write(|transaction| {
+            transaction.execute(
+                "INSERT INTO _batch_step_execution (instance, step, execution, site, status, handler, started_at)
+                 VALUES ($1, $2, $3, $4, 'RUNNING', $5, $6) ON CONFLICT (instance, step, execution) DO NOTHING",
+                (instance, &step.address.step, step.execution, step.site, u8::from(step.handler), now()),
+            )?;
+            for failed in step.settles {
+                transaction.execute(
+                    "UPDATE _batch_step_execution SET settled = 1 WHERE instance = $1 AND step = $2 AND execution = $3",
+                    (instance, failed, step.execution),
+                )?;
+            }
+            if instances::is_current(transaction.connection(), step.execution)? { Ok(()) } else { Err(replaced()) }
+        })
+    }
+
+    pub(crate) fn end_step(
+        &self,
+        address: &StepAddress,
+        execution: u64,
+        status: Status,
+        counts: Counts,
+        error: Option<&str>,
+    ) -> Result<()> {
+        #[derive(Serialize)]
+        struct End<'a> {
+            instance: &'a str,
+            step: &'a str,
+            execution: u64,
+            status: Status,
+            ended_at: String,
+            error: Option<String>,
+            #[serde(flatten)]
+            counts: Counts,
+        }
+        let (instance, step) = (&*address.instance, &*address.step);
+        let end = End { instance, step, execution, status, ended_at: now(), error: error.map(storable), counts };
+        self.store().write(|transaction| {
+            transaction.execute(
+                "UPDATE _batch_step_execution
+                 SET status = :status, ended_at = :ended_at, error = :error, read = :read, written = :written,
+                     filtered = :filtered, skipped = :skipped, retried = :retried, chunks = :chunks
+                 WHERE instance = :instance AND step = :step AND execution = :execution AND status = 'RUNNING'",
+                &end,
+            )
+        })?;
+        Ok(())
+    }
+}

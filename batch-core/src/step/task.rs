@@ -1,0 +1,103 @@
+//! One step of one instance, run from its checkpoint to its end through any outage.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::StepDefinition;
+use crate::database::Transaction;
+use crate::executor::{Observer, Session, StepRun};
+use crate::item::Scope;
+use crate::model::{Arguments, label};
+use crate::outage::Patience;
+use crate::panic::catching;
+use crate::repository::{Checkpoint, Claim, Owner, StepAddress};
+use crate::{Error, Result};
+
+/// All that a process needs to run a step, given the step's code and database.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Task {
+    pub address: StepAddress,
+    pub owner: Owner,
+    pub generation: u64,
+    pub arguments: Arguments,
+    pub accepts_changes: bool,
+    /// The id of the database that must hold the step's ledger.
+    pub database_id: String,
+}
+
+impl Task {
+    /// See [`Context::step_id`](crate::item::Context::step_id).
+    pub fn step_id(&self) -> u128 {
+        let StepAddress { instance, step, .. } = &self.address;
+        xxhash_rust::xxh3::xxh3_128(format!("{instance}\n{step}\n{}", self.generation).as_bytes())
+    }
+
+    /// Returns once the step's result is committed.
+    pub fn run(&self, step: &StepDefinition, scope: &Arc<Scope>, observer: &Arc<Observer>) -> Result<()> {
+        let mut patience = Patience::default();
+        let mut unshared = 0..0;
+        loop {
+            let mut session = match self.claim(step, scope, observer) {
+                Ok(session) if session.checkpoint().result.is_some() => return Ok(()),
+                Ok(session) => session,
+                Err(error) => {
+                    patience.wait_out(error, &scope.stop)?;
+                    continue;
+                }
+            };
+            let sequence = session.checkpoint().sequence;
+            session.unshared = unshared.clone();
+            let Err(error) = catching(|| (step.run)(&StepRun::new(&mut session), &self.arguments)) else { return Ok(()) };
+            let (progressed, replays) = (session.checkpoint().sequence > sequence, session.unshared != unshared);
+            unshared = session.unshared.clone();
+            // Ends the transaction, so that nobody waits for its locks while this step waits.
+            drop(session);
+            if progressed {
+                patience = Patience::default();
+            }
+            if !replays || observer.trial.has_struck() {
+                patience.wait_out(error, &scope.stop)?;
+            }
+        }
+    }
+
+    fn claim(&self, step: &StepDefinition, scope: &Arc<Scope>, observer: &Arc<Observer>) -> Result<Session> {
+        let mut transaction = Transaction::new(scope.database.connect()?);
+        transaction.interrupt_on(scope.stop.clone());
+        let mut claim = Claim::take(&mut transaction, &self.database_id, &self.address, self.owner, self.generation)?;
+        let changed = self.changed_argument(step, &claim.checkpoint);
+        claim.checkpoint.arguments = self.labels(step);
+        let mut session = Session { scope: scope.clone(), observer: observer.clone(), transaction, claim, unshared: 0..0 };
+        match changed {
+            Some(error) if !self.accepts_changes => return Err(error),
+            Some(_) => session.commit(|_| {})?,
+            None => {}
+        }
+        Ok(session)
+    }
+
+    /// The refusal, if the step has committed under other arguments.
+    pub fn changed_argument(&self, step: &StepDefinition, checkpoint: &Checkpoint) -> Option<Error> {
+        // Only names that both have are compared, so that a fix may add or drop a parameter.
+        let (name, now, before) = self.labels(step).into_iter().find_map(|(name, now)| {
+            let before = checkpoint.arguments.get(&name).filter(|before| **before != now)?;
+            Some((name, now, before))
+        })?;
+        let execution = self.owner.execution;
+        checkpoint.has_committed().then(|| {
+            Error::changed(format!(
+                "it has committed work with `{name}` = {before}, and would now get {now}. Give the \
+                 earlier value; or go on regardless with `restart {execution} --accept-changes`; or \
+                 start the step over with `restart {execution} --rerun {}`",
+                step.name
+            ))
+        })
+    }
+
+    fn labels(&self, step: &StepDefinition) -> BTreeMap<String, String> {
+        let fixed = self.arguments.iter().filter(|(name, _)| !step.tunables.contains(&name.as_str()));
+        fixed.map(|(name, value)| (name.clone(), label(value))).collect()
+    }
+}
