@@ -7,8 +7,33 @@ extern crate self as batch_core;
 pub mod connectors;
 pub mod database;
 mod error;
+mod executor;
+mod flow;
 pub mod item;
+mod launch;
+mod listener;
 mod model;
+mod outage;
+mod panic;
+mod parameters;
+mod pipeline;
+mod policy;
+pub mod prelude;
+pub mod remote;
+mod repository;
+mod step;
+pub mod testing;
+mod threads;
+
+/// The library behind `Date` and `Timestamp`.
+pub use jiff;
 
 pub use error::{BoxError, Error, ErrorKind, RecordError, Result};
-pub use model::{Counts, Frame, Secret};
+pub use executor::Repeat;
+pub use flow::{Call, Failure, Job, JobResult};
+pub use launch::{App, Finished, Launch, Running};
+pub use model::{Counts, Event, Execution, Frame, Secret, SkippedRecord, Stage, Status, StepExecution};
+pub use pipeline::{ChunkStep, Pipeline, Processing, Reading, read};
+pub use policy::{Limit, Retry, RetryRule, SkipRule};
+pub use repository::{HistoryFilter, Repository};
+pub use step::{Skips, Step};

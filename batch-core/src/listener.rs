@@ -1,9 +1,10 @@
 //! Functions that hear what a job does.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use crate::item::StageError;
 use crate::panic::catching;
+use crate::threads::locked;
 use crate::{Error, Event, Result};
 
 /// What a listener may return: nothing, or a `Result`.
@@ -66,7 +67,7 @@ impl Audience {
             if let Err(error) = catching(|| hear(event)) {
                 let failure = format!("a listener failed on {}: {error}", event.subject());
                 tracing::error!("{failure}");
-                let mut failures = self.failures.lock().unwrap_or_else(PoisonError::into_inner);
+                let mut failures = locked(&self.failures);
                 if failures.len() < Self::MOST_FAILURES && !failures.contains(&failure) {
                     failures.push(failure);
                 }
@@ -75,6 +76,6 @@ impl Audience {
     }
 
     pub fn failures(&self) -> Vec<String> {
-        self.failures.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        locked(&self.failures).clone()
     }
 }

@@ -6,7 +6,8 @@ use crate::model::Stop;
 use crate::{Error, ErrorKind, Result, Retry};
 
 const LONGEST_OUTAGE: Duration = Duration::from_secs(300);
-const BACK_OFF: Retry = Retry::attempts(u32::MAX).exponential(Duration::from_millis(20), Duration::from_secs(2));
+const BACK_OFF: Retry =
+    Retry::attempts(u32::MAX).exponential(Duration::from_millis(20), Duration::from_secs(2));
 
 /// Tracks one outage. Make a new one after any progress.
 #[derive(Default)]

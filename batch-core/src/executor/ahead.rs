@@ -21,8 +21,10 @@ const SLOW_BATCH: Duration = Duration::from_millis(40);
 /// Chunks wait this long for the next batch to share their commit.
 const PATIENCE: Duration = Duration::from_millis(10);
 
-pub(super) type Produce<'a, T> = dyn FnMut(Portion, &mut Journal, &Work<'_>) -> Items<T> + Send + 'a;
-pub(super) type Process<'a, In, Out> = dyn Fn(Items<In>, &mut Journal, &Work<'_>) -> Items<Out> + 'a;
+pub(super) type Produce<'a, T> =
+    dyn FnMut(Portion, &mut Journal, &Work<'_>) -> Items<T> + Send + 'a;
+pub(super) type Process<'a, In, Out> =
+    dyn Fn(Items<In>, &mut Journal, &Work<'_>) -> Items<Out> + 'a;
 
 /// A batch on its way back: memory is freed fastest by the thread that allocated it.
 struct Spent {
@@ -48,11 +50,14 @@ impl Ahead {
         let session = &delivery.progress.session;
         // Its own stop, so that a failure of the writer ends its work too.
         let scope = Scope { stop: Stop::default(), ..Scope::clone(&session.scope) };
-        let (observer, first_record) = (session.observer.clone(), delivery.progress.position.records);
+        let (observer, first_record) =
+            (session.observer.clone(), delivery.progress.position.records);
         let (ready, batches) = channel();
         let (give_back, spent) = channel();
         std::thread::scope(|threads| {
-            let producer = || self.produce(produce, first_record, ready, spent, &Work::aside(&scope, &observer));
+            let producer = || {
+                self.produce(produce, first_record, ready, spent, &Work::aside(&scope, &observer))
+            };
             threads::spawn(threads, "batch-reader", producer)?;
             let outcome = crate::panic::catching(|| consume(batches, give_back, process, delivery));
             scope.stop.request();
@@ -60,7 +65,14 @@ impl Ahead {
         })
     }
 
-    fn produce<T>(&self, produce: &mut Produce<'_, T>, mut first_record: u64, ready: Sender<(Batch<T>, usize)>, spent: Receiver<Spent>, work: &Work<'_>) {
+    fn produce<T>(
+        &self,
+        produce: &mut Produce<'_, T>,
+        mut first_record: u64,
+        ready: Sender<(Batch<T>, usize)>,
+        spent: Receiver<Spent>,
+        work: &Work<'_>,
+    ) {
         let most_chunks = (FULL_BATCH / self.portion.chunk).clamp(1, self.portion.chunks);
         let mut portion = Portion { chunks: 1, ..self.portion };
         let (mut batches, mut bytes) = (0, 0);
@@ -79,8 +91,11 @@ impl Ahead {
             journal.reset(first_record);
             let start = Instant::now();
             let items = produce(portion, &mut journal, work);
-            let doubled = if start.elapsed() < SLOW_BATCH / 2 { portion.chunks * 2 } else { portion.chunks };
-            portion.chunks = if start.elapsed() > SLOW_BATCH { portion.chunks / 2 } else { doubled }.clamp(1, most_chunks);
+            let doubled =
+                if start.elapsed() < SLOW_BATCH / 2 { portion.chunks * 2 } else { portion.chunks };
+            portion.chunks =
+                if start.elapsed() > SLOW_BATCH { portion.chunks / 2 } else { doubled }
+                    .clamp(1, most_chunks);
             first_record += u64::from(journal.records);
             let (size, is_last) = (footprint(&items, &journal), journal.is_last());
             (batches, bytes) = (batches + 1, bytes + size);
@@ -108,10 +123,18 @@ fn consume<In, Out: Send + 'static>(
     loop {
         let (Batch { items, mut journal }, size) = match batches.recv_timeout(PATIENCE) {
             Ok(batch) => batch,
-            Err(RecvTimeoutError::Disconnected) => return Err(Error::new("the reader's thread ended early")),
+            Err(RecvTimeoutError::Disconnected) => {
+                return Err(Error::new("the reader's thread ended early"));
+            }
             Err(RecvTimeoutError::Timeout) => {
                 delivery.flush()?;
-                delivery.progress.session.scope.stop.check().map_err(|error| delivery.fail(Stage::Read, error))?;
+                delivery
+                    .progress
+                    .session
+                    .scope
+                    .stop
+                    .check()
+                    .map_err(|error| delivery.fail(Stage::Read, error))?;
                 continue;
             }
         };
@@ -121,6 +144,7 @@ fn consume<In, Out: Send + 'static>(
         if batch.journal.exhausted {
             return Ok(());
         }
-        let _ = give_back.send(Spent { _items: Box::new(batch.items), journal: batch.journal, size });
+        let _ =
+            give_back.send(Spent { _items: Box::new(batch.items), journal: batch.journal, size });
     }
 }

@@ -38,8 +38,13 @@ impl<T> Items<T> {
 }
 
 /// The part of a sorted list that concerns these records.
-pub(super) fn among<T>(sorted: &[T], records: &Range<u32>, record: impl Fn(&T) -> u32) -> Range<usize> {
-    sorted.partition_point(|entry| record(entry) < records.start)..sorted.partition_point(|entry| record(entry) < records.end)
+pub(super) fn among<T>(
+    sorted: &[T],
+    records: &Range<u32>,
+    record: impl Fn(&T) -> u32,
+) -> Range<usize> {
+    sorted.partition_point(|entry| record(entry) < records.start)
+        ..sorted.partition_point(|entry| record(entry) < records.end)
 }
 
 /// The reader's checkpoint, not yet encoded: most are overtaken before they are committed.
@@ -95,7 +100,12 @@ impl Incidents {
         self.rejects.append(&mut other.rejects);
         self.filtered.append(&mut other.filtered);
         self.retried.append(&mut other.retried);
-        self.breakdown = self.breakdown.take().into_iter().chain(other.breakdown).min_by_key(|breakdown| breakdown.record);
+        self.breakdown = self
+            .breakdown
+            .take()
+            .into_iter()
+            .chain(other.breakdown)
+            .min_by_key(|breakdown| breakdown.record);
     }
 }
 
@@ -148,7 +158,8 @@ impl Journal {
 
     /// The records that lead up to these boundaries.
     pub(super) fn span(&self, boundaries: &Range<usize>) -> Range<u32> {
-        let before = |index: usize| index.checked_sub(1).map_or(0, |last| self.boundaries[last].records);
+        let before =
+            |index: usize| index.checked_sub(1).map_or(0, |last| self.boundaries[last].records);
         before(boundaries.start)..before(boundaries.end)
     }
 
@@ -159,7 +170,9 @@ impl Journal {
     }
 
     pub(super) fn place(&self, record: u32) -> String {
-        self.trail.place(record).unwrap_or_else(|| format!("item {}", self.first_record + u64::from(record) + 1))
+        self.trail
+            .place(record)
+            .unwrap_or_else(|| format!("item {}", self.first_record + u64::from(record) + 1))
     }
 
     /// The error, with the record's place if that says anything about it.

@@ -25,7 +25,8 @@ pub(crate) fn run_chunks<In: Send + 'static, Out: Send + 'static>(
     if chunk == 0 {
         return Err(Error::new("the chunk size is 0. Give 1 or more"));
     }
-    let (mut stand_in_source, mut stand_in_sink) = (session.observer.trial.source()?, session.observer.trial.sink()?);
+    let (mut stand_in_source, mut stand_in_sink) =
+        (session.observer.trial.source()?, session.observer.trial.sink()?);
     let source = stand_in_source.as_deref_mut().map_or(source, |source| source);
     let sink = stand_in_sink.as_deref_mut().map_or(sink, |sink| sink);
 
@@ -34,16 +35,22 @@ pub(crate) fn run_chunks<In: Send + 'static, Out: Send + 'static>(
     let processes_ahead = reads_ahead && processors.effects == Effects::Pure;
     let upstream_writes = source.effects().max(processors.effects) == Effects::Transaction;
     // Without a `pure` processor, the user has not said that the writer may see uncommitted chunks.
-    let shares = processes_ahead && writer.recovery == Kind::RollsBack && !writer.waits && (writer.transparent || processors.length > 0);
+    let shares = processes_ahead
+        && writer.recovery == Kind::RollsBack
+        && !writer.waits
+        && (writer.transparent || processors.length > 0);
     let one_by_one = writer.recovery == Kind::OneByOne;
     let chunk = match u32::try_from(chunk).unwrap_or(u32::MAX) {
         // State and the transaction must commit with the very item that they belong to.
-        _ if one_by_one && (upstream_writes || processors.has_state && writer.concurrency == 1) => 1,
+        _ if one_by_one && (upstream_writes || processors.has_state && writer.concurrency == 1) => {
+            1
+        }
         chunk if one_by_one => chunk.min(LONGEST_ONE_BY_ONE_CHUNK),
         chunk => chunk,
     };
     let portion = Portion { chunk, chunks: 1, marks_each: one_by_one && !processors.has_state };
-    let allowances = [source.allowances(), processors.allowances, writer.allowances.clone()].concat();
+    let allowances =
+        [source.allowances(), processors.allowances, writer.allowances.clone()].concat();
     let keeps_raw = one_by_one || !allowances.is_empty();
 
     let position = Position::of(session.checkpoint())?;
@@ -65,8 +72,14 @@ pub(crate) fn run_chunks<In: Send + 'static, Out: Send + 'static>(
     if delivery.progress.position.finished {
         // Only the result is left to commit.
     } else if processes_ahead {
-        Ahead { portion: Portion { chunks: if one_by_one { 1 } else { u32::MAX }, ..portion }, keeps_raw }.run(
-            &mut |portion, journal, work| chain.run(source.fill(portion, journal, work), journal, work),
+        Ahead {
+            portion: Portion { chunks: if one_by_one { 1 } else { u32::MAX }, ..portion },
+            keeps_raw,
+        }
+        .run(
+            &mut |portion, journal, work| {
+                chain.run(source.fill(portion, journal, work), journal, work)
+            },
             &|items, _, _| items,
             &mut delivery,
         )?;

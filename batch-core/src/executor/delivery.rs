@@ -35,7 +35,9 @@ impl<T> Delivery<'_, T> {
     /// Writes the batch, and fails with its breakdown once everything before that is committed.
     pub fn deliver(&mut self, batch: &mut Batch<T>) -> Result<()> {
         match self.traits.recovery {
-            Kind::OneByOne => self.deliver_one_by_one(batch).map_err(|(stage, error)| self.fail(stage, error))?,
+            Kind::OneByOne => {
+                self.deliver_one_by_one(batch).map_err(|(stage, error)| self.fail(stage, error))?
+            }
             _ => self.deliver_chunks(batch)?,
         }
         let Some(breakdown) = batch.journal.incidents.breakdown.take() else { return Ok(()) };
@@ -56,14 +58,19 @@ impl<T> Delivery<'_, T> {
                 self.shares && (records.end <= unshared.start || unshared.end <= records.start)
             };
             let shared = may_share(&first);
-            let merged = if self.traits.transparent { (first..count).take_while(may_share).count() } else { 1 };
+            let merged = if self.traits.transparent {
+                (first..count).take_while(may_share).count()
+            } else {
+                1
+            };
             let chunks = first..first + merged.max(1);
             first = chunks.end;
             if shared {
                 self.write_shared(batch, chunks)?;
             } else {
                 self.flush()?;
-                self.write(batch, chunks, false).map_err(|(stage, error)| self.fail(stage, error))?;
+                self.write(batch, chunks, false)
+                    .map_err(|(stage, error)| self.fail(stage, error))?;
             }
             if !shared || self.is_due() {
                 self.flush()?;
@@ -76,11 +83,17 @@ impl<T> Delivery<'_, T> {
     fn write_shared(&mut self, batch: &mut Batch<T>, chunks: Range<usize>) -> Result<()> {
         let records = batch.journal.absolute_span(&chunks);
         // Nobody can tell if a transparent writer is replayed, which spares it the savepoints.
-        let savepoint = (!self.traits.transparent).then(|| Savepoint::set(self.progress.session, self.sink)).transpose()?;
+        let savepoint = (!self.traits.transparent)
+            .then(|| Savepoint::set(self.progress.session, self.sink))
+            .transpose()?;
         let Err((stage, error)) = self.write(batch, chunks, true) else {
-            return savepoint.map_or(Ok(()), |savepoint| savepoint.release(self.progress.session, self.sink));
+            return savepoint
+                .map_or(Ok(()), |savepoint| savepoint.release(self.progress.session, self.sink));
         };
-        if !self.progress.is_spoilt && savepoint.is_some_and(|savepoint| savepoint.undo(self.progress.session, self.sink).is_ok()) {
+        if !self.progress.is_spoilt
+            && savepoint
+                .is_some_and(|savepoint| savepoint.undo(self.progress.session, self.sink).is_ok())
+        {
             return Err(self.fail(stage, error));
         }
         if error.kind() == ErrorKind::Failed {
@@ -91,21 +104,32 @@ impl<T> Delivery<'_, T> {
 
     fn write(&mut self, batch: &mut Batch<T>, chunks: Range<usize>, shared: bool) -> Staged<()> {
         let records = batch.journal.span(&chunks);
-        let _span = tracing::debug_span!("chunk", records = ?batch.journal.absolute_span(&chunks)).entered();
+        let _span = tracing::debug_span!("chunk", records = ?batch.journal.absolute_span(&chunks))
+            .entered();
         let at_write = |error| (Stage::Write, error);
         self.progress.session.scope.stop.check().map_err(at_write)?;
         for reject in batch.journal.incidents.rejects_in(&records) {
             self.progress.charge(reject, &batch.journal).map_err(|error| (reject.stage, error))?;
         }
         let undoes = self.traits.can_recover || (self.traits.transparent && !shared);
-        let mut writing = Writing { progress: &mut self.progress, sink: self.sink, traits: &self.traits, batch, undoes };
+        let mut writing = Writing {
+            progress: &mut self.progress,
+            sink: self.sink,
+            traits: &self.traits,
+            batch,
+            undoes,
+        };
         let written = writing.write(batch.items.made_from(&records), true).map_err(at_write)?;
-        self.progress.account(&batch.items.origins, &mut batch.journal, chunks, &written).map_err(at_write)
+        self.progress
+            .account(&batch.items.origins, &mut batch.journal, chunks, &written)
+            .map_err(at_write)
     }
 
     /// Commits the chunks before a failure, and returns the error that ends the step.
     pub fn fail(&mut self, stage: Stage, error: Error) -> Error {
-        if error.kind() != ErrorKind::Replaced && let Err(earlier) = self.flush() {
+        if error.kind() != ErrorKind::Replaced
+            && let Err(earlier) = self.flush()
+        {
             return earlier;
         }
         self.progress.session.work().report(stage, &error);
@@ -113,14 +137,21 @@ impl<T> Delivery<'_, T> {
     }
 
     pub fn is_due(&self) -> bool {
-        let Some(age) = self.progress.pending.as_ref().map(|pending| pending.since.elapsed()) else { return false };
-        age >= LONGEST_SHARE || (age >= LONGEST_CONTESTED_SHARE && self.progress.session.transaction.is_wanted())
+        let Some(age) = self.progress.pending.as_ref().map(|pending| pending.since.elapsed())
+        else {
+            return false;
+        };
+        age >= LONGEST_SHARE
+            || (age >= LONGEST_CONTESTED_SHARE && self.progress.session.transaction.is_wanted())
     }
 
     /// Commits the chunks that are waiting, if there are any.
     pub fn flush(&mut self) -> Result<()> {
-        let Some(counts) = self.progress.pending.as_ref().map(|pending| pending.counts) else { return Ok(()) };
-        let (first, sequence) = (self.progress.position.records, self.progress.session.checkpoint().sequence);
+        let Some(counts) = self.progress.pending.as_ref().map(|pending| pending.counts) else {
+            return Ok(());
+        };
+        let (first, sequence) =
+            (self.progress.position.records, self.progress.session.checkpoint().sequence);
         self.commit().inspect_err(|error| {
             let is_lost = self.progress.session.checkpoint().sequence == sequence;
             if is_lost && counts.chunks > 1 && error.kind() == ErrorKind::Failed {

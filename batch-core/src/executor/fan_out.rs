@@ -10,18 +10,27 @@ type Processed<T> = (Items<T>, Incidents);
 type Process<'a, In, Out> = dyn Fn(Items<In>) -> Processed<Out> + Sync + 'a;
 
 /// Gives pieces of the batch to `process` on up to `threads` threads. None begins after a breakdown.
-pub(super) fn fan_out<In: Send, Out: Send>(items: Items<In>, threads: usize, piece: usize, process: &Process<'_, In, Out>) -> Processed<Out> {
+pub(super) fn fan_out<In: Send, Out: Send>(
+    items: Items<In>,
+    threads: usize,
+    piece: usize,
+    process: &Process<'_, In, Out>,
+) -> Processed<Out> {
     let mut whole = (Items::with_capacity(items.values.len()), Incidents::default());
     let mut values = items.values.into_iter();
-    let pieces = items.origins.chunks(piece).map(|origins| Items { values: values.by_ref().take(piece).collect(), origins: origins.to_vec() });
+    let pieces = items.origins.chunks(piece).map(|origins| Items {
+        values: values.by_ref().take(piece).collect(),
+        origins: origins.to_vec(),
+    });
     // Checked as a piece is handed out, so that every piece before a breakdown is processed.
     let broken = AtomicBool::new(false);
     let threads = threads.min(pieces.len());
-    let results = in_parallel(pieces.take_while(|_| !broken.load(Ordering::Relaxed)), threads, |piece| {
-        let processed = process(piece);
-        broken.fetch_or(processed.1.breakdown.is_some(), Ordering::Relaxed);
-        processed
-    });
+    let results =
+        in_parallel(pieces.take_while(|_| !broken.load(Ordering::Relaxed)), threads, |piece| {
+            let processed = process(piece);
+            broken.fetch_or(processed.1.breakdown.is_some(), Ordering::Relaxed);
+            processed
+        });
     results.into_iter().for_each(|processed| join(&mut whole, processed));
     whole
 }
@@ -46,11 +55,16 @@ impl Pace {
     const PIECES: usize = 16;
 
     /// Processes the batch on as many threads as help.
-    pub fn spread<In: Send, Out: Send>(&self, mut items: Items<In>, process: &Process<'_, In, Out>) -> Processed<Out> {
+    pub fn spread<In: Send, Out: Send>(
+        &self,
+        mut items: Items<In>,
+        process: &Process<'_, In, Out>,
+    ) -> Processed<Out> {
         let count = items.values.len();
         let each = Duration::from_nanos(self.nanoseconds.load(Ordering::Relaxed));
         if each.is_zero() && count > 1 {
-            let rest = Items { values: items.values.split_off(1), origins: items.origins.split_off(1) };
+            let rest =
+                Items { values: items.values.split_off(1), origins: items.origins.split_off(1) };
             let mut whole = self.spread(items, process);
             if whole.1.breakdown.is_none() {
                 join(&mut whole, self.spread(rest, process));

@@ -4,7 +4,7 @@
 //! by concurrent calls or as parts of one record, are listed in the checkpoint as sent.
 
 use std::collections::{BTreeSet, HashSet};
-use std::sync::{Mutex, PoisonError, mpsc};
+use std::sync::{Mutex, mpsc};
 
 use super::batch::{Batch, Incidents, Journal, Reject, among};
 use super::delivery::{Delivery, Staged};
@@ -16,14 +16,26 @@ use super::writing::Writing;
 use crate::item::{Context, Origin};
 use crate::model::Stage;
 use crate::policy::Setback;
+use crate::threads::locked;
 use crate::{Error, threads};
 
 impl<T> Delivery<'_, T> {
     pub(super) fn deliver_one_by_one(&mut self, batch: &mut Batch<T>) -> Staged<()> {
-        let mut walk = Walk::new(&batch.items.origins, &batch.journal, &self.progress.position.sent, self.upstream_writes);
+        let mut walk = Walk::new(
+            &batch.items.origins,
+            &batch.journal,
+            &self.progress.position.sent,
+            self.upstream_writes,
+        );
         if let Some(write) = self.sink.overlapping(&batch.items.values) {
             let calls = self.traits.concurrency.min(walk.open.len());
-            return walk.overlap(&write, calls, &batch.items.origins, &mut batch.journal, &mut self.progress);
+            return walk.overlap(
+                &write,
+                calls,
+                &batch.items.origins,
+                &mut batch.journal,
+                &mut self.progress,
+            );
         }
         loop {
             self.progress.position.writer = Some(self.sink.checkpoint().map_err(at_write)?);
@@ -33,7 +45,13 @@ impl<T> Delivery<'_, T> {
             let Some(&index) = walk.open.first() else { return Ok(()) };
             self.progress.session.scope.stop.check().map_err(at_write)?;
             let undoes = self.traits.can_recover;
-            let mut writing = Writing { progress: &mut self.progress, sink: self.sink, traits: &self.traits, batch, undoes };
+            let mut writing = Writing {
+                progress: &mut self.progress,
+                sink: self.sink,
+                traits: &self.traits,
+                batch,
+                undoes,
+            };
             walk.finish(index, writing.write(index..index + 1, false).map_err(at_write)?);
         }
     }
@@ -67,10 +85,19 @@ impl Walk {
     fn new(origins: &[Origin], journal: &Journal, earlier: &[Sent], upstream_writes: bool) -> Self {
         let end = journal.absolute_span(&(0..journal.boundaries.len())).end;
         let known: HashSet<_> = earlier.iter().collect();
-        let was_sent = |index: &usize| !known.is_empty() && known.contains(&sent(origins[*index], journal));
+        let was_sent =
+            |index: &usize| !known.is_empty() && known.contains(&sent(origins[*index], journal));
         let (written, open) = (0..origins.len()).partition(was_sent);
         let sent_later = earlier.iter().filter(|sent| sent.0 >= end).copied().collect();
-        Self { boundary: 0, open, written, sent_later, incidents: Incidents::default(), has_news: false, upstream_writes }
+        Self {
+            boundary: 0,
+            open,
+            written,
+            sent_later,
+            incidents: Incidents::default(),
+            has_news: false,
+            upstream_writes,
+        }
     }
 
     fn finish(&mut self, index: usize, incidents: Incidents) {
@@ -84,7 +111,12 @@ impl Walk {
     }
 
     /// Commits what is done, if that is anything new.
-    fn record(&mut self, origins: &[Origin], journal: &mut Journal, progress: &mut Progress<'_>) -> Staged<bool> {
+    fn record(
+        &mut self,
+        origins: &[Origin],
+        journal: &mut Journal,
+        progress: &mut Progress<'_>,
+    ) -> Staged<bool> {
         let advanced = self.advance(origins, journal, progress);
         let commits = progress.pending.is_some() || (self.has_news && !self.upstream_writes);
         if commits {
@@ -97,7 +129,12 @@ impl Walk {
     }
 
     /// Accounts for every boundary that has no open item before it.
-    fn advance(&mut self, origins: &[Origin], journal: &mut Journal, progress: &mut Progress<'_>) -> Staged<()> {
+    fn advance(
+        &mut self,
+        origins: &[Origin],
+        journal: &mut Journal,
+        progress: &mut Progress<'_>,
+    ) -> Staged<()> {
         while self.boundary < journal.boundaries.len() {
             let boundaries = self.boundary..self.boundary + 1;
             let records = journal.span(&boundaries);
@@ -105,7 +142,11 @@ impl Walk {
             if self.open.first().is_some_and(|first| *first < items.end) {
                 break;
             }
-            let rejects = journal.incidents.rejects_in(&records).iter().chain(self.incidents.rejects_in(&records));
+            let rejects = journal
+                .incidents
+                .rejects_in(&records)
+                .iter()
+                .chain(self.incidents.rejects_in(&records));
             let mut stage = Stage::Write;
             let charge_all = || {
                 for reject in rejects {
@@ -114,7 +155,11 @@ impl Walk {
                 }
                 Ok(())
             };
-            progress.session.work().undoably(charge_all).map_err(|setback| (stage, setback.error))?;
+            progress
+                .session
+                .work()
+                .undoably(charge_all)
+                .map_err(|setback| (stage, setback.error))?;
             progress.account(origins, journal, boundaries, &self.incidents).map_err(at_write)?;
             self.written = self.written.split_off(&items.end);
             self.boundary += 1;
@@ -124,23 +169,36 @@ impl Walk {
 
     /// Keeps `calls` calls going. A call is only replaced once it is committed, so that a crash
     /// repeats one item for each at most.
-    fn overlap(&mut self, write: &WriteAt<'_>, calls: usize, origins: &[Origin], journal: &mut Journal, progress: &mut Progress<'_>) -> Staged<()> {
+    fn overlap(
+        &mut self,
+        write: &WriteAt<'_>,
+        calls: usize,
+        origins: &[Origin],
+        journal: &mut Journal,
+        progress: &mut Progress<'_>,
+    ) -> Staged<()> {
         let (scope, observer) = (progress.session.scope.clone(), progress.session.observer.clone());
         let first_record = journal.first_record;
         let (order, orders) = mpsc::channel::<usize>();
         let (report, reports) = mpsc::channel();
         let orders = Mutex::new(orders);
-        let next_order = || orders.lock().unwrap_or_else(PoisonError::into_inner).recv().ok();
+        let next_order = || locked(&orders).recv().ok();
         let serve = || {
             while let Some(index) = next_order() {
-                let context = Context { first_record, origins: &origins[index..=index], ..scope.context(None) };
-                let _ = report.send((index, write_one(write, index, &Work { context, observer: &observer })));
+                let context = Context {
+                    first_record,
+                    origins: &origins[index..=index],
+                    ..scope.context(None)
+                };
+                let _ = report
+                    .send((index, write_one(write, index, &Work { context, observer: &observer })));
             }
         };
         std::thread::scope(|threads| {
             let order = order;
             for _ in 0..calls {
-                threads::spawn(threads, "batch-writer", serve).map_err(|error| at_write(error.into()))?;
+                threads::spawn(threads, "batch-writer", serve)
+                    .map_err(|error| at_write(error.into()))?;
             }
             let mut waiting = self.open.clone().into_iter();
             let (mut running, mut failure) = (0, None);
@@ -151,7 +209,11 @@ impl Walk {
                     failure = scope.stop.check().map_err(at_write).err();
                 }
                 if failure.is_none() {
-                    running += waiting.by_ref().take(calls - running).flat_map(|index| order.send(index)).count();
+                    running += waiting
+                        .by_ref()
+                        .take(calls - running)
+                        .flat_map(|index| order.send(index))
+                        .count();
                 }
                 if running == 0 {
                     return failure.map_or(Ok(()), Err);
@@ -160,7 +222,10 @@ impl Walk {
                     running -= 1;
                     match outcome {
                         Ok(incidents) => self.finish(index, incidents),
-                        Err(error) => failure = failure.or(Some(at_write(journal.locate(origins[index].record, error)))),
+                        Err(error) => {
+                            failure = failure
+                                .or(Some(at_write(journal.locate(origins[index].record, error))))
+                        }
                     }
                 }
             }
@@ -171,9 +236,15 @@ impl Walk {
 fn write_one(write: &WriteAt<'_>, index: usize, work: &Work<'_>) -> crate::Result<Incidents> {
     let record = work.context.origins[0].record;
     let mut incidents = Incidents::default();
-    match work.with_retries(Stage::Write, || incidents.retried.push(record), || write(index, &work.context)) {
+    match work.with_retries(
+        Stage::Write,
+        || incidents.retried.push(record),
+        || write(index, &work.context),
+    ) {
         Ok(()) => {}
-        Err(Setback { skip: Some(allowance), error, .. }) => incidents.rejects.push(Reject { record, stage: Stage::Write, allowance, error }),
+        Err(Setback { skip: Some(allowance), error, .. }) => {
+            incidents.rejects.push(Reject { record, stage: Stage::Write, allowance, error })
+        }
         Err(setback) => return Err(setback.error),
     }
     Ok(incidents)

@@ -62,7 +62,11 @@ impl Position {
 }
 
 /// Decodes what a stage saved. With `--accept-changes`, what no longer fits is dropped.
-pub(super) fn restore<T: DeserializeOwned>(saved: Option<&Value>, what: &str, context: &Context<'_>) -> Result<Option<T>> {
+pub(super) fn restore<T: DeserializeOwned>(
+    saved: Option<&Value>,
+    what: &str,
+    context: &Context<'_>,
+) -> Result<Option<T>> {
     match saved.map(decode).transpose() {
         Ok(restored) => Ok(restored),
         Err(error) => lost(&format!("{what} no longer decodes ({error})"), context).map(|()| None),

@@ -1,6 +1,6 @@
 //! Runs one processor over a batch.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use super::batch::{Breakdown, Incidents, Items, Journal, Reject};
 use super::fan_out::{Pace, fan_out};
@@ -11,6 +11,7 @@ use crate::item::{Context, Effects, Origin, Output, Processor};
 use crate::model::{Stage, decode, encode};
 use crate::panic::catching;
 use crate::policy::{Policy, Setback};
+use crate::threads::locked;
 
 pub(crate) struct ProcessorStage<P: Processor<In>, In> {
     processor: P,
@@ -29,11 +30,17 @@ impl<P: Processor<In>, In: Send> ProcessorStage<P, In> {
     };
 
     pub fn new(processor: P, name: String) -> Self {
-        Self { processor, policy: Policy::new(name), copy: None, state: Mutex::default(), pace: Pace::default() }
+        Self {
+            processor,
+            policy: Policy::new(name),
+            copy: None,
+            state: Mutex::default(),
+            pace: Pace::default(),
+        }
     }
 
     fn state(&self) -> MutexGuard<'_, P::State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.state)
     }
 
     fn state_name(&self) -> String {
@@ -43,8 +50,13 @@ impl<P: Processor<In>, In: Send> ProcessorStage<P, In> {
     pub(super) fn restore(&self, states: &States, context: &Context<'_>) -> Result<()> {
         match states.get(&self.policy.name) {
             _ if !Self::HAS_STATE => {}
-            None => lost(&format!("{} was not saved with the work done so far", self.state_name()), context)?,
-            saved => *self.state() = restore(saved, &self.state_name(), context)?.unwrap_or_default(),
+            None => lost(
+                &format!("{} was not saved with the work done so far", self.state_name()),
+                context,
+            )?,
+            saved => {
+                *self.state() = restore(saved, &self.state_name(), context)?.unwrap_or_default()
+            }
         }
         Ok(())
     }
@@ -57,9 +69,18 @@ impl<P: Processor<In>, In: Send> ProcessorStage<P, In> {
         Ok(())
     }
 
-    pub(super) fn run(&self, items: Items<In>, journal: &mut Journal, work: &Work<'_>) -> Items<P::Out> {
-        let work = Work { context: Context { first_record: journal.first_record, ..work.context }, ..*work };
-        let (scope, observer, first_record) = (work.context.scope, work.observer, journal.first_record);
+    pub(super) fn run(
+        &self,
+        items: Items<In>,
+        journal: &mut Journal,
+        work: &Work<'_>,
+    ) -> Items<P::Out> {
+        let work = Work {
+            context: Context { first_record: journal.first_record, ..work.context },
+            ..*work
+        };
+        let (scope, observer, first_record) =
+            (work.context.scope, work.observer, journal.first_record);
         let aside = |piece| {
             let context = Context { first_record, ..scope.context(None) };
             self.process_all(piece, &mut P::State::default(), &Work { context, observer })
@@ -73,10 +94,16 @@ impl<P: Processor<In>, In: Send> ProcessorStage<P, In> {
         made
     }
 
-    fn process_all(&self, items: Items<In>, state: &mut P::State, work: &Work<'_>) -> (Items<P::Out>, Incidents) {
+    fn process_all(
+        &self,
+        items: Items<In>,
+        state: &mut P::State,
+        work: &Work<'_>,
+    ) -> (Items<P::Out>, Incidents) {
         /// Spreads the parts of nested `flat` processors, so that they stay distinct.
         const SPREAD: u64 = 0x9E37_79B9_7F4A_7C15;
-        let undoes = (Self::HAS_STATE || P::EFFECTS == Effects::Transaction) && self.policy.can_recover();
+        let undoes =
+            (Self::HAS_STATE || P::EFFECTS == Effects::Transaction) && self.policy.can_recover();
         let is_plain = !undoes && self.copy.is_none() && self.policy.rate.is_none();
         let mut made = Items::with_capacity(items.values.len());
         let mut incidents = Incidents::default();
@@ -91,7 +118,13 @@ impl<P: Processor<In>, In: Send> ProcessorStage<P, In> {
                     true => self.call(item, state, &mut made.values, &context),
                     false => {
                         let work = Work { context, ..*work };
-                        self.call_with_care(item, state, &mut made.values, || incidents.retried.push(record), &work)
+                        self.call_with_care(
+                            item,
+                            state,
+                            &mut made.values,
+                            || incidents.retried.push(record),
+                            &work,
+                        )
                     }
                 };
                 let part = origin.part.wrapping_mul(SPREAD);
@@ -99,10 +132,18 @@ impl<P: Processor<In>, In: Send> ProcessorStage<P, In> {
                     (Ok(()), 1) => made.origins.push(Origin { record, part }),
                     (Ok(()), 0) => incidents.filtered.push(record),
                     (Ok(()), count) => {
-                        made.origins.extend((0..count as u64).map(|index| Origin { record, part: part.wrapping_add(index) }));
+                        made.origins.extend(
+                            (0..count as u64)
+                                .map(|index| Origin { record, part: part.wrapping_add(index) }),
+                        );
                     }
                     (Err(Setback { skip: Some(allowance), error, .. }), _) => {
-                        incidents.rejects.push(Reject { record, stage: Stage::Process, allowance, error });
+                        incidents.rejects.push(Reject {
+                            record,
+                            stage: Stage::Process,
+                            allowance,
+                            error,
+                        });
                     }
                     (Err(setback), _) => return Err(setback.error),
                 }
@@ -110,12 +151,23 @@ impl<P: Processor<In>, In: Send> ProcessorStage<P, In> {
             Ok(())
         });
         made.values.truncate(made.origins.len());
-        incidents.breakdown = outcome.err().map(|error| Breakdown { record, stage: Stage::Process, error, blames_record: true });
+        incidents.breakdown = outcome.err().map(|error| Breakdown {
+            record,
+            stage: Stage::Process,
+            error,
+            blames_record: true,
+        });
         (made, incidents)
     }
 
     #[inline]
-    fn call(&self, item: In, state: &mut P::State, made: &mut Vec<P::Out>, context: &Context<'_>) -> Result<(), Setback> {
+    fn call(
+        &self,
+        item: In,
+        state: &mut P::State,
+        made: &mut Vec<P::Out>,
+        context: &Context<'_>,
+    ) -> Result<(), Setback> {
         let before = made.len();
         self.processor.process(item, state, &mut Output::new(made), context).map_err(|fault| {
             made.truncate(before);
@@ -132,17 +184,21 @@ impl<P: Processor<In>, In: Send> ProcessorStage<P, In> {
         count_retry: impl FnMut(),
         work: &Work<'_>,
     ) -> Result<(), Setback> {
-        let saved = (Self::HAS_STATE && self.policy.can_recover()).then(|| encode(state)).transpose()?;
+        let saved =
+            (Self::HAS_STATE && self.policy.can_recover()).then(|| encode(state)).transpose()?;
         let mut original = Some(item);
         work.with_retries(Stage::Process, count_retry, || {
             let item = match self.copy {
                 Some(copy) => original.as_ref().map(copy),
                 None => original.take(),
             };
-            let item = item.ok_or_else(|| crate::Error::new("a processor was retried without a copy of its item"))?;
+            let item = item.ok_or_else(|| {
+                crate::Error::new("a processor was retried without a copy of its item")
+            })?;
             self.policy.wait_for_turn(&work.context.scope.stop)?;
             let call = || self.call(item, state, made, &work.context);
-            let called = if P::EFFECTS == Effects::Transaction { work.undoably(call) } else { call() };
+            let called =
+                if P::EFFECTS == Effects::Transaction { work.undoably(call) } else { call() };
             if let (Err(_), Some(saved)) = (&called, &saved) {
                 *state = decode(saved).map_err(|error| error.context(self.state_name()))?;
             }

@@ -41,11 +41,22 @@ pub(super) struct Progress<'s> {
 }
 
 impl<'s> Progress<'s> {
-    pub fn new(session: &'s mut Session, mut position: Position, save_states: &'s dyn Fn() -> Result<States>) -> Result<Self> {
+    pub fn new(
+        session: &'s mut Session,
+        mut position: Position,
+        save_states: &'s dyn Fn() -> Result<States>,
+    ) -> Result<Self> {
         if !position.finished {
             position.processors = save_states()?;
         }
-        Ok(Self { session, position, pending: None, is_spoilt: false, save_states, open_chunk: Counts::default() })
+        Ok(Self {
+            session,
+            position,
+            pending: None,
+            is_spoilt: false,
+            save_states,
+            open_chunk: Counts::default(),
+        })
     }
 
     /// Takes a skip from its rule's allowance, or fails the step if that is used up.
@@ -55,7 +66,10 @@ impl<'s> Progress<'s> {
             return Ok(());
         }
         let error = journal.locate(reject.record, reject.error.clone());
-        Err(error.advise(format_args!("The limit of {} skips is used up: mend the record, or raise the limit", limit.count)))
+        Err(error.advise(format_args!(
+            "The limit of {} skips is used up: mend the record, or raise the limit",
+            limit.count
+        )))
     }
 
     /// Fails the step if a rule has skipped more than its share of the whole input.
@@ -75,10 +89,17 @@ impl<'s> Progress<'s> {
     }
 
     /// Adds the records before these boundaries to the next commit. Their skips are already charged.
-    pub fn account(&mut self, origins: &[Origin], journal: &mut Journal, boundaries: Range<usize>, written: &Incidents) -> Result<()> {
+    pub fn account(
+        &mut self,
+        origins: &[Origin],
+        journal: &mut Journal,
+        boundaries: Range<usize>,
+        written: &Incidents,
+    ) -> Result<()> {
         let listens = !self.session.observer.audience.is_empty();
         let stride = if listens { 1 } else { boundaries.len() };
-        let mut number = self.session.checkpoint().counts.skipped + self.pending.as_ref().map_or(0, |pending| pending.counts.skipped);
+        let mut number = self.session.checkpoint().counts.skipped
+            + self.pending.as_ref().map_or(0, |pending| pending.counts.skipped);
         let (mut total, mut news) = (Counts::default(), Vec::new());
         for first in boundaries.clone().step_by(stride) {
             let part = first..first + stride;
@@ -159,18 +180,29 @@ impl<'s> Progress<'s> {
 }
 
 /// The counts of these records, and their skips in input order.
-fn count<'a>(origins: &[Origin], journal: &'a Journal, boundaries: &Range<usize>, records: &Range<u32>, written: &'a Incidents) -> (Counts, Vec<&'a Reject>) {
+fn count<'a>(
+    origins: &[Origin],
+    journal: &'a Journal,
+    boundaries: &Range<usize>,
+    records: &Range<u32>,
+    written: &'a Incidents,
+) -> (Counts, Vec<&'a Reject>) {
     let earlier = &journal.incidents;
     let number_in = |list: &[u32]| among(list, records, |record| *record).len() as u64;
-    let mut rejects: Vec<_> = earlier.rejects_in(records).iter().chain(written.rejects_in(records)).collect();
+    let mut rejects: Vec<_> =
+        earlier.rejects_in(records).iter().chain(written.rejects_in(records)).collect();
     rejects.sort_by_key(|reject| reject.record);
     let counts = Counts {
         read: records.len() as u64,
-        written: (among(origins, records, |origin| origin.record).len() - written.rejects_in(records).len()) as u64,
+        written: (among(origins, records, |origin| origin.record).len()
+            - written.rejects_in(records).len()) as u64,
         filtered: number_in(&earlier.filtered),
         skipped: rejects.len() as u64,
         retried: number_in(&earlier.retried) + number_in(&written.retried),
-        chunks: journal.boundaries[boundaries.clone()].iter().filter(|boundary| boundary.ends_chunk).count() as u64,
+        chunks: journal.boundaries[boundaries.clone()]
+            .iter()
+            .filter(|boundary| boundary.ends_chunk)
+            .count() as u64,
     };
     (counts, rejects)
 }

@@ -43,6 +43,16 @@ pub(crate) struct Session {
 }
 
 impl Session {
+    pub fn new(
+        scope: &Scope,
+        observer: Arc<Observer>,
+        transaction: Transaction,
+        claim: Claim,
+    ) -> Self {
+        let scope = Arc::new(Scope { epoch: claim.checkpoint.epoch, ..scope.clone() });
+        Self { scope, observer, transaction, claim, unshared: 0..0 }
+    }
+
     pub fn checkpoint(&self) -> &Checkpoint {
         &self.claim.checkpoint
     }

@@ -60,7 +60,12 @@ impl<W: Writer<T>, T> WriterStage<W, T> {
         self.overlap = Some(|stage, items| {
             Box::new(move |index, context| {
                 stage.policy.wait_for_turn(&context.scope.stop)?;
-                catching(|| stage.writer.write_one(&items[index], context).map_err(|fault| stage.policy.assess(fault)))
+                catching(|| {
+                    stage
+                        .writer
+                        .write_one(&items[index], context)
+                        .map_err(|fault| stage.policy.assess(fault))
+                })
             })
         });
     }

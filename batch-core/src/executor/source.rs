@@ -55,9 +55,13 @@ impl<R: Reader> ReaderStage<R> {
         work: &Work<'_>,
     ) -> Result<(), Setback> {
         let has_tx = R::EFFECTS == Effects::Transaction;
-        let is_plain = self.rewind.is_none() && self.policy.rate.is_none() && !(has_tx && self.policy.can_recover());
+        let is_plain = self.rewind.is_none()
+            && self.policy.rate.is_none()
+            && !(has_tx && self.policy.can_recover());
         let fault = work.observer.trial.item_fault();
-        let fault_at = fault.as_ref().map_or(u64::MAX, |(record, _)| record.wrapping_sub(journal.first_record));
+        let fault_at = fault
+            .as_ref()
+            .map_or(u64::MAX, |(record, _)| record.wrapping_sub(journal.first_record));
         for _ in 0..portion.chunks {
             let start = journal.records;
             while journal.records - start < portion.chunk {
@@ -65,8 +69,15 @@ impl<R: Reader> ReaderStage<R> {
                 work.context.check_stop()?;
                 journal.trail.begin(record);
                 let read = match is_plain {
-                    true => self.reader.read(&mut journal.trail, &work.context).map_err(|fault| self.policy.assess(fault)),
-                    false => self.read_with_care(&mut journal.trail, || incidents.retried.push(record), work),
+                    true => self
+                        .reader
+                        .read(&mut journal.trail, &work.context)
+                        .map_err(|fault| self.policy.assess(fault)),
+                    false => self.read_with_care(
+                        &mut journal.trail,
+                        || incidents.retried.push(record),
+                        work,
+                    ),
                 };
                 match read.map_err(|setback| work.screen(setback)) {
                     Ok(Some(item)) => {
@@ -78,11 +89,18 @@ impl<R: Reader> ReaderStage<R> {
                         break;
                     }
                     Err(Setback { skip: Some(allowance), error, .. }) => {
-                        incidents.rejects.push(Reject { record, stage: Stage::Read, allowance, error });
+                        incidents.rejects.push(Reject {
+                            record,
+                            stage: Stage::Read,
+                            allowance,
+                            error,
+                        });
                     }
                     Err(setback) => return Err(setback),
                 }
-                if u64::from(record) == fault_at && let Some((_, error)) = &fault {
+                if u64::from(record) == fault_at
+                    && let Some((_, error)) = &fault
+                {
                     return Err(error.clone().into());
                 }
                 journal.records += 1;
@@ -102,7 +120,12 @@ impl<R: Reader> ReaderStage<R> {
     }
 
     #[inline(never)]
-    fn read_with_care(&mut self, trail: &mut Trail, count_retry: impl FnMut(), work: &Work<'_>) -> Result<Option<R::Item>, Setback> {
+    fn read_with_care(
+        &mut self,
+        trail: &mut Trail,
+        count_retry: impl FnMut(),
+        work: &Work<'_>,
+    ) -> Result<Option<R::Item>, Setback> {
         let mut before = None;
         work.with_retries(Stage::Read, count_retry, || {
             if let Some(rewind) = self.rewind {
@@ -113,14 +136,18 @@ impl<R: Reader> ReaderStage<R> {
                 before = Some(self.reader.checkpoint()?);
             }
             self.policy.wait_for_turn(&work.context.scope.stop)?;
-            let mut call = || self.reader.read(trail, &work.context).map_err(|fault| self.policy.assess(fault));
+            let mut call = || {
+                self.reader.read(trail, &work.context).map_err(|fault| self.policy.assess(fault))
+            };
             if R::EFFECTS == Effects::Transaction { work.undoably(call) } else { call() }
         })
     }
 
     fn mark(&mut self, journal: &mut Journal, ends_chunk: bool) -> Result<()> {
         let checkpoint = self.reader.checkpoint()?;
-        let mark = Box::new(move || encode(&checkpoint).map_err(|error| error.context("the reader's state")));
+        let mark = Box::new(move || {
+            encode(&checkpoint).map_err(|error| error.context("the reader's state"))
+        });
         let records = journal.records;
         journal.boundaries.pop_if(|last| last.records == records);
         journal.boundaries.push(Boundary { records, ends_chunk, mark: Some(mark) });
@@ -144,9 +171,12 @@ impl<R: Reader> Source<R::Item> for ReaderStage<R> {
     fn fill(&mut self, portion: Portion, journal: &mut Journal, work: &Work<'_>) -> Items<R::Item> {
         // A huge chunk size is a way to say "everything", and must not reserve that much.
         const MOST_RESERVED: u32 = 1 << 14;
-        let mut items = Items::with_capacity(portion.chunk.saturating_mul(portion.chunks).min(MOST_RESERVED) as usize);
+        let mut items = Items::with_capacity(
+            portion.chunk.saturating_mul(portion.chunks).min(MOST_RESERVED) as usize,
+        );
         let mut incidents = Incidents::default();
-        let outcome = catching(|| self.read_chunks(portion, &mut items, journal, &mut incidents, work));
+        let outcome =
+            catching(|| self.read_chunks(portion, &mut items, journal, &mut incidents, work));
         incidents.breakdown = outcome.err().map(|Setback { error, blames_record, .. }| Breakdown {
             record: journal.records,
             stage: Stage::Read,

@@ -28,10 +28,14 @@ impl StepRun<'_> {
         self.rounds(&mut |saved, context| {
             let mut state: S = restore(saved, "its state", context)?.unwrap_or_default();
             match round(&mut state, context)?.map_err(|error| policy.assess(Fault::Call(error)))? {
-                Repeat::Again => Ok(Round::Again { state: encode(&state).map_err(|error| error.context("its state"))? }),
+                Repeat::Again => Ok(Round::Again {
+                    state: encode(&state).map_err(|error| error.context("its state"))?,
+                }),
                 Repeat::Done(result) => {
                     let result = encode(&result).map_err(|error| error.context("its result"))?;
-                    decode::<T>(&result).map_err(|error| error.context("its result does not read back from JSON"))?;
+                    decode::<T>(&result).map_err(|error| {
+                        error.context("its result does not read back from JSON")
+                    })?;
                     Ok(Round::Done { result })
                 }
             }
@@ -84,4 +88,5 @@ enum Round {
     Done { result: serde_json::Value },
 }
 
-type RoundFn<'a> = dyn FnMut(Option<&serde_json::Value>, &Context<'_>) -> Result<Round, Setback> + 'a;
+type RoundFn<'a> =
+    dyn FnMut(Option<&serde_json::Value>, &Context<'_>) -> Result<Round, Setback> + 'a;

@@ -51,6 +51,10 @@ pub(crate) type MakeSink<T> = Box<dyn Fn() -> Box<dyn Sink<T>> + Send + Sync>;
 pub(crate) struct Trial {
     pub skips_waits: bool,
     pub injection: Option<Arc<Injection>>,
+    /// The result to commit in place of running.
+    pub stub: Option<serde_json::Value>,
+    /// The error to fail with in place of running.
+    pub failure: Option<Error>,
     /// A [`MakeSource`] to use in place of the reader.
     pub reader: Option<Arc<dyn Any + Send + Sync>>,
     /// A [`MakeSink`] to use in place of the writer.
@@ -73,7 +77,9 @@ impl Trial {
 
     /// A failure that a test asked for must end the run, where a real one might pass on a replay.
     pub fn has_struck(&self) -> bool {
-        self.injection.as_ref().is_some_and(|injection| injection.has_struck.load(Ordering::Relaxed))
+        self.injection
+            .as_ref()
+            .is_some_and(|injection| injection.has_struck.load(Ordering::Relaxed))
     }
 
     /// The record, counted from 0, at which reading is to fail, and the error.
@@ -92,8 +98,12 @@ impl Trial {
     }
 }
 
-fn stand_in<'a, M: 'static, T>(given: Option<&'a (dyn Any + Send + Sync)>, verb: &str) -> Result<Option<&'a M>> {
+fn stand_in<'a, M: 'static, T>(
+    given: Option<&'a (dyn Any + Send + Sync)>,
+    verb: &str,
+) -> Result<Option<&'a M>> {
     let item = std::any::type_name::<T>();
-    let mismatch = || Error::new(format!("the step {verb} `{item}`, and the test's list is of another type"));
+    let mismatch =
+        || Error::new(format!("the step {verb} `{item}`, and the test's list is of another type"));
     given.map(|given| given.downcast_ref().ok_or_else(mismatch)).transpose()
 }

@@ -42,9 +42,12 @@ impl<'a> Work<'a> {
     }
 
     /// Makes `call` so that its failure leaves nothing in the transaction.
-    pub(super) fn undoably<T>(&self, call: impl FnOnce() -> Result<T, Setback>) -> Result<T, Setback> {
+    pub(super) fn undoably<T>(
+        &self,
+        call: impl FnOnce() -> Result<T, Setback>,
+    ) -> Result<T, Setback> {
         let transaction = self.context.transaction()?;
-        transaction.savepoint()?;
+        transaction.savepoint();
         match call().map_err(|setback| self.screen(setback)) {
             Ok(value) => Ok(transaction.release().map(|()| value)?),
             Err(setback) if transaction.roll_back_to_savepoint().is_ok() => Err(setback),
@@ -53,12 +56,19 @@ impl<'a> Work<'a> {
     }
 
     /// Waits and returns true, if a rule allows another attempt after this one.
-    pub(super) fn wait_to_retry(&self, stage: Stage, setback: &Setback, attempt: u32) -> Result<bool> {
+    pub(super) fn wait_to_retry(
+        &self,
+        stage: Stage,
+        setback: &Setback,
+        attempt: u32,
+    ) -> Result<bool> {
         let Some(wait) = setback.retry.and_then(|retry| retry.wait_after(attempt)) else {
             return Ok(false);
         };
         let (step, error) = (&*self.observer.step, &setback.error);
-        tracing::warn!("{step}: {stage} attempt {attempt} failed: {error}; trying again in {wait:.1?}");
+        tracing::warn!(
+            "{step}: {stage} attempt {attempt} failed: {error}; trying again in {wait:.1?}"
+        );
         self.observer.audience.tell(&Event::Retrying { step, stage, attempt, wait, error });
         if !self.observer.trial.skips_waits {
             self.context.sleep(wait)?;
@@ -90,7 +100,11 @@ impl<'a> Work<'a> {
     /// Tells the listeners of the error that is about to fail the step.
     pub(super) fn report(&self, stage: Stage, error: &Error) {
         if error.kind() == ErrorKind::Failed {
-            self.observer.audience.tell(&Event::ItemFailed { step: &self.observer.step, stage, error });
+            self.observer.audience.tell(&Event::ItemFailed {
+                step: &self.observer.step,
+                stage,
+                error,
+            });
         }
     }
 }

@@ -21,7 +21,7 @@ impl Savepoint {
     pub fn set<T>(session: &Session, sink: &mut dyn Sink<T>) -> Result<Self> {
         let nested = session.transaction.is_open();
         if nested {
-            session.transaction.savepoint()?;
+            session.transaction.savepoint();
         }
         sink.savepoint()?;
         Ok(Self { nested })
@@ -34,7 +34,11 @@ impl Savepoint {
 
     pub fn undo<T>(self, session: &mut Session, sink: &mut dyn Sink<T>) -> Result<()> {
         sink.roll_back()?;
-        if self.nested { session.transaction.roll_back_to_savepoint() } else { session.transaction.rollback() }
+        if self.nested {
+            session.transaction.roll_back_to_savepoint()
+        } else {
+            session.transaction.rollback()
+        }
     }
 }
 
@@ -74,16 +78,28 @@ impl<T> Writing<'_, '_, T> {
             let is_single = end - start == 1;
             // A half that a skip rule matches is halved again at once: its items get their attempts alone.
             let may_retry = is_single || !part.is_half || setback.skip.is_none();
-            if may_retry && self.progress.session.work().wait_to_retry(Stage::Write, &setback, part.attempt)? {
+            if may_retry
+                && self.progress.session.work().wait_to_retry(
+                    Stage::Write,
+                    &setback,
+                    part.attempt,
+                )?
+            {
                 incidents.retried.push(record);
                 parts.push(Part { attempt: part.attempt + 1, ..part });
                 continue;
             }
-            let narrows = self.undoes && setback.blames_record && (setback.skip.is_some() || self.traits.transparent);
+            let narrows = self.undoes
+                && setback.blames_record
+                && (setback.skip.is_some() || self.traits.transparent);
             match setback {
                 _ if narrows && !is_single => {
                     let middle = start.midpoint(end);
-                    parts.extend([middle..end, start..middle].map(|items| Part { items, attempt: 1, is_half: true }));
+                    parts.extend([middle..end, start..middle].map(|items| Part {
+                        items,
+                        attempt: 1,
+                        is_half: true,
+                    }));
                 }
                 Setback { skip: Some(allowance), error, .. } if is_single => {
                     let reject = Reject { record, stage: Stage::Write, allowance, error };
@@ -105,12 +121,18 @@ impl<T> Writing<'_, '_, T> {
         let savepoint = self.undoes.then(|| Savepoint::set(session, self.sink)).transpose()?;
         let work = session.work();
         let origins = &self.batch.items.origins[items.clone()];
-        let context = Context { first_record: self.batch.journal.first_record, origins, ..work.context };
-        let failure = self.sink.write(&self.batch.items.values[items.clone()], &context).err().map(|setback| {
-            let setback = work.screen(setback);
-            let culprit = self.sink.culprit().filter(|index| setback.blames_record && *index < items.len());
-            (setback, culprit.map(|index| items.start + index))
-        });
+        let context =
+            Context { first_record: self.batch.journal.first_record, origins, ..work.context };
+        let failure = self.sink.write(&self.batch.items.values[items.clone()], &context).err().map(
+            |setback| {
+                let setback = work.screen(setback);
+                let culprit = self
+                    .sink
+                    .culprit()
+                    .filter(|index| setback.blames_record && *index < items.len());
+                (setback, culprit.map(|index| items.start + index))
+            },
+        );
         let Some(savepoint) = savepoint else { return Ok(failure) };
         let (closed, failure) = match failure {
             Some((_, None)) => (savepoint.undo(session, self.sink), failure),
@@ -135,7 +157,9 @@ impl<T> Writing<'_, '_, T> {
         match items.len() {
             _ if !setback.blames_record => setback.error,
             1 => journal.locate(record, setback.error),
-            count => setback.error.context(format_args!("writing {count} items from {}", journal.place(record))),
+            count => setback
+                .error
+                .context(format_args!("writing {count} items from {}", journal.place(record))),
         }
     }
 }

@@ -48,6 +48,18 @@ pub struct JobDefinition {
 }
 
 impl JobDefinition {
+    /// The step at a site such as `child/load#2`, and its listeners with those of the jobs around it.
+    pub(crate) fn step_at(&self, site: &str) -> Option<(&'static StepDefinition, Vec<Listener>)> {
+        let (first, rest) = site.split_once('/').unwrap_or((site, ""));
+        let index = (0..self.sites.len()).find(|index| self.site_name(*index) == first)?;
+        let (step, inner) = match self.sites[index].unit {
+            Unit::Step(step) => (step, (step.listeners)()),
+            Unit::Job(job) => job.step_at(rest)?,
+            Unit::Pause => return None,
+        };
+        Some((step, [(self.listeners)(), inner].concat()))
+    }
+
     /// The site's stored name: `load`, or `load#2` for the second call of that name.
     pub(crate) fn site_name(&self, site: usize) -> String {
         let name = self.sites[site].unit.name();

@@ -14,10 +14,15 @@ use crate::{Error, Result};
 pub(crate) struct Services {
     pub resources: HashMap<TypeId, Arc<dyn Any + Send + Sync>>,
     pub databases: HashMap<String, Database>,
+    /// Stands in for every name in a test, which must never reach what the environment names.
+    pub test_database: Option<Database>,
 }
 
 impl Services {
     pub fn database(&self, name: &str) -> Result<Database> {
+        if let Some(throwaway) = &self.test_database {
+            return Ok(self.databases.get(name).unwrap_or(throwaway).clone());
+        }
         let variable = format!("BATCH_DATABASE_{}", name.to_uppercase().replace('-', "_"));
         match (std::env::var(&variable), self.databases.get(name)) {
             (Ok(location), _) => location.parse(),
@@ -27,6 +32,10 @@ impl Services {
             ))),
         }
     }
+}
+
+pub(crate) fn missing_resource(type_name: &str) -> Error {
+    Error::new(format!("no resource of type `{type_name}`. Give one to `App::resource`"))
 }
 
 /// The part of a [`Context`] that stays the same throughout a step, and that its threads share.
@@ -92,12 +101,9 @@ impl<'a> Context<'a> {
     /// The resource of this type that the `App` was given.
     pub fn resource<R: 'static>(&self) -> Result<&'a R> {
         let found = self.scope.services.resources.get(&TypeId::of::<R>());
-        found.and_then(|resource| resource.downcast_ref()).ok_or_else(|| {
-            Error::new(format!(
-                "no resource of type `{}`. Give one to `App::resource`",
-                type_name::<R>()
-            ))
-        })
+        found
+            .and_then(|resource| resource.downcast_ref())
+            .ok_or_else(|| missing_resource(type_name::<R>()))
     }
 
     /// The step's database.

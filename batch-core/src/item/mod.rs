@@ -10,7 +10,7 @@ mod trail;
 mod writer;
 
 pub use context::{Context, ItemKey};
-pub(crate) use context::{Origin, Scope, Services};
+pub(crate) use context::{Origin, Scope, Services, missing_resource};
 pub use description::Description;
 pub use fault::{Fault, StageError};
 pub use processor::{ConcurrentProcessor, Output, Processor};

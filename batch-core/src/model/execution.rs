@@ -22,6 +22,17 @@ pub enum Status {
     Abandoned,
 }
 
+impl Status {
+    /// The status of work that has ended with this error, or with none.
+    pub(crate) fn after(error: Option<&crate::Error>) -> Self {
+        match error.map(crate::Error::kind) {
+            None => Self::Completed,
+            Some(crate::ErrorKind::Stopped) => Self::Stopped,
+            Some(_) => Self::Failed,
+        }
+    }
+}
+
 impl std::fmt::Display for Status {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.serialize(f)

@@ -11,7 +11,8 @@ pub type Arguments = serde_json::Map<String, Value>;
 
 /// Turns a value into its stored form.
 pub fn encode<T: Serialize + ?Sized>(value: &T) -> Result<Value> {
-    serde_json::to_value(value).map_err(|error| Error::new(error).context("cannot be stored as JSON"))
+    serde_json::to_value(value)
+        .map_err(|error| Error::new(error).context("cannot be stored as JSON"))
 }
 
 pub(crate) fn decode<T: DeserializeOwned>(value: &Value) -> Result<T> {
@@ -20,8 +21,9 @@ pub(crate) fn decode<T: DeserializeOwned>(value: &Value) -> Result<T> {
 
 /// Decodes one argument. A missing one reads as `null`, so that an `Option` may be left out.
 pub fn argument<T: DeserializeOwned>(arguments: &Arguments, name: &str) -> Result<T> {
-    decode(arguments.get(name).unwrap_or(&Value::Null))
-        .map_err(|error| error.context(format_args!("argument `{name}` does not read back from JSON")))
+    decode(arguments.get(name).unwrap_or(&Value::Null)).map_err(|error| {
+        error.context(format_args!("argument `{name}` does not read back from JSON"))
+    })
 }
 
 /// Short text that stands for a value: readable where it can be, and different for different values.

@@ -13,7 +13,9 @@ pub struct Processing<R: Reader, C, P: Processor<T>, T> {
     chain: Then<C, P, T>,
 }
 
-impl<R: Reader, C: Chain<R::Item, Out = T>, P: Processor<T>, T: Send + 'static> Processing<R, C, P, T> {
+impl<R: Reader, C: Chain<R::Item, Out = T>, P: Processor<T>, T: Send + 'static>
+    Processing<R, C, P, T>
+{
     pub(super) fn new(reader: ReaderStage<R>, before: C, processor: P) -> Self {
         let name = P::describe().name;
         let name = match C::describe().iter().filter(|earlier| earlier.name == name).count() {
@@ -25,7 +27,11 @@ impl<R: Reader, C: Chain<R::Item, Out = T>, P: Processor<T>, T: Send + 'static> 
 
     /// Sets aside up to `limit` items that the processor fails on, if `when` matches their error.
     /// Of several rules, the first that matches decides.
-    pub fn skip(self, limit: impl Into<Limit>, when: impl Fn(&P::Error) -> bool + Send + Sync + 'static) -> Self {
+    pub fn skip(
+        self,
+        limit: impl Into<Limit>,
+        when: impl Fn(&P::Error) -> bool + Send + Sync + 'static,
+    ) -> Self {
         self.skip_rule(SkipRule::new(limit, when))
     }
 
@@ -37,7 +43,11 @@ impl<R: Reader, C: Chain<R::Item, Out = T>, P: Processor<T>, T: Send + 'static> 
 
     /// Repeats a failed call with a clone of its item, and with its state and the transaction as
     /// they were. When the attempts run out, `skip` gets its turn.
-    pub fn retry(mut self, retry: impl Into<Retry>, when: impl Fn(&P::Error) -> bool + Send + Sync + 'static) -> Self
+    pub fn retry(
+        mut self,
+        retry: impl Into<Retry>,
+        when: impl Fn(&P::Error) -> bool + Send + Sync + 'static,
+    ) -> Self
     where
         T: Clone,
     {
@@ -63,7 +73,10 @@ impl<R: Reader, C: Chain<R::Item, Out = T>, P: Processor<T>, T: Send + 'static> 
     }
 
     /// Adds another processor.
-    pub fn process<Q: Processor<P::Out>>(self, processor: Q) -> Processing<R, Then<C, P, T>, Q, P::Out> {
+    pub fn process<Q: Processor<P::Out>>(
+        self,
+        processor: Q,
+    ) -> Processing<R, Then<C, P, T>, Q, P::Out> {
         Processing::new(self.reader, self.chain, processor)
     }
 

@@ -32,7 +32,11 @@ pub struct Reading<R: Reader>(ReaderStage<R>);
 impl<R: Reader> Reading<R> {
     /// Sets aside up to `limit` records that the reader cannot read, if `when` matches their error.
     /// Of several rules, the first that matches decides.
-    pub fn skip(self, limit: impl Into<Limit>, when: impl Fn(&R::Error) -> bool + Send + Sync + 'static) -> Self {
+    pub fn skip(
+        self,
+        limit: impl Into<Limit>,
+        when: impl Fn(&R::Error) -> bool + Send + Sync + 'static,
+    ) -> Self {
         self.skip_rule(SkipRule::new(limit, when))
     }
 
@@ -43,7 +47,11 @@ impl<R: Reader> Reading<R> {
     }
 
     /// Repeats a failed read from where it began. When the attempts run out, `skip` gets its turn.
-    pub fn retry(mut self, retry: impl Into<Retry>, when: impl Fn(&R::Error) -> bool + Send + Sync + 'static) -> Self
+    pub fn retry(
+        mut self,
+        retry: impl Into<Retry>,
+        when: impl Fn(&R::Error) -> bool + Send + Sync + 'static,
+    ) -> Self
     where
         R: Rewind,
     {

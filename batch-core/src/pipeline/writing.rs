@@ -20,7 +20,11 @@ impl<R: Reader, C, W: Writer<T>, T> Pipeline<R, C, W, T> {
     ///
     /// A failed chunk is rolled back and halved until the items at fault stand alone. Of several
     /// rules, the first that matches decides.
-    pub fn skip(self, limit: impl Into<Limit>, when: impl Fn(&W::Error) -> bool + Send + Sync + 'static) -> Self
+    pub fn skip(
+        self,
+        limit: impl Into<Limit>,
+        when: impl Fn(&W::Error) -> bool + Send + Sync + 'static,
+    ) -> Self
     where
         W::Recovery: Repeatable,
     {
@@ -37,7 +41,11 @@ impl<R: Reader, C, W: Writer<T>, T> Pipeline<R, C, W, T> {
     }
 
     /// Rolls a failed write back and repeats it. When the attempts run out, `skip` gets its turn.
-    pub fn retry(mut self, retry: impl Into<Retry>, when: impl Fn(&W::Error) -> bool + Send + Sync + 'static) -> Self
+    pub fn retry(
+        mut self,
+        retry: impl Into<Retry>,
+        when: impl Fn(&W::Error) -> bool + Send + Sync + 'static,
+    ) -> Self
     where
         W::Recovery: Repeatable,
     {
@@ -63,7 +71,9 @@ impl<R: Reader, C, W: Writer<T>, T> Pipeline<R, C, W, T> {
 }
 
 #[diagnostic::do_not_recommend]
-impl<R: Reader, C: Chain<R::Item, Out = T>, W: Writer<T>, T: Send + 'static> ChunkStep for Pipeline<R, C, W, T> {
+impl<R: Reader, C: Chain<R::Item, Out = T>, W: Writer<T>, T: Send + 'static> ChunkStep
+    for Pipeline<R, C, W, T>
+{
     fn stages() -> Vec<Description> {
         [vec![R::describe()], C::describe(), vec![W::describe()]].concat()
     }

@@ -9,8 +9,8 @@ use crate::item::{Fault, StageError};
 use crate::model::Stop;
 use crate::{Error, ErrorKind, Result};
 pub(crate) use rate::Rate;
-pub(crate) use setback::{Allowance, Setback};
 pub use retry::{Retry, RetryRule};
+pub(crate) use setback::{Allowance, Setback};
 pub use skip::{Limit, SkipRule};
 
 /// Makes the condition of a `skip` or `retry` from a pattern over the stage's error type.
@@ -48,7 +48,13 @@ pub(crate) struct Policy<E> {
 
 impl<E: StageError> Policy<E> {
     pub fn new(name: impl Into<String>) -> Self {
-        Self { name: name.into(), skips: Vec::new(), retries: Vec::new(), concurrency: None, rate: None }
+        Self {
+            name: name.into(),
+            skips: Vec::new(),
+            retries: Vec::new(),
+            concurrency: None,
+            rate: None,
+        }
     }
 
     pub fn allowances(&self) -> Vec<Allowance> {

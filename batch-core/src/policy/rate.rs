@@ -1,8 +1,9 @@
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use crate::Result;
 use crate::model::Stop;
+use crate::threads::locked;
 
 /// Spaces calls evenly, across threads.
 pub(crate) struct Rate {
@@ -17,7 +18,7 @@ impl Rate {
 
     pub fn wait_for_turn(&self, stop: &Stop) -> Result<()> {
         let now = Instant::now();
-        let mut next = self.next.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut next = locked(&self.next);
         let turn = now.max(*next);
         *next = turn + self.gap;
         drop(next);

@@ -22,7 +22,12 @@ pub struct Retry {
 impl Retry {
     /// At most this many calls, the first included, with exponential waits from 100 ms up to 30 s.
     pub const fn attempts(attempts: u32) -> Self {
-        Self { attempts, first: Duration::from_millis(100), cap: Duration::from_secs(30), jitter: true }
+        Self {
+            attempts,
+            first: Duration::from_millis(100),
+            cap: Duration::from_secs(30),
+            jitter: true,
+        }
     }
 
     /// Waits exactly this long each time.
@@ -72,7 +77,8 @@ mod tests {
 
     #[test]
     fn waits_double_up_to_the_cap_less_jitter() {
-        let retry = Retry::attempts(100).exponential(Duration::from_secs(1), Duration::from_secs(5));
+        let retry =
+            Retry::attempts(100).exponential(Duration::from_secs(1), Duration::from_secs(5));
         for (attempt, full) in [(1, 1), (2, 2), (3, 4), (4, 5), (99, 5)] {
             let full = Duration::from_secs(full);
             assert!((full / 2..=full).contains(&retry.wait_after(attempt).unwrap()));

@@ -108,13 +108,19 @@ impl Repository {
             }
             status => self.stored_as(filter, status, filter.limit)?,
         };
-        executions.retain(|execution| filter.status.is_none_or(|status| status == execution.status));
+        executions
+            .retain(|execution| filter.status.is_none_or(|status| status == execution.status));
         executions.sort_by_key(|execution| std::cmp::Reverse(execution.id));
         executions.truncate(filter.limit as usize);
         Ok(executions)
     }
 
-    fn stored_as(&self, filter: &HistoryFilter, status: Option<Status>, limit: u32) -> Result<Vec<Execution>> {
+    fn stored_as(
+        &self,
+        filter: &HistoryFilter,
+        status: Option<Status>,
+        limit: u32,
+    ) -> Result<Vec<Execution>> {
         // Only the conditions in use are written, so that each combination gets its index.
         let mut conditions = String::from("e.id < :before");
         let mut values = json!({ "before": filter.before, "limit": limit });
@@ -125,7 +131,8 @@ impl Repository {
             }
         }
         let sql = format!("{SELECT} WHERE {conditions} ORDER BY e.id DESC LIMIT :limit");
-        let rows: Vec<ExecutionRow> = self.store().read(|connection| connection.query(&sql, &values))?;
+        let rows: Vec<ExecutionRow> =
+            self.store().read(|connection| connection.query(&sql, &values))?;
         rows.into_iter().map(|row| self.complete(row)).collect()
     }
 
@@ -166,10 +173,35 @@ impl Repository {
         })?;
         let mut steps = Vec::<StepExecution>::new();
         let mut positions = HashMap::new();
-        for StepRow { step, site, execution, status, started_at, ended_at, error, progress, counts } in rows {
-            let status = if status == Status::Running && of.status == Status::Crashed { of.status } else { status };
+        for StepRow {
+            step,
+            site,
+            execution,
+            status,
+            started_at,
+            ended_at,
+            error,
+            progress,
+            counts,
+        } in rows
+        {
+            let status = if status == Status::Running && of.status == Status::Crashed {
+                of.status
+            } else {
+                status
+            };
             let position = *positions.entry(step.clone()).or_insert(steps.len());
-            let attempt = StepExecution { name: step, site, execution, status, counts, progress, started_at, ended_at, error };
+            let attempt = StepExecution {
+                name: step,
+                site,
+                execution,
+                status,
+                counts,
+                progress,
+                started_at,
+                ended_at,
+                error,
+            };
             match steps.get_mut(position) {
                 Some(earlier) => *earlier = attempt,
                 None => steps.push(attempt),

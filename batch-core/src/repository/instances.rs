@@ -43,11 +43,13 @@ const SELECT: &str = "SELECT id, identity, number, status, execution FROM _batch
 
 impl Repository {
     pub(crate) fn instance(&self, id: &str) -> Result<Option<Instance>> {
-        self.store().read(|connection| connection.query_optional(&format!("{SELECT} WHERE id = $1"), id))
+        self.store()
+            .read(|connection| connection.query_optional(&format!("{SELECT} WHERE id = $1"), id))
     }
 
     pub(crate) fn instance_of(&self, execution: u64) -> Result<Instance> {
-        let sql = format!("{SELECT} WHERE id = (SELECT instance FROM _batch_execution WHERE id = $1)");
+        let sql =
+            format!("{SELECT} WHERE id = (SELECT instance FROM _batch_execution WHERE id = $1)");
         let found = self.store().read(|connection| connection.query_optional(&sql, execution))?;
         found.ok_or_else(|| self.no_such_execution(execution))
     }
@@ -58,7 +60,10 @@ impl Repository {
     }
 
     pub(super) fn no_such_execution(&self, id: u64) -> Error {
-        Error::new(format!("there is no execution {id} in {}. `history` lists them", self.database()))
+        Error::new(format!(
+            "there is no execution {id} in {}. `history` lists them",
+            self.database()
+        ))
     }
 
     /// Creates the instance after `previous`, which is abandoned if unfinished, with its first execution.
@@ -83,8 +88,14 @@ impl Repository {
         })
     }
 
-    pub(crate) fn resume_instance(&self, instance: &Instance, job: &str, parameters: &Arguments) -> Result<u64> {
-        self.store().write(|transaction| begin_execution(transaction, &instance.id, job, parameters))
+    pub(crate) fn resume_instance(
+        &self,
+        instance: &Instance,
+        job: &str,
+        parameters: &Arguments,
+    ) -> Result<u64> {
+        self.store()
+            .write(|transaction| begin_execution(transaction, &instance.id, job, parameters))
     }
 
     pub(crate) fn abandon_instance(&self, instance: &Instance) -> Result<()> {
@@ -105,7 +116,8 @@ impl Repository {
 
     pub(crate) fn store_warnings(&self, id: u64, warnings: &[String]) -> Result<()> {
         let sql = "UPDATE _batch_execution SET warnings = $2 WHERE id = $1";
-        self.store().write(|transaction| transaction.execute(sql, (id, to_json(&warnings)?)).map(drop))
+        self.store()
+            .write(|transaction| transaction.execute(sql, (id, to_json(&warnings)?)).map(drop))
     }
 
     /// Whether the execution is still the instance's owner.
@@ -115,29 +127,43 @@ impl Repository {
 }
 
 pub(super) fn is_current(connection: &crate::database::Connection, execution: u64) -> Result<bool> {
-    let status = connection.query_optional("SELECT status FROM _batch_execution WHERE id = $1", execution)?;
+    let status = connection
+        .query_optional("SELECT status FROM _batch_execution WHERE id = $1", execution)?;
     Ok(status == Some(Status::Running))
 }
 
-fn begin_execution(transaction: &Transaction, instance: &str, job: &str, parameters: &Arguments) -> Result<u64> {
+fn begin_execution(
+    transaction: &Transaction,
+    instance: &str,
+    job: &str,
+    parameters: &Arguments,
+) -> Result<u64> {
     record_crash(transaction, instance)?;
     let id = transaction.query_one(
         "INSERT INTO _batch_execution (instance, job, parameters, status, started_at)
          VALUES ($1, $2, $3, 'RUNNING', $4) RETURNING id",
         (instance, job, to_json(parameters)?, now()),
     )?;
-    transaction.execute("UPDATE _batch_instance SET status = 'RUNNING', execution = $2 WHERE id = $1", (instance, id))?;
+    transaction.execute(
+        "UPDATE _batch_instance SET status = 'RUNNING', execution = $2 WHERE id = $1",
+        (instance, id),
+    )?;
     Ok(id)
 }
 
 fn abandon(transaction: &Transaction, instance: &Instance) -> Result<()> {
     record_crash(transaction, &instance.id)?;
-    transaction.execute("UPDATE _batch_execution SET status = 'ABANDONED' WHERE id = $1", instance.execution)?;
+    transaction.execute(
+        "UPDATE _batch_execution SET status = 'ABANDONED' WHERE id = $1",
+        instance.execution,
+    )?;
     set_status(transaction, &instance.id, Status::Abandoned)
 }
 
 fn set_status(transaction: &Transaction, instance: &str, status: Status) -> Result<()> {
-    transaction.execute("UPDATE _batch_instance SET status = $2 WHERE id = $1", (instance, status)).map(drop)
+    transaction
+        .execute("UPDATE _batch_instance SET status = $2 WHERE id = $1", (instance, status))
+        .map(drop)
 }
 
 /// The caller holds the lock, so whatever is still marked as running has died.

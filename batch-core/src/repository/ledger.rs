@@ -142,7 +142,11 @@ pub(super) fn load(connection: &Connection, address: &StepAddress) -> Result<Opt
 }
 
 /// Makes sure that the step has a row.
-pub(super) fn create(transaction: &Transaction, address: &StepAddress, database_id: &str) -> Result<()> {
+pub(super) fn create(
+    transaction: &Transaction,
+    address: &StepAddress,
+    database_id: &str,
+) -> Result<()> {
     transaction.execute(
         "INSERT INTO _batch_checkpoint (instance, step, job, identity, database_id, created_at)
          VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (instance, step) DO NOTHING",
@@ -219,18 +223,27 @@ impl Claim {
         if load(transaction.connection(), address)?.is_some_and(|found| found.owner > owner) {
             return Err(replaced());
         }
-        transaction.connection().evict_and_hold(&format!("{}/{}", address.instance, address.step))?;
+        transaction
+            .connection()
+            .evict_and_hold(&format!("{}/{}", address.instance, address.step))?;
         create(transaction, address, database_id)?;
         let claimed = transaction.execute(
             "UPDATE _batch_checkpoint SET epoch = epoch + 1, execution = $3, attempt = $4
              WHERE instance = $1 AND step = $2 AND (execution < $3 OR execution = $3 AND attempt <= $4)",
             (&address.instance, &address.step, owner.execution, owner.attempt),
         )?;
-        let checkpoint = load(transaction.connection(), address)?.filter(|_| claimed == 1).ok_or_else(replaced)?;
+        let checkpoint = load(transaction.connection(), address)?
+            .filter(|_| claimed == 1)
+            .ok_or_else(replaced)?;
         let mut claim = Self { address: address.clone(), checkpoint };
         if claim.checkpoint.generation < generation {
             super::skips::forget(transaction, address)?;
-            let blank = Checkpoint { generation, owner, epoch: claim.checkpoint.epoch, ..Checkpoint::default() };
+            let blank = Checkpoint {
+                generation,
+                owner,
+                epoch: claim.checkpoint.epoch,
+                ..Checkpoint::default()
+            };
             claim.checkpoint = claim.write(transaction, blank)?;
         }
         transaction.commit()?;
@@ -242,10 +255,17 @@ impl Claim {
     pub fn write(&self, transaction: &Transaction, mut next: Checkpoint) -> Result<Checkpoint> {
         next.sequence = self.checkpoint.sequence + 1;
         let expected = (self.checkpoint.epoch, self.checkpoint.sequence);
-        if replace(transaction, &self.address, expected, &next)? { Ok(next) } else { Err(replaced()) }
+        if replace(transaction, &self.address, expected, &next)? {
+            Ok(next)
+        } else {
+            Err(replaced())
+        }
     }
 }
 
 pub(super) fn replaced() -> Error {
-    Error::with_kind(ErrorKind::Replaced, "another process has taken this instance over; this one commits nothing more")
+    Error::with_kind(
+        ErrorKind::Replaced,
+        "another process has taken this instance over; this one commits nothing more",
+    )
 }

@@ -3,15 +3,20 @@
 //! The copy lets `show` and `skips` work from the repository alone, and is the evidence by which a
 //! swapped or restored target is noticed.
 
+use super::Repository;
 use super::ledger::{self, Checkpoint, Ledger, StepAddress};
 use super::skips::{self, SkipCursor};
-use super::Repository;
 use crate::Result;
 use crate::database::Transaction;
 
 impl Repository {
     /// Brings the copy up to date, and returns the truth. `lagging` says that the step may commit more.
-    pub(crate) fn mirror(&self, target: &Ledger, address: &StepAddress, lagging: bool) -> Result<Option<Checkpoint>> {
+    pub(crate) fn mirror(
+        &self,
+        target: &Ledger,
+        address: &StepAddress,
+        lagging: bool,
+    ) -> Result<Option<Checkpoint>> {
         let truth = target.checkpoint(address)?;
         let skipped = truth.as_ref().map_or(0, |truth| truth.counts.skipped);
         let mut copied = self.store().write(|transaction| {
@@ -30,9 +35,13 @@ impl Repository {
         })?;
         while copied < skipped {
             let after = SkipCursor { step: address.step.clone(), number: copied };
-            let page = target.store.read(|connection| skips::page(connection, &address.instance, &after))?;
+            let page = target
+                .store
+                .read(|connection| skips::page(connection, &address.instance, &after))?;
             self.store().write(|transaction| {
-                page.iter().try_for_each(|(number, skip)| skips::insert(transaction, address, *number, skip))
+                page.iter().try_for_each(|(number, skip)| {
+                    skips::insert(transaction, address, *number, skip)
+                })
             })?;
             copied = page.last().map_or(skipped, |(number, _)| *number);
         }
@@ -44,13 +53,19 @@ impl Repository {
         self.store().write(|transaction| {
             skips::forget(transaction, address)?;
             let key = (&address.instance, &address.step);
-            transaction.execute("DELETE FROM _batch_checkpoint WHERE instance = $1 AND step = $2", key).map(drop)
+            transaction
+                .execute("DELETE FROM _batch_checkpoint WHERE instance = $1 AND step = $2", key)
+                .map(drop)
         })
     }
 }
 
 /// Only ever moves forward, so it is harmless where two addresses lead to one database.
-fn copy_checkpoint(transaction: &Transaction, address: &StepAddress, truth: &Checkpoint) -> Result<()> {
+fn copy_checkpoint(
+    transaction: &Transaction,
+    address: &StepAddress,
+    truth: &Checkpoint,
+) -> Result<()> {
     let copy = ledger::load(transaction.connection(), address)?.unwrap_or_default();
     if copy.sequence < truth.sequence {
         if copy.generation < truth.generation {

@@ -14,7 +14,7 @@ pub use history::HistoryFilter;
 pub(crate) use instances::{Identity, Instance};
 pub(crate) use ledger::{Checkpoint, Claim, Ledger, Owner, StepAddress};
 pub(crate) use skips::{NewSkip, SkipCursor};
-pub(crate) use steps::{NewStep, StepHistory};
+pub(crate) use steps::{NewStep, StepHistory, step_name};
 
 use crate::database::Database;
 use crate::{Error, Result};
@@ -42,7 +42,9 @@ impl Repository {
     /// Opens a repository that exists.
     pub fn open(database: &Database) -> Result<Self> {
         Self::open_if_exists(database)?.ok_or_else(|| {
-            Error::new(format!("there is no repository at {database}. Run a job first, or pass --repository"))
+            Error::new(format!(
+                "there is no repository at {database}. Run a job first, or pass --repository"
+            ))
         })
     }
 
@@ -74,6 +76,10 @@ impl Repository {
         self.ledger.database()
     }
 
+    pub(crate) fn interrupt_on(&mut self, stop: crate::model::Stop) {
+        self.ledger.interrupt_on(stop);
+    }
+
     pub(crate) fn ledger(&self) -> &Ledger {
         &self.ledger
     }
@@ -93,12 +99,13 @@ fn now() -> String {
 }
 
 /// PostgreSQL's text cannot hold a NUL, which an error about a bad record may quote.
-fn storable(text: &str) -> String {
+pub(crate) fn storable(text: &str) -> String {
     text.replace('\0', "\\0")
 }
 
 fn from_json<T: serde::de::DeserializeOwned>(text: &str) -> Result<T> {
-    serde_json::from_str(text).map_err(|error| Error::new(error).context("a `_batch_` table holds invalid JSON"))
+    serde_json::from_str(text)
+        .map_err(|error| Error::new(error).context("a `_batch_` table holds invalid JSON"))
 }
 
 fn to_json(value: &impl serde::Serialize) -> Result<String> {

@@ -18,7 +18,8 @@ impl Repository {
     /// checkpoints stay, since they are how a lost repository is noticed.
     pub(crate) fn prune(&self, before: Timestamp, targets: &[Database]) -> Result<u64> {
         let mut stores = Vec::new();
-        for target in targets.iter().filter(|target| *target != self.database() && target.exists()) {
+        for target in targets.iter().filter(|target| *target != self.database() && target.exists())
+        {
             let store = Store::connect(target)?;
             if schema::version(&store, &schema::LEDGER)? > 0 {
                 stores.push(store);
@@ -36,10 +37,14 @@ impl Repository {
             let Some((last, _)) = old.last() else { return Ok(pruned) };
             after = *last;
             for store in &stores {
-                store.write(|transaction| old.iter().try_for_each(|(_, instance)| delete(transaction, &SKIPS, instance)))?;
+                store.write(|transaction| {
+                    old.iter().try_for_each(|(_, instance)| delete(transaction, &SKIPS, instance))
+                })?;
             }
             pruned += self.store().write(|transaction| {
-                old.iter().map(|(execution, instance)| prune_instance(transaction, instance, *execution)).sum::<Result<u64>>()
+                old.iter()
+                    .map(|(execution, instance)| prune_instance(transaction, instance, *execution))
+                    .sum::<Result<u64>>()
             })?;
         }
     }
@@ -60,5 +65,7 @@ fn prune_instance(transaction: &Transaction, instance: &str, execution: u64) -> 
 }
 
 fn delete(transaction: &Transaction, tables: &[&str], instance: &str) -> Result<()> {
-    tables.iter().try_for_each(|table| transaction.execute(&format!("DELETE FROM {table} WHERE instance = $1"), instance).map(drop))
+    tables.iter().try_for_each(|table| {
+        transaction.execute(&format!("DELETE FROM {table} WHERE instance = $1"), instance).map(drop)
+    })
 }

@@ -11,10 +11,12 @@ pub(super) struct Part {
 }
 
 /// In every database that a step writes to.
-pub(super) const LEDGER: Part = Part { name: "ledger", migrations: &[include_str!("sql/ledger_1.sql")] };
+pub(super) const LEDGER: Part =
+    Part { name: "ledger", migrations: &[include_str!("sql/ledger_1.sql")] };
 
 /// In the repository only.
-pub(super) const REPOSITORY: Part = Part { name: "repository", migrations: &[include_str!("sql/repository_1.sql")] };
+pub(super) const REPOSITORY: Part =
+    Part { name: "repository", migrations: &[include_str!("sql/repository_1.sql")] };
 
 /// The stored version, or 0 where the part does not exist.
 pub(super) fn version(store: &Store, part: &Part) -> Result<usize> {
@@ -25,7 +27,8 @@ fn stored_version(store: &Store, connection: &Connection, part: &Part) -> Result
     if !connection.has_table("_batch_schema")? {
         return Ok(0);
     }
-    let stored = connection.query_optional("SELECT version FROM _batch_schema WHERE part = $1", part.name)?;
+    let stored = connection
+        .query_optional("SELECT version FROM _batch_schema WHERE part = $1", part.name)?;
     let (stored, known) = (stored.unwrap_or(0), part.migrations.len());
     if stored > known {
         return Err(Error::new(format!(
@@ -68,7 +71,9 @@ pub(super) fn migrate(store: &Store, parts: &[&Part]) -> Result<()> {
 
 /// The random id that a database got with its ledger tables.
 pub(super) fn database_id(store: &Store) -> Result<String> {
-    store.read(|connection| connection.query_one("SELECT id FROM _batch_schema WHERE part = $1", LEDGER.name))
+    store.read(|connection| {
+        connection.query_one("SELECT id FROM _batch_schema WHERE part = $1", LEDGER.name)
+    })
 }
 
 fn in_dialect(sql: &str, dialect: Dialect) -> String {

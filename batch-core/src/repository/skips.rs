@@ -59,7 +59,12 @@ impl Claim {
     }
 }
 
-pub(super) fn insert(transaction: &Transaction, address: &StepAddress, number: u64, skip: &NewSkip) -> Result<()> {
+pub(super) fn insert(
+    transaction: &Transaction,
+    address: &StepAddress,
+    number: u64,
+    skip: &NewSkip,
+) -> Result<()> {
     let SkippedRecord { stage, place, error, raw, frame, .. } = &skip.record;
     transaction.execute(
         "INSERT INTO _batch_skip (instance, step, number, rule, stage, place, error, raw, frame)
@@ -77,19 +82,33 @@ pub(super) fn forget(transaction: &Transaction, address: &StepAddress) -> Result
          WHERE instance = $1 AND family = $3",
         (&address.instance, &address.step, &address.family),
     )?;
-    transaction.execute("DELETE FROM _batch_skip WHERE instance = $1 AND step = $2", (&address.instance, &address.step))?;
+    transaction.execute(
+        "DELETE FROM _batch_skip WHERE instance = $1 AND step = $2",
+        (&address.instance, &address.step),
+    )?;
     Ok(())
 }
 
 /// The next few skips of one step, with their numbers.
-pub(super) fn page(connection: &Connection, instance: &str, after: &SkipCursor) -> Result<Vec<(u64, NewSkip)>> {
+pub(super) fn page(
+    connection: &Connection,
+    instance: &str,
+    after: &SkipCursor,
+) -> Result<Vec<(u64, NewSkip)>> {
     let rows: Vec<Row> = connection.query(
         "SELECT number, rule, stage, place, error, raw, frame FROM _batch_skip
          WHERE instance = $1 AND step = $2 AND number > $3 ORDER BY number LIMIT $4",
         (instance, &after.step, after.number, PAGE),
     )?;
     let convert = |Row { number, rule, stage, place, error, raw, frame }| {
-        let record = SkippedRecord { step: after.step.clone(), stage, place, error, raw, frame: from_json(&frame)? };
+        let record = SkippedRecord {
+            step: after.step.clone(),
+            stage,
+            place,
+            error,
+            raw,
+            frame: from_json(&frame)?,
+        };
         Ok((number, NewSkip { rule, record }))
     };
     rows.into_iter().map(convert).collect()
@@ -97,7 +116,10 @@ pub(super) fn page(connection: &Connection, instance: &str, after: &SkipCursor) 
 
 impl Repository {
     /// Every skipped record of the execution's instance, step by step in input order, a page at a time.
-    pub fn skips(&self, execution: &Execution) -> impl Iterator<Item = Result<SkippedRecord>> + use<'_> {
+    pub fn skips(
+        &self,
+        execution: &Execution,
+    ) -> impl Iterator<Item = Result<SkippedRecord>> + use<'_> {
         let instance = execution.instance.clone();
         let mut steps = None;
         let mut cursor = SkipCursor::default();
@@ -105,9 +127,16 @@ impl Repository {
         let mut next = move || -> Result<Option<SkippedRecord>> {
             if page.len() == 0 {
                 if steps.is_none() {
-                    steps = Some(self.steps_with_skips(&instance)?.into_iter().map(|(step, _)| step).collect::<Vec<_>>());
+                    steps = Some(
+                        self.steps_with_skips(&instance)?
+                            .into_iter()
+                            .map(|(step, _)| step)
+                            .collect::<Vec<_>>(),
+                    );
                 }
-                page = self.skips_after(&instance, steps.as_deref().unwrap_or_default(), &cursor)?.into_iter();
+                page = self
+                    .skips_after(&instance, steps.as_deref().unwrap_or_default(), &cursor)?
+                    .into_iter();
             }
             Ok(page.next().map(|(place, record)| {
                 cursor = place;
@@ -138,11 +167,17 @@ impl Repository {
     ) -> Result<Vec<(SkipCursor, SkippedRecord)>> {
         let first = steps.iter().position(|step| *step == after.step).unwrap_or(0);
         for step in &steps[first..] {
-            let from = SkipCursor { step: step.clone(), number: if *step == after.step { after.number } else { 0 } };
+            let from = SkipCursor {
+                step: step.clone(),
+                number: if *step == after.step { after.number } else { 0 },
+            };
             let found = self.store().read(|connection| page(connection, instance, &from))?;
             if !found.is_empty() {
                 let place = |number| SkipCursor { step: step.clone(), number };
-                return Ok(found.into_iter().map(|(number, skip)| (place(number), skip.record)).collect());
+                return Ok(found
+                    .into_iter()
+                    .map(|(number, skip)| (place(number), skip.record))
+                    .collect());
             }
         }
         Ok(Vec::new())

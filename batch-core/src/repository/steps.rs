@@ -36,6 +36,20 @@ pub(crate) struct StepHistory {
     pub counts: Counts,
 }
 
+impl StepHistory {
+    /// Whether an operator's word means this step: its key, its site or its bare name.
+    pub fn is_named(&self, name: &str) -> bool {
+        let kebab = name.replace('_', "-");
+        self.step == name || self.site == kebab || step_name(&self.site) == kebab
+    }
+}
+
+/// The `load` of the site `child/load#2`.
+pub(crate) fn step_name(site: &str) -> &str {
+    let last = site.rsplit_once('/').map_or(site, |(_, last)| last);
+    last.split_once('#').map_or(last, |(name, _)| name)
+}
+
 impl Repository {
     /// The latest attempt at each step, by key.
     pub(crate) fn step_histories(&self, instance: &str) -> Result<HashMap<String, StepHistory>> {
@@ -97,7 +111,15 @@ impl Repository {
             counts: Counts,
         }
         let (instance, step) = (&*address.instance, &*address.step);
-        let end = End { instance, step, execution, status, ended_at: now(), error: error.map(storable), counts };
+        let end = End {
+            instance,
+            step,
+            execution,
+            status,
+            ended_at: now(),
+            error: error.map(storable),
+            counts,
+        };
         self.store().write(|transaction| {
             transaction.execute(
                 "UPDATE _batch_step_execution

@@ -1,11 +1,12 @@
 //! Connections to one database, for short transactions that outlast an outage.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use crate::Result;
 use crate::database::{Connection, Database, Transaction};
 use crate::model::Stop;
 use crate::outage::Patience;
+use crate::threads::locked;
 
 pub(crate) struct Store {
     pub database: Database,
@@ -17,7 +18,11 @@ impl Store {
     /// Connects at once, so that a wrong address is reported rather than waited out.
     pub fn connect(database: &Database) -> Result<Self> {
         let first = Transaction::new(database.connect()?);
-        Ok(Self { database: database.clone(), stop: Stop::default(), idle: Mutex::new(vec![first]) })
+        Ok(Self {
+            database: database.clone(),
+            stop: Stop::default(),
+            idle: Mutex::new(vec![first]),
+        })
     }
 
     pub fn read<T>(&self, mut work: impl FnMut(&Connection) -> Result<T>) -> Result<T> {
@@ -50,6 +55,6 @@ impl Store {
     }
 
     fn idle(&self) -> MutexGuard<'_, Vec<Transaction>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.idle)
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::StepDefinition;
-use crate::database::Transaction;
+use crate::database::{Database, Transaction};
 use crate::executor::{Observer, Session, StepRun};
 use crate::item::Scope;
 use crate::model::{Arguments, label};
@@ -34,8 +34,21 @@ impl Task {
         xxhash_rust::xxh3::xxh3_128(format!("{instance}\n{step}\n{}", self.generation).as_bytes())
     }
 
+    /// The step's scope, with no services and no way to stop it.
+    pub fn scope(&self, database: Database) -> Scope {
+        let (instance, step_id) = (self.address.instance.clone(), self.step_id());
+        Scope {
+            instance,
+            step_id,
+            accepts_changes: self.accepts_changes,
+            ..Scope::detached(database)
+        }
+    }
+
     /// Returns once the step's result is committed.
-    pub fn run(&self, step: &StepDefinition, scope: &Arc<Scope>, observer: &Arc<Observer>) -> Result<()> {
+    pub fn run(&self, step: &StepDefinition, scope: &Scope, observer: Observer) -> Result<()> {
+        observer.trial.failure.clone().map_or(Ok(()), Err)?;
+        let observer = &Arc::new(observer);
         let mut patience = Patience::default();
         let mut unshared = 0..0;
         loop {
@@ -47,10 +60,17 @@ impl Task {
                     continue;
                 }
             };
+            if let Some(result) = &observer.trial.stub {
+                return session.commit(|checkpoint| checkpoint.result = Some(result.clone()));
+            }
             let sequence = session.checkpoint().sequence;
             session.unshared = unshared.clone();
-            let Err(error) = catching(|| (step.run)(&StepRun::new(&mut session), &self.arguments)) else { return Ok(()) };
-            let (progressed, replays) = (session.checkpoint().sequence > sequence, session.unshared != unshared);
+            let Err(error) = catching(|| (step.run)(&StepRun::new(&mut session), &self.arguments))
+            else {
+                return Ok(());
+            };
+            let (progressed, replays) =
+                (session.checkpoint().sequence > sequence, session.unshared != unshared);
             unshared = session.unshared.clone();
             // Ends the transaction, so that nobody waits for its locks while this step waits.
             drop(session);
@@ -63,13 +83,24 @@ impl Task {
         }
     }
 
-    fn claim(&self, step: &StepDefinition, scope: &Arc<Scope>, observer: &Arc<Observer>) -> Result<Session> {
+    fn claim(
+        &self,
+        step: &StepDefinition,
+        scope: &Scope,
+        observer: &Arc<Observer>,
+    ) -> Result<Session> {
         let mut transaction = Transaction::new(scope.database.connect()?);
         transaction.interrupt_on(scope.stop.clone());
-        let mut claim = Claim::take(&mut transaction, &self.database_id, &self.address, self.owner, self.generation)?;
+        let mut claim = Claim::take(
+            &mut transaction,
+            &self.database_id,
+            &self.address,
+            self.owner,
+            self.generation,
+        )?;
         let changed = self.changed_argument(step, &claim.checkpoint);
         claim.checkpoint.arguments = self.labels(step);
-        let mut session = Session { scope: scope.clone(), observer: observer.clone(), transaction, claim, unshared: 0..0 };
+        let mut session = Session::new(scope, observer.clone(), transaction, claim);
         match changed {
             Some(error) if !self.accepts_changes => return Err(error),
             Some(_) => session.commit(|_| {})?,
@@ -79,7 +110,11 @@ impl Task {
     }
 
     /// The refusal, if the step has committed under other arguments.
-    pub fn changed_argument(&self, step: &StepDefinition, checkpoint: &Checkpoint) -> Option<Error> {
+    pub fn changed_argument(
+        &self,
+        step: &StepDefinition,
+        checkpoint: &Checkpoint,
+    ) -> Option<Error> {
         // Only names that both have are compared, so that a fix may add or drop a parameter.
         let (name, now, before) = self.labels(step).into_iter().find_map(|(name, now)| {
             let before = checkpoint.arguments.get(&name).filter(|before| **before != now)?;
@@ -97,7 +132,8 @@ impl Task {
     }
 
     fn labels(&self, step: &StepDefinition) -> BTreeMap<String, String> {
-        let fixed = self.arguments.iter().filter(|(name, _)| !step.tunables.contains(&name.as_str()));
+        let fixed =
+            self.arguments.iter().filter(|(name, _)| !step.tunables.contains(&name.as_str()));
         fixed.map(|(name, value)| (name.clone(), label(value))).collect()
     }
 }

@@ -1,0 +1,16 @@
+//! Runs a job's body, with finished steps answering from the repository.
+
+mod body;
+mod definition;
+mod failure;
+pub(crate) mod graph;
+mod parallel;
+mod run;
+mod step_call;
+mod target;
+
+pub use body::{Flow, Rounds};
+pub use definition::{Arm, Call, Job, JobDefinition, Node, Site, Unit};
+pub use failure::{Failure, JobResult};
+pub use parallel::Calls;
+pub(crate) use run::{Attempt, JobRun, Options, Setup};

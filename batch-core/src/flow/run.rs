@@ -1,0 +1,144 @@
+//! One execution of a job: what its steps share, and what ends it.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use serde_json::Value;
+
+use super::body::Place;
+use super::graph::Graph;
+use super::{Failure, Unit};
+use crate::database::Database;
+use crate::executor::Trial;
+use crate::item::Services;
+use crate::listener::Audience;
+use crate::model::{Arguments, Stop};
+use crate::remote::Dispatcher;
+use crate::repository::{Ledger, StepAddress, StepHistory};
+use crate::threads::locked;
+use crate::{Error, ErrorKind, Repository, Result};
+
+/// What the `App` gives to every execution.
+#[derive(Clone, Default)]
+pub(crate) struct Setup {
+    pub services: Arc<Services>,
+    pub dispatcher: Option<Arc<dyn Dispatcher>>,
+    pub is_test: bool,
+    /// By the step's path.
+    pub trials: HashMap<&'static str, Trial>,
+}
+
+/// What the operator asked of this execution.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Options {
+    pub afresh: bool,
+    pub accepts_changes: bool,
+    pub passes_pause: bool,
+    pub reruns: Vec<String>,
+}
+
+/// An execution that is recorded as begun.
+pub(crate) struct Attempt {
+    pub unit: Unit,
+    pub arguments: Arguments,
+    pub identity: String,
+    pub instance: String,
+    pub execution: u64,
+    pub options: Options,
+    /// The database of the steps that name no other.
+    pub database: Database,
+}
+
+pub(crate) struct JobRun {
+    pub(super) attempt: Attempt,
+    pub(super) setup: Setup,
+    pub(super) repository: Arc<Repository>,
+    pub(super) stop: Stop,
+    pub(super) histories: HashMap<String, StepHistory>,
+    /// The ledgers that this execution has opened and checked. `None` is the repository's own.
+    pub(super) targets: Mutex<Vec<(Database, Option<Arc<Ledger>>)>>,
+    /// The site of each half-done step that the body has not come to yet, by key.
+    half_done: Mutex<BTreeMap<String, String>>,
+    /// A stop or a refusal. No recovery route can catch it: every later call gives it again.
+    halt: OnceLock<Error>,
+}
+
+impl JobRun {
+    /// Runs the body to its end.
+    pub fn run(
+        attempt: Attempt,
+        setup: Setup,
+        repository: Arc<Repository>,
+        stop: Stop,
+        audience: Audience,
+    ) -> Result<Value> {
+        let histories = repository.step_histories(&attempt.instance)?;
+        let half_done = histories.values().filter(|history| history.half_done);
+        let half_done = Mutex::new(
+            half_done.map(|history| (history.step.clone(), history.site.clone())).collect(),
+        );
+        let run = Arc::new(Self {
+            attempt,
+            setup,
+            repository,
+            stop,
+            histories,
+            targets: Mutex::default(),
+            half_done,
+            halt: OnceLock::new(),
+        });
+        let outcome =
+            Place::root(&run, audience).run_root(run.attempt.unit, &run.attempt.arguments);
+        run.check_halt()?;
+        let result = outcome.map_err(Error::new)?;
+        run.refuse_to_leave(|_, _| true)?;
+        Ok(result)
+    }
+
+    pub(super) fn check_halt(&self) -> Result<()> {
+        self.halt.get().cloned().map_or(Ok(()), Err)
+    }
+
+    pub(super) fn halt(&self, error: Error) -> Failure {
+        if error.kind() == ErrorKind::Replaced {
+            self.stop.request();
+        }
+        self.halt.get_or_init(|| error).clone().into()
+    }
+
+    pub(super) fn address(&self, key: &str, family: &str) -> StepAddress {
+        let Attempt { unit, identity, instance, .. } = &self.attempt;
+        let (job, step, family) = (unit.name().to_owned(), key.to_owned(), family.to_owned());
+        StepAddress { job, identity: identity.clone(), instance: instance.clone(), step, family }
+    }
+
+    pub(super) fn arrive_at(&self, key: &str) {
+        locked(&self.half_done).remove(key);
+    }
+
+    /// Refuses to start work at a site from which some half-done step cannot be reached.
+    pub(super) fn check_route(&self, site: &str) -> Result<()> {
+        let Unit::Job(job) = self.attempt.unit else { return Ok(()) };
+        if locked(&self.half_done).is_empty() {
+            return Ok(());
+        }
+        let graph = Graph::of(job);
+        let ahead = graph.sites_from(site);
+        self.refuse_to_leave(|_, site| !ahead.contains(site))
+    }
+
+    /// Refuses to go on if `is_left`, given a key and a site, is true of a half-done step.
+    pub(super) fn refuse_to_leave(&self, is_left: impl Fn(&str, &str) -> bool) -> Result<()> {
+        let half_done = locked(&self.half_done);
+        let left = half_done.iter().find(|(key, site)| is_left(key, site));
+        let (Some((key, _)), false) = (left, self.attempt.options.accepts_changes) else {
+            return Ok(());
+        };
+        let execution = self.attempt.execution;
+        Err(Error::changed(format!(
+            "step `{key}` has committed part of its work, and the job now takes a route that does not \
+             finish it. Put the earlier parameters or code back; or leave it as it is with \
+             `restart {execution} --accept-changes`; or give the instance up with `abandon {execution}`"
+        )))
+    }
+}

@@ -1,0 +1,289 @@
+//! One call of a step: whether it runs, and the record of it.
+//!
+//! The outer error of these functions halts the job. The inner one is the step's own failure.
+
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+use super::body::Place;
+use super::target::Target;
+use super::{Failure, JobResult};
+use crate::executor::{Observer, Trial};
+use crate::item::Scope;
+use crate::listener::Audience;
+use crate::model::Arguments;
+use crate::remote::RemoteStep;
+use crate::repository::{Checkpoint, NewStep, Owner, StepAddress, StepHistory, storable};
+use crate::step::{StepDefinition, Task};
+use crate::threads::{locked, with_ticker};
+use crate::{Counts, Error, ErrorKind, Event, Result, Status};
+
+/// How often the repository is told of a step that commits in another database.
+const MIRROR_INTERVAL: Duration = Duration::from_millis(500);
+
+impl Place {
+    pub(super) fn call_step(
+        &self,
+        step: &'static StepDefinition,
+        arguments: Arguments,
+    ) -> Result<JobResult<Value>> {
+        let run = &*self.run;
+        run.arrive_at(&self.key);
+        let history = run.histories.get(&self.key);
+        let is_asked_again = run
+            .attempt
+            .options
+            .reruns
+            .iter()
+            .any(|name| history.is_some_and(|history| history.is_named(name)));
+        if let Some(history) = history.filter(|history| history.settled && !is_asked_again) {
+            return Ok(
+                Err(self.failure(history.error.clone().unwrap_or_default(), history.counts)),
+            );
+        }
+        let address = self.address();
+        let audience = self.audience.joined_by((step.listeners)());
+        let known =
+            history.map(|_| run.repository.ledger().checkpoint(&address)).transpose()?.flatten();
+        let target = match run.target(step, &address) {
+            Ok(target) => target,
+            // A database that cannot be reached fails the step, unless the step may have committed there.
+            Err(error) if error.kind() == ErrorKind::Changed || known.is_some() => {
+                return Err(error);
+            }
+            Err(error) => {
+                self.begin(&address, &audience)?;
+                return self.end(
+                    &address,
+                    &audience,
+                    Err(error),
+                    Counts::default(),
+                    Instant::now(),
+                );
+            }
+        };
+        let earlier = known
+            .map(|known| run.verify(&target, &address, &known))
+            .transpose()?
+            .flatten()
+            .unwrap_or_default();
+        let mut task = Task {
+            address,
+            owner: Owner { execution: run.attempt.execution, attempt: 0 },
+            generation: earlier.generation,
+            arguments,
+            accepts_changes: run.attempt.options.accepts_changes,
+            database_id: target.ledger().database_id.clone(),
+        };
+        let changed = task.changed_argument(step, &earlier);
+        // Each new failure gets its handler anew.
+        let repeats = (step.rerun || self.is_handler()) && earlier.result.is_some()
+            || self.is_handler() && changed.is_some();
+        match (is_asked_again || repeats, changed, earlier.result) {
+            (true, _, _) => task.generation += 1,
+            (_, Some(refusal), _) if !task.accepts_changes => return Err(refusal),
+            (_, None, Some(result))
+                if history.is_some_and(|history| history.status == Status::Completed) =>
+            {
+                return Ok(Ok(result));
+            }
+            // What is left to do is to record it.
+            (_, _, Some(_)) => return self.run_step(step, &task, &target, &audience),
+            _ => {}
+        }
+        if !is_asked_again {
+            self.check_may_start(step, history)?;
+        }
+        self.run_step(step, &task, &target, &audience)
+    }
+
+    fn check_may_start(&self, step: &StepDefinition, history: Option<&StepHistory>) -> Result<()> {
+        let execution = self.run.attempt.execution;
+        if let Some(job) = self.sealed_by {
+            return Err(Error::new(format!(
+                "it is part of job `{job}`, which may not restart. Give the instance up with `abandon {execution}`"
+            )));
+        }
+        match (step.start_limit, history) {
+            (Some(limit), Some(history)) if history.starts >= limit => Err(Error::new(format!(
+                "it has reached its start limit of {limit}. Raise `start_limit`; or give the instance \
+                 up with `abandon {execution}`"
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    fn run_step(
+        &self,
+        step: &'static StepDefinition,
+        task: &Task,
+        target: &Target<'_>,
+        audience: &Audience,
+    ) -> Result<JobResult<Value>> {
+        let _span = tracing::info_span!("step", name = %self.key).entered();
+        let (address, start) = (&task.address, Instant::now());
+        self.begin(address, audience)?;
+        let outcome = if target.is_foreign() {
+            // A failure to copy is no reason to stop the work: the copy at the end reports it.
+            let mirror = || drop(target.sync(address, true));
+            target.sync(address, true)?;
+            with_ticker(MIRROR_INTERVAL, mirror, || self.execute(step, task, target, audience))?
+        } else {
+            self.execute(step, task, target, audience)
+        };
+        if let Err(error) = &outcome
+            && error.kind() == ErrorKind::Replaced
+        {
+            return Err(error.clone());
+        }
+        let Checkpoint { counts, result, generation, .. } = match target.sync(address, false) {
+            Ok(checkpoint) => checkpoint.unwrap_or_default(),
+            // The step's own error says more, and the record of its end must not be left out.
+            Err(error) => {
+                let counts =
+                    self.run.repository.ledger().checkpoint(address)?.unwrap_or_default().counts;
+                let error = outcome.err().unwrap_or(error);
+                return self
+                    .end(address, audience, Err(error.clone()), counts, start)
+                    .and(Err(error));
+            }
+        };
+        // The ledger is the authority, whatever a remote worker has reported.
+        let missing = || Error::new(format!("it left no result in {}", target.ledger().database()));
+        let result = result.filter(|_| generation == task.generation);
+        let outcome = match outcome {
+            Err(error) if result.is_none() || self.run.setup.is_test => Err(error),
+            _ => result.ok_or_else(missing),
+        };
+        self.end(address, audience, outcome, counts, start)
+    }
+
+    fn execute(
+        &self,
+        step: &'static StepDefinition,
+        task: &Task,
+        target: &Target<'_>,
+        audience: &Audience,
+    ) -> Result<()> {
+        let run = &*self.run;
+        let scope = Scope {
+            services: run.setup.services.clone(),
+            repository: Some(run.repository.database().clone()),
+            stop: run.stop.clone(),
+            ..task.scope(target.ledger().database().clone())
+        };
+        if let (Some(dispatcher), Some(_)) = (&run.setup.dispatcher, &self.partition_of) {
+            return dispatcher
+                .dispatch(&RemoteStep::new(&self.site, task.clone()), &scope.context(None));
+        }
+        let trial = run.setup.trials.get(step.path).cloned().unwrap_or_default();
+        let trial = Trial { skips_waits: run.setup.is_test, ..trial };
+        task.run(
+            step,
+            &scope,
+            Observer { step: self.key.clone(), audience: audience.clone(), trial },
+        )
+    }
+
+    pub(super) fn pause(&self) -> Result<()> {
+        let (run, address) = (&*self.run, self.address());
+        let status = match run.histories.get(&self.key).map(|history| history.status) {
+            Some(Status::Completed) => return Ok(()),
+            Some(_) if run.attempt.options.passes_pause => Status::Completed,
+            _ => Status::Stopped,
+        };
+        self.record_start(&address)?;
+        run.repository.end_step(
+            &address,
+            run.attempt.execution,
+            status,
+            Counts::default(),
+            None,
+        )?;
+        if status == Status::Completed {
+            return Ok(());
+        }
+        Err(Error::with_kind(
+            ErrorKind::Stopped,
+            format!("paused until `restart {}`", run.attempt.execution),
+        ))
+    }
+
+    fn address(&self) -> StepAddress {
+        self.run.address(&self.key, self.partition_of.as_ref().unwrap_or(&self.key))
+    }
+
+    fn is_handler(&self) -> bool {
+        self.failing && !locked(&self.unsettled).is_empty()
+    }
+
+    fn record_start(&self, address: &StepAddress) -> Result<()> {
+        self.run.stop.check()?;
+        let handler = self.is_handler();
+        let mut settles = Vec::new();
+        if !self.failing {
+            self.run.check_route(&self.site)?;
+            settles = std::mem::take(&mut locked(&self.unsettled));
+        }
+        let execution = self.run.attempt.execution;
+        self.run.repository.begin_step(&NewStep {
+            address,
+            execution,
+            site: &self.site,
+            handler,
+            settles: &settles,
+        })
+    }
+
+    fn begin(&self, address: &StepAddress, audience: &Audience) -> Result<()> {
+        self.record_start(address)?;
+        let verb =
+            if self.run.histories.contains_key(&self.key) { "starts again" } else { "starts" };
+        tracing::info!("step {} {verb}", self.key);
+        audience.tell(&Event::StepStarted { step: &self.key });
+        Ok(())
+    }
+
+    fn end(
+        &self,
+        address: &StepAddress,
+        audience: &Audience,
+        outcome: Result<Value>,
+        counts: Counts,
+        start: Instant,
+    ) -> Result<JobResult<Value>> {
+        let (step, error) = (&*self.key, outcome.as_ref().err());
+        let status = Status::after(error);
+        let message = error.map(|error| storable(&error.to_string()));
+        self.run.repository.end_step(
+            address,
+            self.run.attempt.execution,
+            status,
+            counts,
+            message.as_deref(),
+        )?;
+        match &message {
+            Some(message) if status == Status::Failed => {
+                tracing::warn!("step {step} failed: {message}")
+            }
+            Some(_) => tracing::info!("step {step} stopped"),
+            None => tracing::info!("step {step} completed in {:.1?}", start.elapsed()),
+        }
+        audience.tell(&Event::StepFinished { step, status, counts, error });
+        match outcome {
+            Ok(result) => Ok(Ok(result)),
+            Err(error) if matches!(error.kind(), ErrorKind::Changed | ErrorKind::Stopped) => {
+                Err(error)
+            }
+            Err(_) => {
+                locked(&self.unsettled).push(self.key.clone());
+                Ok(Err(self.failure(message.unwrap_or_default(), counts)))
+            }
+        }
+    }
+
+    fn failure(&self, message: String, counts: Counts) -> Failure {
+        Failure { step: Some(self.key.clone()), message, counts }
+    }
+}

@@ -1,0 +1,152 @@
+//! Decides which instance a launch is, and whether it may run.
+
+use super::App;
+use super::request::{Request, Subject};
+use crate::database::Lock;
+use crate::flow::{Attempt, Options, Unit};
+use crate::model::{Arguments, Stop};
+use crate::repository::{Identity, Instance};
+use crate::{Error, ErrorKind, Repository, Result, Status, parameters};
+
+/// An execution that is recorded as running, and the lock that proves it alive.
+pub(super) struct Admitted {
+    pub attempt: Attempt,
+    pub repository: Repository,
+    pub lock: Lock,
+}
+
+impl App {
+    pub(super) fn admit(
+        &self,
+        Request { subject, options }: Request,
+        stop: &Stop,
+    ) -> Result<Admitted> {
+        let database = self.database_location()?;
+        let (unit, arguments, restarted) = match subject {
+            Subject::Call(call) => (call.unit, call.arguments?, None),
+            Subject::Execution(id) => {
+                let repository = self.open_repository()?;
+                let instance = repository.instance_of(id)?;
+                let latest = repository.execution(instance.execution.unwrap_or(id))?;
+                (Unit::Job(self.job_named(&latest.job)?), latest.parameters, Some(instance))
+            }
+        };
+        let (arguments, identifying) = identify(unit, arguments, restarted.is_some())?;
+        self.check_launch(unit)?;
+        let is_serial = identifying.is_none();
+        let mut identity = Identity::new(unit.name(), identifying.unwrap_or_default());
+        if let Some(instance) = &restarted {
+            identity.key.clone_from(&instance.identity);
+        }
+
+        let mut repository = Repository::open_or_create(&self.repository_location()?)?;
+        repository.interrupt_on(stop.clone());
+        let Some(lock) = repository.database().try_lock(&identity.key)? else {
+            let running = repository
+                .latest_instance(&identity)?
+                .filter(|instance| instance.status == Status::Running);
+            let which = running
+                .and_then(|instance| instance.execution)
+                .map(|id| format!(", as execution {id}"))
+                .unwrap_or_default();
+            let message =
+                format!("`{}` is already running with these parameters{which}", unit.name());
+            return Err(Error::with_kind(ErrorKind::AlreadyRunning, message));
+        };
+        // Read under the lock, since the instance may have moved on while this launch was on its way.
+        let previous = match &restarted {
+            Some(instance) if !options.afresh => repository.instance(&instance.id)?,
+            _ => repository.latest_instance(&identity)?,
+        };
+        let resumed = previous.as_ref().filter(|previous| match previous.status {
+            _ if options.afresh => false,
+            _ if restarted.is_some() || !options.reruns.is_empty() => true,
+            Status::Abandoned => false,
+            Status::Completed => !is_serial,
+            _ => true,
+        });
+        let (instance, execution) = match resumed {
+            Some(instance) => {
+                check_may_resume(unit, instance, &options, &repository)?;
+                (
+                    instance.id.clone(),
+                    repository.resume_instance(instance, unit.name(), &arguments)?,
+                )
+            }
+            None => repository.begin_instance(&identity, previous.as_ref(), &arguments)?,
+        };
+        let attempt = Attempt {
+            unit,
+            arguments,
+            identity: identity.key,
+            instance,
+            execution,
+            options,
+            database,
+        };
+        Ok(Admitted { attempt, repository, lock })
+    }
+}
+
+/// The arguments in their stored form, and those that identify the instance, if the job has any.
+fn identify(
+    unit: Unit,
+    mut arguments: Arguments,
+    are_stored: bool,
+) -> Result<(Arguments, Option<Arguments>)> {
+    let Unit::Job(job) = unit else { return Ok((arguments, None)) };
+    let parameters = (job.parameters)();
+    if are_stored {
+        arguments.retain(|name, _| parameters.iter().any(|parameter| parameter.name == name));
+    }
+    let arguments = parameters::canonical(&parameters, arguments)?;
+    let identifies = |name: &str| {
+        parameters.iter().any(|parameter| parameter.identifying && parameter.name == name)
+    };
+    let mut identifying = arguments.clone();
+    // Leaving out what is absent lets a job gain an optional parameter and still know its instances.
+    identifying.retain(|name, value| identifies(name) && !value.is_null());
+    Ok((arguments, parameters.iter().any(|parameter| parameter.identifying).then_some(identifying)))
+}
+
+fn check_may_resume(
+    unit: Unit,
+    instance: &Instance,
+    options: &Options,
+    repository: &Repository,
+) -> Result<()> {
+    let name = unit.name();
+    let last = instance.execution.map(|id| format!(" (execution {id})")).unwrap_or_default();
+    match instance.status {
+        Status::Completed if options.reruns.is_empty() || instance.execution.is_none() => {
+            let message = format!(
+                "`{name}` has already completed with these parameters{last}. `run --new` runs it again"
+            );
+            return Err(Error::with_kind(ErrorKind::AlreadyComplete, message));
+        }
+        Status::Abandoned => {
+            return Err(Error::new(format!(
+                "this instance of `{name}` was abandoned{last}. `run` starts a new one"
+            )));
+        }
+        _ if matches!(unit, Unit::Job(job) if !job.restartable) => {
+            return Err(Error::new(format!(
+                "`{name}` has run before with these parameters{last}, and may not restart. Put right \
+                 what it left, then `abandon` it or use `run --new`"
+            )));
+        }
+        _ if options.reruns.is_empty() => return Ok(()),
+        _ => {}
+    }
+    let histories = repository.step_histories(&instance.id)?;
+    match options
+        .reruns
+        .iter()
+        .find(|name| !histories.values().any(|history| history.is_named(name)))
+    {
+        Some(unknown) => Err(Error::usage(format!(
+            "no step `{unknown}` has run in this instance. `show` lists those that have"
+        ))),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,179 @@
+use std::any::TypeId;
+use std::sync::Arc;
+
+use super::{Finished, Launch, Running};
+use crate::database::Database;
+use crate::flow::{Job, JobDefinition, Setup};
+use crate::item::Stored;
+use crate::listener::{Heard, Listener};
+use crate::remote::Dispatcher;
+use crate::{Error, ErrorKind, Event, Repository, Result, Status};
+
+/// A program's jobs, and what they run with.
+///
+/// [`run`](Self::run) makes it a command line. [`launch`](Self::launch) and [`start`](Self::start)
+/// run a job from Rust.
+///
+/// ```
+/// use batch_core::prelude::*;
+///
+/// #[step]
+/// fn double(number: u32) -> u32 {
+///     number * 2
+/// }
+///
+/// #[job]
+/// fn calculate(number: u32) -> JobResult<u32> {
+///     let doubled = double(number)?;
+///     Ok(doubled)
+/// }
+///
+/// let app = App::new().job::<calculate>().repository(Database::in_memory());
+/// assert_eq!(app.launch(calculate::with(21))?.result, 42);
+/// # Ok::<(), batch_core::Error>(())
+/// ```
+#[derive(Clone, Default)]
+#[must_use]
+pub struct App {
+    pub(crate) jobs: Vec<&'static JobDefinition>,
+    pub(crate) setup: Setup,
+    pub(crate) listeners: Vec<Listener>,
+    repository: Option<Database>,
+    database: Option<Database>,
+}
+
+impl App {
+    /// An app with no jobs.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a job. The jobs that it calls need not be added.
+    pub fn job<J: Job>(mut self) -> Self {
+        self.add_job(J::JOB);
+        self
+    }
+
+    pub(crate) fn add_job(&mut self, job: &'static JobDefinition) {
+        if !self.jobs.iter().any(|known| known.path == job.path) {
+            self.jobs.push(job);
+        }
+    }
+
+    /// Provides the value for every `#[resource]` parameter of this type.
+    pub fn resource<R: Send + Sync + 'static>(mut self, resource: R) -> Self {
+        Arc::make_mut(&mut self.setup.services)
+            .resources
+            .insert(TypeId::of::<R>(), Arc::new(resource));
+        self
+    }
+
+    /// Sets the repository, in place of `BATCH_REPOSITORY` or `batch.db`. On the command line, the
+    /// variable and `--repository` override this.
+    pub fn repository(self, database: Database) -> Self {
+        Self { repository: Some(database), ..self }
+    }
+
+    /// Sets the steps' database, in place of `BATCH_DATABASE` or the repository's. On the command
+    /// line, the variable and `--database` override this.
+    pub fn database(self, database: Database) -> Self {
+        Self { database: Some(database), ..self }
+    }
+
+    /// Names a database for `#[step(database = "name")]`. `BATCH_DATABASE_<NAME>` overrides it.
+    pub fn named_database(mut self, name: &str, database: Database) -> Self {
+        Arc::make_mut(&mut self.setup.services).databases.insert(name.to_owned(), database);
+        self
+    }
+
+    /// Adds a function that hears every [`Event`] of every job.
+    pub fn listener<R: Heard>(
+        mut self,
+        hear: impl Fn(&Event<'_>) -> R + Send + Sync + 'static,
+    ) -> Self {
+        self.listeners.push(Listener::new(hear));
+        self
+    }
+
+    /// Has partitions run elsewhere.
+    pub fn dispatcher(mut self, dispatcher: impl Dispatcher + 'static) -> Self {
+        self.setup.dispatcher = Some(Arc::new(dispatcher));
+        self
+    }
+
+    /// Starts or resumes an instance, and waits for it. Anything short of completion is an error,
+    /// whose [`kind`](Error::kind) tells a stop or a refusal from a failure.
+    pub fn launch<T: Stored>(&self, launch: impl Into<Launch<T>>) -> Result<Finished<T>> {
+        self.start(launch).wait()
+    }
+
+    /// Starts or resumes an instance on a thread of its own, and returns at once.
+    pub fn start<T: Stored>(&self, launch: impl Into<Launch<T>>) -> Running<T> {
+        Running::spawn(self.clone(), launch.into().request, Default::default())
+    }
+
+    /// Opens the repository, to read its history. It must exist.
+    pub fn open_repository(&self) -> Result<Repository> {
+        Repository::open(&self.repository_location()?)
+    }
+
+    /// Asks a running execution, of any process, to stop. It does not wait for that.
+    pub fn stop(&self, execution: u64) -> Result<()> {
+        let repository = self.open_repository()?;
+        match repository.execution(execution)?.status {
+            Status::Running => {
+                repository.database().request_stop(&repository.instance_of(execution)?.identity)
+            }
+            status => {
+                Err(Error::new(format!("execution {execution} is not running: it is {status}")))
+            }
+        }
+    }
+
+    /// Gives up the execution's unfinished instance, so that the next launch starts afresh.
+    /// What it has written stays.
+    pub fn abandon(&self, execution: u64) -> Result<()> {
+        let repository = self.open_repository()?;
+        let Some(_lock) =
+            repository.database().try_lock(&repository.instance_of(execution)?.identity)?
+        else {
+            let message =
+                format!("the instance of execution {execution} is running. Stop it first");
+            return Err(Error::with_kind(ErrorKind::AlreadyRunning, message));
+        };
+        match repository.instance_of(execution)? {
+            instance if instance.status == Status::Completed => Err(Error::with_kind(
+                ErrorKind::AlreadyComplete,
+                format!(
+                    "the instance of execution {execution} has completed, so there is nothing to give up"
+                ),
+            )),
+            instance => repository.abandon_instance(&instance),
+        }
+    }
+
+    pub(crate) fn repository_location(&self) -> Result<Database> {
+        Ok(located(&self.repository, "BATCH_REPOSITORY")?
+            .unwrap_or_else(|| Database::sqlite("batch.db")))
+    }
+
+    pub(crate) fn database_location(&self) -> Result<Database> {
+        located(&self.database, "BATCH_DATABASE")?.map_or_else(|| self.repository_location(), Ok)
+    }
+
+    pub(crate) fn job_named(&self, name: &str) -> Result<&'static JobDefinition> {
+        let found = self.jobs.iter().copied().find(|job| job.name == name);
+        found.ok_or_else(|| {
+            Error::usage(format!("this program has no job `{name}`. `jobs` lists those it has"))
+        })
+    }
+}
+
+fn located(given: &Option<Database>, variable: &str) -> Result<Option<Database>> {
+    match (given, std::env::var(variable)) {
+        (None, Ok(location)) => {
+            location.parse().map(Some).map_err(|error: Error| error.context(variable))
+        }
+        _ => Ok(given.clone()),
+    }
+}

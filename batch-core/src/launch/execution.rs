@@ -1,0 +1,100 @@
+//! Sees an admitted execution through, and records its end.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::admission::Admitted;
+use super::{App, Ended};
+use crate::database::Lock;
+use crate::flow::{JobRun, Unit};
+use crate::listener::Audience;
+use crate::model::Stop;
+use crate::threads::with_ticker;
+use crate::{ErrorKind, Event, Repository, Result, Status};
+
+const WATCH_INTERVAL: Duration = Duration::from_millis(100);
+
+impl App {
+    pub(super) fn execute(
+        &self,
+        Admitted { attempt, repository, lock }: Admitted,
+        stop: &Stop,
+    ) -> Result<Ended> {
+        let (job, id, repository) = (attempt.unit.name(), attempt.execution, Arc::new(repository));
+        let _span = tracing::info_span!("job", name = %job, execution = id).entered();
+        let mut watch = Watch {
+            lock: Some(lock),
+            key: attempt.identity.clone(),
+            execution: id,
+            repository: &repository,
+            stop,
+        };
+        let mut audience = Audience::default().joined_by(self.listeners.clone());
+        if let Unit::Job(job) = attempt.unit {
+            audience = audience.joined_by((job.listeners)());
+        }
+        tracing::info!("job {job} starts as execution {id}");
+        audience.tell(&Event::JobStarted { job, execution: id });
+
+        let run = || {
+            JobRun::run(
+                attempt,
+                self.setup.clone(),
+                repository.clone(),
+                stop.clone(),
+                audience.clone(),
+            )
+        };
+        let outcome = with_ticker(WATCH_INTERVAL, || watch.tick(), run)?;
+        let error = outcome.as_ref().err();
+        if let Some(error) = error.filter(|error| error.kind() == ErrorKind::Replaced) {
+            return Err(error.clone());
+        }
+        let recorded = repository.end_execution(
+            id,
+            Status::after(error),
+            error.map(ToString::to_string).as_deref(),
+        );
+        recorded.map_err(|unrecorded| match error {
+            Some(error) if unrecorded.kind() != ErrorKind::Replaced => {
+                error.clone().advise(format_args!("This could not be recorded: {unrecorded}"))
+            }
+            _ => unrecorded,
+        })?;
+
+        let mut execution = repository.execution(id)?;
+        execution.warnings = audience.failures();
+        audience.tell(&Event::JobFinished { execution: &execution });
+        execution.warnings = audience.failures();
+        if !execution.warnings.is_empty() {
+            repository.store_warnings(id, &execution.warnings)?;
+        }
+        Ok(Ended { execution, outcome })
+    }
+}
+
+/// Holds the instance's lock, and listens on it for `stop`.
+struct Watch<'a> {
+    lock: Option<Lock>,
+    key: String,
+    execution: u64,
+    repository: &'a Repository,
+    stop: &'a Stop,
+}
+
+impl Watch<'_> {
+    fn tick(&mut self) {
+        let must_stop = match self.lock.as_mut().map(Lock::stop_requested) {
+            Some(Ok(requested)) => requested,
+            // The lock went with a connection. Take it again, unless somebody has taken over.
+            _ => {
+                self.lock = None;
+                self.lock = self.repository.database().try_lock(&self.key).ok().flatten();
+                self.repository.is_current(self.execution).is_ok_and(|is_current| !is_current)
+            }
+        };
+        if must_stop {
+            self.stop.request();
+        }
+    }
+}

@@ -1,0 +1,15 @@
+//! The `App`: launches, restarts and stops jobs.
+
+mod admission;
+mod app;
+mod checks;
+mod execution;
+mod request;
+mod running;
+mod worker;
+
+pub use app::App;
+pub use request::Launch;
+pub(crate) use request::Subject;
+pub(crate) use running::Ended;
+pub use running::{Finished, Running};

@@ -1,0 +1,15 @@
+//! What a program of jobs needs: `use batch_core::prelude::*;`.
+
+pub use std::path::{Path, PathBuf};
+pub use std::process::ExitCode;
+
+pub use jiff::Timestamp;
+pub use jiff::civil::Date;
+
+pub use crate::connectors::*;
+pub use crate::database::{Database, Transaction};
+pub use crate::item::{Context, ItemKey};
+pub use crate::{
+    App, ChunkStep, Counts, Event, Failure, JobResult, Launch, Limit, RecordError, Repeat, Retry,
+    Secret, SkipRule, SkippedRecord, Skips, Status, read, when,
+};
