@@ -9,6 +9,8 @@ mod parameters;
 pub(crate) mod postgresql;
 mod sql_text;
 pub(crate) mod sqlite;
+#[cfg(test)]
+mod tests;
 mod transaction;
 mod value;
 

@@ -83,6 +83,15 @@ pub(crate) fn commits(sql: &str, dialect: Dialect) -> bool {
     })
 }
 
+/// In capitals.
+#[cfg(feature = "postgres")]
+pub(crate) fn first_word(sql: &str, dialect: Dialect) -> String {
+    tokens(sql, dialect)
+        .find(|(kind, _)| *kind != Kind::Blank)
+        .map(|(_, word)| word.to_ascii_uppercase())
+        .unwrap_or_default()
+}
+
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
     /// White space or a comment.

@@ -81,6 +81,13 @@ impl Driver for PostgresDriver {
         let prepared = self.prepare(sql)?;
         let arguments = prepared.arguments(parameters)?;
         let arguments: Vec<_> = arguments.iter().map(|argument| argument as _).collect();
+        // Statements prepared before a change of schema may no longer fit it.
+        if matches!(
+            sql_text::first_word(sql, Dialect::Postgres).as_str(),
+            "ALTER" | "CREATE" | "DROP"
+        ) {
+            self.statements.clear();
+        }
         self.call(|client| client.execute(&prepared.statement, &arguments))
     }
 
