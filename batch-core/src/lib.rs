@@ -4,6 +4,7 @@
 // The stock steps are written with the same macros as a user's.
 extern crate self as batch_core;
 
+mod cli;
 pub mod connectors;
 pub mod database;
 mod error;

@@ -1,11 +1,14 @@
 //! Decides which instance a launch is, and whether it may run.
 
+use serde_json::Value;
+
 use super::App;
 use super::request::{Request, Subject};
 use crate::database::Lock;
 use crate::flow::{Attempt, Options, Unit};
 use crate::model::{Arguments, Stop};
 use crate::repository::{Identity, Instance};
+use crate::{Call, Execution};
 use crate::{Error, ErrorKind, Repository, Result, Status, parameters};
 
 /// An execution that is recorded as running, and the lock that proves it alive.
@@ -16,6 +19,18 @@ pub(super) struct Admitted {
 }
 
 impl App {
+    /// The latest execution of the instance that this call would launch.
+    pub(crate) fn latest_execution(&self, call: Call<Value>) -> Result<Option<Execution>> {
+        let (_, identifying) = identify(call.unit, call.arguments?, false)?;
+        let repository = self.open_repository()?;
+        let instance = repository
+            .latest_instance(&Identity::new(call.unit.name(), identifying.unwrap_or_default()))?;
+        instance
+            .and_then(|instance| instance.execution)
+            .map(|id| repository.execution(id))
+            .transpose()
+    }
+
     pub(super) fn admit(
         &self,
         Request { subject, options }: Request,

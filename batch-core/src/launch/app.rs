@@ -1,12 +1,16 @@
 use std::any::TypeId;
 use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
 
 use super::{Finished, Launch, Running};
 use crate::database::Database;
-use crate::flow::{Job, JobDefinition, Setup};
+use crate::flow::{Job, JobDefinition, Setup, Unit};
 use crate::item::Stored;
 use crate::listener::{Heard, Listener};
 use crate::remote::Dispatcher;
+use crate::step::StepDefinition;
 use crate::{Error, ErrorKind, Event, Repository, Result, Status};
 
 /// A program's jobs, and what they run with.
@@ -150,6 +154,26 @@ impl App {
             )),
             instance => repository.abandon_instance(&instance),
         }
+    }
+
+    /// Removes the executions, checkpoints and skips of completed and abandoned instances that last
+    /// ran longer ago than this, and returns the number of those instances. They still never run again.
+    pub fn prune(&self, older_than: Duration) -> Result<u64> {
+        let mut targets = vec![self.database_location()?];
+        for unit in self.jobs.iter().flat_map(|job| Unit::Job(job).with_nested()) {
+            if let Unit::Step(StepDefinition { database: Some(name), .. }) = unit {
+                targets.extend(
+                    self.setup
+                        .services
+                        .database(name)
+                        .ok()
+                        .filter(|named| !targets.contains(named)),
+                );
+            }
+        }
+        let before =
+            Timestamp::now().checked_sub(older_than).unwrap_or_default().max(Timestamp::UNIX_EPOCH);
+        self.open_repository()?.prune(before, &targets)
     }
 
     pub(crate) fn repository_location(&self) -> Result<Database> {

@@ -12,6 +12,7 @@ pub use counts::Counts;
 pub use event::Event;
 pub use execution::{Execution, Status, StepExecution};
 pub use secret::Secret;
+pub(crate) use skip::RawFile;
 pub use skip::{Frame, SkippedRecord, Stage};
 pub(crate) use stop::Stop;
 pub use value::{Arguments, argument, encode};

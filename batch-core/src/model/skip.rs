@@ -37,6 +37,11 @@ impl Frame {
     pub fn lines() -> Self {
         Self { opening: String::new(), separator: "\n".into(), closing: "\n".into() }
     }
+
+    /// The line that says how to read the records. Titles above it may differ from file to file.
+    fn header(opening: &str) -> Option<&str> {
+        opening.trim_start_matches('\u{feff}').trim_end().lines().next_back()
+    }
 }
 
 /// A record that a skip rule set aside.
@@ -59,7 +64,44 @@ pub struct SkippedRecord {
     pub frame: Frame,
 }
 
+/// Joins skipped records into a file of their input's kind.
+#[derive(Default)]
+pub(crate) struct RawFile {
+    last: Option<SkippedRecord>,
+}
+
+impl RawFile {
+    /// The bytes that add this record.
+    pub fn next(&mut self, record: SkippedRecord) -> crate::Result<Vec<u8>> {
+        let before = match &self.last {
+            None => &record.frame.opening,
+            Some(last) => {
+                record.check_fits_under(&last.frame.opening)?;
+                &record.frame.separator
+            }
+        };
+        let bytes = [before.as_bytes(), &record.raw].concat();
+        self.last = Some(record);
+        Ok(bytes)
+    }
+
+    pub fn closing(&self) -> &str {
+        self.last.as_ref().map_or("", |last| &last.frame.closing)
+    }
+}
+
 impl SkippedRecord {
+    /// Fails if a file that opens like this would misread the record.
+    pub(crate) fn check_fits_under(&self, opening: &str) -> crate::Result<()> {
+        if Frame::header(opening) == Frame::header(&self.frame.opening) {
+            return Ok(());
+        }
+        Err(crate::Error::new(format!(
+            "the record from {} belongs under another header than those before it",
+            self.place
+        )))
+    }
+
     /// The input record as text, with invalid bytes as `\xNN`.
     pub fn text(&self) -> String {
         escape_invalid(&self.raw)

@@ -14,7 +14,7 @@ pub use history::HistoryFilter;
 pub(crate) use instances::{Identity, Instance};
 pub(crate) use ledger::{Checkpoint, Claim, Ledger, Owner, StepAddress};
 pub(crate) use skips::{NewSkip, SkipCursor};
-pub(crate) use steps::{NewStep, StepHistory, step_name};
+pub(crate) use steps::{NewStep, StepHistory, is_named, step_name};
 
 use crate::database::Database;
 use crate::{Error, Result};
@@ -78,6 +78,11 @@ impl Repository {
 
     pub(crate) fn interrupt_on(&mut self, stop: crate::model::Stop) {
         self.ledger.interrupt_on(stop);
+    }
+
+    /// Has an outage reported rather than waited out, for a caller that only looks.
+    pub(crate) fn give_up_at_once(&mut self) {
+        self.interrupt_on(std::sync::Arc::new(std::sync::atomic::AtomicBool::new(true)).into());
     }
 
     pub(crate) fn ledger(&self) -> &Ledger {

@@ -37,11 +37,15 @@ pub(crate) struct StepHistory {
 }
 
 impl StepHistory {
-    /// Whether an operator's word means this step: its key, its site or its bare name.
     pub fn is_named(&self, name: &str) -> bool {
-        let kebab = name.replace('_', "-");
-        self.step == name || self.site == kebab || step_name(&self.site) == kebab
+        is_named(&self.step, &self.site, name)
     }
+}
+
+/// Whether an operator's word means this step: its key, its site or its bare name.
+pub(crate) fn is_named(key: &str, site: &str, name: &str) -> bool {
+    let kebab = name.replace('_', "-");
+    key == name || site == kebab || step_name(site) == kebab
 }
 
 /// The `load` of the site `child/load#2`.

@@ -6,12 +6,14 @@ mod text;
 use std::collections::HashSet;
 use std::ops::Range;
 
+use serde::Serialize;
 pub(crate) use text::text;
 
 use super::{JobDefinition, Node, Unit};
 use crate::step::StepDefinition;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub(crate) enum Shape {
     Start,
     /// A step or a pause.
@@ -23,6 +25,7 @@ pub(crate) enum Shape {
     Fail,
 }
 
+#[derive(Serialize)]
 pub(crate) struct Vertex {
     pub shape: Shape,
     /// For a call, its site.
@@ -31,6 +34,7 @@ pub(crate) struct Vertex {
     pub stages: Option<String>,
 }
 
+#[derive(Serialize)]
 pub(crate) struct Edge {
     pub from: usize,
     pub to: usize,
@@ -38,11 +42,12 @@ pub(crate) struct Edge {
 }
 
 /// Vertices are in source order, so an edge that leads back closes a loop.
-#[derive(Default)]
+#[derive(Default, Serialize)]
 pub(crate) struct Graph {
     pub vertices: Vec<Vertex>,
     pub edges: Vec<Edge>,
     /// Vertices that run side by side, so that any may start before any other.
+    #[serde(skip)]
     together: Vec<Range<usize>>,
 }
 

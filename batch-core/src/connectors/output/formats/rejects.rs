@@ -3,9 +3,8 @@ use std::path::Path;
 use super::{Encode, Format, Memory, Style, Written};
 use crate::connectors::format::Format as Named;
 use crate::connectors::output::Output;
-use crate::connectors::output::charset::BYTE_ORDER_MARK;
 use crate::model::SkippedRecord;
-use crate::{Error, Frame, Result};
+use crate::{Frame, Result};
 
 /// Writes skipped records as they were in the input, ready to be mended and fed back.
 ///
@@ -66,23 +65,13 @@ impl Encode<SkippedRecord> for RejectsFormat {
         _: Style,
         out: &mut Vec<u8>,
     ) -> Written {
-        if frame.first().and_then(|opening| header(opening)) != header(&record.frame.opening) {
-            return Err(Error::new(format!(
-                "the record from {} belongs under another header than those before it. Write the \
-                 rejects of each kind of input to a file of their own",
-                record.place
-            ))
-            .into());
-        }
+        record.check_fits_under(frame.first().map_or("", String::as_str)).map_err(|error| {
+            error.advise("Write the rejects of each kind of input to a file of their own")
+        })?;
         if !is_first {
             out.extend(record.frame.separator.bytes());
         }
         out.extend_from_slice(&record.raw);
         Ok(())
     }
-}
-
-/// The line that says how to read the records. Titles above it may differ from file to file.
-fn header(opening: &str) -> Option<&str> {
-    opening.trim_start_matches(BYTE_ORDER_MARK).trim_end().lines().next_back()
 }

@@ -1,0 +1,87 @@
+//! `run` and `restart`.
+
+use clap::ArgMatches;
+use serde_json::Value;
+
+use super::output::Output;
+use super::{exit_status, id, logging, progress, report, signals};
+use crate::flow::{Call, Unit};
+use crate::launch::Ended;
+use crate::{App, Error, ErrorKind, Execution, Launch, Result, Running, Status, parameters};
+
+pub(super) fn run(app: &App, matches: &ArgMatches, output: Output) -> Result<u8> {
+    let (name, matches) = matches.subcommand().ok_or_else(|| Error::usage("`run` needs a job"))?;
+    let job = app.job_named(name)?;
+    let parameters = (job.parameters)();
+    let given = parameters.iter().filter_map(|parameter| {
+        Some((parameter.name.to_owned(), matches.get_many(parameter.name)?.cloned().collect()))
+    });
+    let call = Call::new(
+        Unit::Job(job),
+        Ok(parameters::resolve(&parameters, &given.collect::<Vec<_>>())?),
+    );
+    let mut launch = Launch::from(call.clone());
+    launch.request.options.afresh = matches.get_flag("new");
+    match launch_and_report(app, launch, matches, output) {
+        Err(error)
+            if matches!(error.kind(), ErrorKind::AlreadyComplete | ErrorKind::AlreadyRunning) =>
+        {
+            if output.json
+                && let Some(execution) = app.latest_execution(call)?
+            {
+                output.print(&execution, String::new)?;
+            }
+            if error.kind() == ErrorKind::AlreadyRunning || !matches.get_flag("ok-if-complete") {
+                return Err(error);
+            }
+            tracing::info!("{error}");
+            Ok(0)
+        }
+        outcome => outcome,
+    }
+}
+
+pub(super) fn restart(app: &App, matches: &ArgMatches, output: Output) -> Result<u8> {
+    let reruns = matches.get_many::<String>("rerun").into_iter().flatten();
+    launch_and_report(
+        app,
+        reruns.fold(Launch::restart(id(matches)), Launch::rerun),
+        matches,
+        output,
+    )
+}
+
+fn launch_and_report(
+    app: &App,
+    mut launch: Launch<Value>,
+    matches: &ArgMatches,
+    output: Output,
+) -> Result<u8> {
+    launch.request.options.accepts_changes = matches.get_flag("accept-changes");
+    let running = Running::<Value>::spawn(app.clone(), launch.request, signals::stop_on_signal()?);
+    let Ended { execution, outcome } = progress::show_until(app, running.id()?, || running.join())?;
+    // The status is the job's, even if nobody is left to read the report.
+    if let Err(error) = output.print(&execution, || report::summary(&execution)) {
+        logging::error(&error);
+    }
+    let Err(error) = outcome else { return Ok(0) };
+    if execution.status == Status::Stopped {
+        tracing::info!("{error}");
+        return Ok(exit_status(&error));
+    }
+    logging::error(&with_way_on(app, error, &execution));
+    Ok(1)
+}
+
+fn with_way_on(app: &App, error: Error, execution: &Execution) -> Error {
+    let step_failed = execution
+        .steps
+        .iter()
+        .any(|step| step.execution == execution.id && step.status == Status::Failed);
+    let resumes = app.job_named(&execution.job).is_ok_and(|job| job.restartable);
+    if step_failed && resumes && error.kind() != ErrorKind::Changed {
+        error.advise("What was committed stays: mend the cause, and the same command resumes")
+    } else {
+        error
+    }
+}
