@@ -10,6 +10,7 @@ pub mod database;
 mod error;
 mod executor;
 mod flow;
+mod functions;
 pub mod item;
 mod launch;
 mod listener;
@@ -20,6 +21,9 @@ mod parameters;
 mod pipeline;
 mod policy;
 pub mod prelude;
+#[doc(hidden)]
+#[path = "private.rs"]
+pub mod __private;
 pub mod remote;
 mod repository;
 mod step;
@@ -29,11 +33,13 @@ mod threads;
 /// The library behind `Date` and `Timestamp`.
 pub use jiff;
 
+pub use batch_macros::{job, processor, reader, step, writer};
 pub use error::{BoxError, Error, ErrorKind, RecordError, Result};
 pub use executor::Repeat;
 pub use flow::{Call, Failure, Job, JobResult};
 pub use launch::{App, Finished, Launch, Running};
 pub use model::{Counts, Event, Execution, Frame, Secret, SkippedRecord, Stage, Status, StepExecution};
+pub use parameters::Parameter;
 pub use pipeline::{ChunkStep, Pipeline, Processing, Reading, read};
 pub use policy::{Limit, Retry, RetryRule, SkipRule};
 pub use repository::{HistoryFilter, Repository};

@@ -11,5 +11,5 @@ pub use crate::database::{Database, Transaction};
 pub use crate::item::{Context, ItemKey};
 pub use crate::{
     App, ChunkStep, Counts, Event, Failure, JobResult, Launch, Limit, RecordError, Repeat, Retry,
-    Secret, SkipRule, SkippedRecord, Skips, Status, read, when,
+    Secret, SkipRule, SkippedRecord, Skips, Status, job, processor, read, reader, step, when, writer,
 };

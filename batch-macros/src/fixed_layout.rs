@@ -14,7 +14,8 @@ use syn::{
 const LAST_POSITION: usize = 1_000_000;
 
 pub fn derive(input: &DeriveInput) -> TokenStream {
-    let module = quote!(::batch_core::connectors::layout);
+    let core = crate::paths::core();
+    let module = quote!(#core::connectors::layout);
     let layout = match &input.data {
         Data::Struct(data) => record(input, &data.fields, &module),
         Data::Enum(data) => variants(input, data, &module),

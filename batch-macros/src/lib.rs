@@ -1,9 +1,95 @@
 //! The attribute macros that `batch-core` re-exports.
+//!
+//! Each reads a function, checks what syntax can tell, and emits thin calls into `batch-core`.
+//! Whatever depends on types is left to rustc, through assertions that carry the user's spans.
 
+mod callable;
 mod fixed_layout;
+mod function;
+mod injected;
+mod item;
+mod job;
+mod options;
+mod paths;
+mod step;
+mod types;
+
+use proc_macro::TokenStream;
+
+/// Makes a function a source of items, used as `read(name::with(configuration…))`.
+///
+/// | the function | a restart |
+/// | --- | --- |
+/// | returns an iterator or a collection | calls it again, passes over the committed items and checks that they are the same |
+/// | takes `#[state]`, returns the next item or `None` | gives it the state of the last commit |
+/// | is `paged`, takes `#[state]`, returns the next page | fetches a half-read page again and checks its committed part |
+///
+/// Each may return a `Result`, and may be `async` with the `tokio` feature. The option `pure` lets
+/// it read ahead of the commits, on another thread.
+#[proc_macro_attribute]
+pub fn reader(options: TokenStream, function: TokenStream) -> TokenStream {
+    item::expand("reader", options.into(), function.into()).into()
+}
+
+/// Makes a function a stage that changes items, used as `.process(name::with(configuration…))`.
+///
+/// It takes `T` or `&T`, and returns `U` or `Option<U>`, bare or in a `Result`. `None` filters the item.
+///
+/// | option | means |
+/// | --- | --- |
+/// | `pure` | it has no side effects and does not read what the step writes, so it may run ahead, on several threads |
+/// | `flat` | it returns several items, as a collection or an iterator |
+#[proc_macro_attribute]
+pub fn processor(options: TokenStream, function: TokenStream) -> TokenStream {
+    item::expand("processor", options.into(), function.into()).into()
+}
+
+/// Makes a function a destination for items, used as `.write(name::with(configuration…))`.
+///
+/// It takes the chunk as `&[T]`, or one item as `&T`. What it writes through a `&Transaction`
+/// parameter is written exactly once. Otherwise a crash repeats at most one call. The option
+/// `idempotent` says that repeating a call does no harm, which allows `skip` and `retry`.
+#[proc_macro_attribute]
+pub fn writer(options: TokenStream, function: TokenStream) -> TokenStream {
+    item::expand("writer", options.into(), function.into()).into()
+}
+
+/// Makes a function a step that a job can call: a chunk step if it returns `impl ChunkStep`, and a
+/// tasklet otherwise.
+///
+/// | option | means |
+/// | --- | --- |
+/// | `chunk = 500` | items a commit; any `usize` expression, which may use the parameters. Default 1000 |
+/// | `database = "name"` | the step's database, if not the default one |
+/// | `name = "name"` | the name under which it is stored, if not the function's |
+/// | `rerun` | it runs again on every restart |
+/// | `start_limit = 3` | how often one instance may start it |
+/// | `retry(3, when!(_))` | repeats a tasklet that failed; may be given several times |
+/// | `listener = function` | hears the step's events; may be given several times |
+///
+/// Its arguments are stored, and a restart refuses other ones unless they are marked `#[tunable]`.
+#[proc_macro_attribute]
+pub fn step(options: TokenStream, function: TokenStream) -> TokenStream {
+    step::expand(options.into(), function.into()).into()
+}
+
+/// Makes a function a job, whose body calls steps and whose parameters are its command line.
+///
+/// | option | means |
+/// | --- | --- |
+/// | `name = "name"` | the name under which it is run and stored, if not the function's |
+/// | `restartable = false` | an instance that failed is not resumed |
+/// | `listener = function` | hears the job's events; may be given several times |
+///
+/// A parameter may have a doc comment, and `#[param(identifying = false, default = …, validate = …)]`.
+/// A restart runs the body again, with finished steps answering from the repository.
+#[proc_macro_attribute]
+pub fn job(options: TokenStream, function: TokenStream) -> TokenStream {
+    job::expand(options.into(), function.into()).into()
+}
 
 /// Declares where a type's values are in a fixed-width line; see the trait of the same name.
 #[proc_macro_derive(FixedLayout, attributes(fixed))]
-pub fn fixed_layout(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+pub fn fixed_layout(input: TokenStream) -> TokenStream {
     fixed_layout::derive(&syn::parse_macro_input!(input)).into()
 }

@@ -1,0 +1,40 @@
+//! What turns a function marked `#[reader]`, `#[processor]` or `#[writer]` into a stage,
+//! and one marked `#[step]` or `#[job]` into a definition.
+//!
+//! The macros implement a small trait that only calls the function. Everything that a restart
+//! relies on is here.
+
+pub mod arguments;
+pub mod asynchronous;
+pub mod calls;
+pub mod checks;
+mod fingerprint;
+pub mod iterated;
+pub mod next_item;
+mod notes;
+pub mod paged;
+pub mod processor;
+pub mod returned;
+mod state;
+pub mod writer;
+
+use crate::Result;
+use crate::item::{Description, Effects, Fault, Stored};
+
+/// What the call of a processor or writer function comes to.
+pub type Called<E> = Result<(), Fault<E>>;
+
+/// What the call of a reader function gave. The outer error is the framework's own.
+pub type Next<T, E> = Result<Result<Option<T>, E>>;
+
+/// What is known of a reader or writer function, whatever its form.
+pub trait Function {
+    /// The type of its `#[state]`, or `()`.
+    type State: Stored + Default;
+
+    /// What it touches.
+    const EFFECTS: Effects;
+
+    /// Its name and needs.
+    fn describe() -> Description;
+}

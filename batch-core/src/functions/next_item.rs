@@ -1,0 +1,101 @@
+//! A reader made of a function that returns the next item from its `#[state]`.
+
+use serde::{Deserialize, Serialize};
+
+use super::fingerprint::Fingerprint;
+use super::notes::Notes;
+use super::state::{copy, unstorable};
+use super::{Function, Next};
+use crate::Result;
+use crate::item::{Context, Description, Effects, Fault, Reader, Rewind, StageError, Trail};
+
+/// A function marked `#[reader]` that has `#[state]`.
+pub trait ReadsNext: Function {
+    /// What it reads.
+    type Item: Serialize + Send + 'static;
+    /// What `skip` and `retry` see.
+    type Error: StageError;
+
+    /// Calls the function.
+    fn call(&self, state: &mut Self::State, context: &Context<'_>)
+    -> Next<Self::Item, Self::Error>;
+}
+
+/// The stage of such a function. A restart gives it the state of the last commit.
+pub struct NextItem<F: Function> {
+    function: F,
+    place: Place<F::State>,
+    notes: Notes,
+}
+
+/// The checkpoint of a [`NextItem`].
+#[derive(Default, Serialize, Deserialize)]
+pub struct Place<S> {
+    state: S,
+    records: u64,
+}
+
+impl<F: Function> NextItem<F> {
+    /// A stage that has not been opened.
+    pub fn new(function: F) -> Self {
+        Self { function, place: Place::default(), notes: Notes::new(F::describe()) }
+    }
+
+    fn fingerprint(&self) -> Result<Fingerprint> {
+        let mut fingerprint = Fingerprint::default();
+        fingerprint.add(&self.place.state).map_err(unstorable::<F::State>)?;
+        Ok(fingerprint)
+    }
+}
+
+impl<F: ReadsNext + Send> Reader for NextItem<F> {
+    type Item = F::Item;
+    type Error = F::Error;
+    type Checkpoint = Place<F::State>;
+
+    const EFFECTS: Effects = F::EFFECTS;
+
+    fn open(&mut self, from: Option<Self::Checkpoint>, _: &Context<'_>) -> Result<()> {
+        self.rewind(from.unwrap_or_default())
+    }
+
+    #[inline]
+    fn read(
+        &mut self,
+        trail: &mut Trail,
+        context: &Context<'_>,
+    ) -> Result<Option<F::Item>, Fault<F::Error>> {
+        let position = self.place.records + 1;
+        let before = trail.keeps_raw().then(|| self.fingerprint()).transpose()?;
+        match self.function.call(&mut self.place.state, context)? {
+            Ok(Some(item)) => {
+                self.place.records = position;
+                self.notes.item(trail, position, size_of::<F::Item>(), &item)?;
+                Ok(Some(item))
+            }
+            Ok(None) => Ok(None),
+            Err(error) => {
+                self.place.records = position;
+                self.notes.failure(trail, position);
+                // A call that did not move on has left no record behind, and would fail again.
+                let has_moved_on = before != Some(self.fingerprint()?);
+                Err(if has_moved_on { Fault::Record(error) } else { Fault::Call(error) })
+            }
+        }
+    }
+
+    fn checkpoint(&mut self) -> Result<Self::Checkpoint> {
+        Ok(Place { state: copy(&self.place.state)?, records: self.place.records })
+    }
+
+    fn describe() -> Description {
+        F::describe()
+    }
+}
+
+impl<F: ReadsNext + Send> Rewind for NextItem<F> {
+    fn rewind(&mut self, to: Self::Checkpoint) -> Result<()> {
+        self.place = to;
+        Ok(())
+    }
+}

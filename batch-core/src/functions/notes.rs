@@ -1,0 +1,44 @@
+//! Gives the items of a reader function a place and a raw form.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use crate::item::{Description, Source, Trail};
+use crate::{Error, Frame, Result};
+
+/// The input of one reader function. Its raw records are lines of JSON.
+pub(super) struct Notes(Arc<Source>);
+
+impl Notes {
+    pub fn new(reader: Description) -> Self {
+        Self(Arc::new(Source { name: reader.name, unit: "item", frame: Frame::lines() }))
+    }
+
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    #[inline]
+    pub fn item(
+        &self,
+        trail: &mut Trail,
+        position: u64,
+        size: usize,
+        item: &impl Serialize,
+    ) -> Result<()> {
+        let mut written = Ok(());
+        trail.note_with(&self.0, position, size, |raw| written = serde_json::to_writer(raw, item));
+        written.map_err(|error| self.unstorable(position, &error))
+    }
+
+    /// Notes a call that gave an error, and so no item to keep.
+    pub fn failure(&self, trail: &mut Trail, position: u64) {
+        trail.note(&self.0, position, b"");
+    }
+
+    #[cold]
+    pub fn unstorable(&self, position: u64, error: &serde_json::Error) -> Error {
+        Error::new(format!("{}, item {position}: cannot be serialized: {error}", self.name()))
+    }
+}

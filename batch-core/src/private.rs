@@ -1,0 +1,24 @@
+//! What the macros' code refers to. Nothing here is public API.
+
+pub use crate::executor::StepRun;
+pub use crate::flow::{Arm, Call, Flow, Job, JobDefinition, Node, Rounds, Site, Unit};
+pub use crate::functions::arguments::{ByValue, ItemOf, Lends, Resource};
+pub use crate::functions::asynchronous::Awaitable;
+pub use crate::functions::calls::{Threads, absent, arguments, lend, stages};
+pub use crate::functions::checks::{PlainFunction, StepOrJob};
+pub use crate::functions::iterated::{Items, Iterated, Iterates, items};
+pub use crate::functions::next_item::{NextItem, ReadsNext};
+pub use crate::functions::paged::{Paged, ReadsPages, page};
+pub use crate::functions::processor::{push, push_all};
+pub use crate::functions::returned::{Fallible, Otherwise, Probe, Returned, Round, is_optional};
+pub use crate::functions::writer::{Overlaps, WriterFn, Writes, each, written};
+pub use crate::functions::{Called, Function, Next, checks};
+pub use crate::item::{
+    ConcurrentProcessor, Context, Description, Effects, Output, Processor, recovery,
+};
+pub use crate::listener::Listener;
+pub use crate::model::{Arguments, argument, encode};
+pub use crate::parameters::{Parameter, validate};
+pub use crate::pipeline::ChunkStep;
+pub use crate::step::{Outline, Step, StepDefinition};
+pub use crate::{Counts, Error, Result, RetryRule};

@@ -1,0 +1,68 @@
+//! How generated code names `batch-core`, and where its errors point.
+
+use proc_macro_crate::{FoundCrate, crate_name};
+use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};
+use quote::{ToTokens, quote};
+
+/// The path of `batch-core`, under whatever name the user's manifest gives it.
+pub fn core() -> TokenStream {
+    // Not cached here: an editor expands the macros of many crates in one process.
+    let name = match crate_name("batch-core") {
+        Ok(FoundCrate::Name(name)) => name,
+        Ok(FoundCrate::Itself) | Err(_) => "batch_core".to_owned(),
+    };
+    let name = Ident::new(&name, Span::call_site());
+    quote!(::#name)
+}
+
+/// The path of the module that exists for generated code.
+pub fn private() -> TokenStream {
+    let core = core();
+    quote!(#core::__private)
+}
+
+/// Places generated tokens over the user's, so that rustc underlines all of those in an error.
+pub fn over(user: &impl ToTokens, generated: TokenStream) -> TokenStream {
+    let mut spans = user.to_token_stream().into_iter().map(|token| token.span());
+    let first = spans.next().unwrap_or_else(Span::call_site);
+    let mut tokens: Vec<_> = at(first, generated).into_iter().collect();
+    if let (Some(token), Some(last)) = (tokens.last_mut(), spans.last()) {
+        token.set_span(last);
+    }
+    tokens.into_iter().collect()
+}
+
+/// A statement that compiles if the type passes the named check, and else blames the user's tokens.
+pub fn check(check: &str, user: &impl ToTokens, ty: TokenStream) -> TokenStream {
+    let (private, check, ty) = (private(), Ident::new(check, Span::call_site()), over(user, ty));
+    quote!(#private::checks::#check::<#ty>();)
+}
+
+/// The type, unless the constant fails to compile: then rustc reports nothing more about it.
+pub fn checked(ty: &impl ToTokens, constant: &impl ToTokens) -> TokenStream {
+    let private = private();
+    quote!(<#ty as #private::checks::Checked<#constant>>::Type)
+}
+
+/// Gives one span to all the tokens.
+pub fn at(span: Span, tokens: TokenStream) -> TokenStream {
+    let place = |mut token| {
+        if let TokenTree::Group(group) = &token {
+            token = Group::new(group.delimiter(), at(span, group.stream())).into();
+        }
+        token.set_span(span);
+        token
+    };
+    tokens.into_iter().map(place).collect()
+}
+
+/// Keeps the user's lints off generated items, parts of which carry the user's spans.
+pub fn unlinted() -> TokenStream {
+    quote! {
+        #[allow(
+            dead_code, deprecated, missing_debug_implementations, non_camel_case_types,
+            unreachable_pub, unused_imports, unused_qualifications, unused_variables,
+            clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction
+        )]
+    }
+}

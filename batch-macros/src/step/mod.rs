@@ -1,0 +1,32 @@
+//! `#[step]`.
+
+mod check;
+mod expand;
+
+use proc_macro2::TokenStream;
+use syn::LitStr;
+
+use crate::callable::Callable;
+use crate::function::{self, Function};
+use crate::injected::Roles;
+
+/// A function that was found fit to be a step.
+struct Step<'a> {
+    callable: Callable<'a>,
+    roles: Roles<'a>,
+    kind: Kind,
+    database: Option<LitStr>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Chunk,
+    Tasklet,
+}
+
+pub fn expand(options: TokenStream, tokens: TokenStream) -> TokenStream {
+    let markers = ["state", "resource", "tunable"];
+    function::expand("step", &markers, tokens, Function::emit, |function| {
+        check::step(function, options).map(|step| expand::step(&step))
+    })
+}
