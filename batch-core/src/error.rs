@@ -17,16 +17,21 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// assert_eq!(error.to_string(), "orders.csv: no such file");
 /// assert_eq!(error.kind(), ErrorKind::Failed);
 /// ```
-#[derive(Clone, thiserror::Error)]
-#[error("{}", .0.message)]
+#[derive(Clone)]
 pub struct Error(Box<Details>);
 
 #[derive(Clone)]
 struct Details {
-    kind: ErrorKind,
+    kind: Signal,
     message: String,
     record: Option<RecordError>,
 }
+
+/// The kind, as the error's source. `anyhow` and `#[error(transparent)]` hide the error that they
+/// wrap but pass its source on, and a stop or an outage must not be taken for a record's fault.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0:?}")]
+struct Signal(ErrorKind);
 
 /// How the framework treats an [`Error`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -59,7 +64,7 @@ impl Error {
     /// An error of the given kind.
     pub fn with_kind(kind: ErrorKind, message: impl Display) -> Self {
         let message = message.to_string();
-        Self(Box::new(Details { kind, message, record: None }))
+        Self(Box::new(Details { kind: Signal(kind), message, record: None }))
     }
 
     /// Converts any error, keeping the text of its causes and the kind of any `Error` among them.
@@ -72,11 +77,10 @@ impl Error {
         wrapped.0.record = error.downcast_ref().cloned();
         for cause in std::iter::successors(error.source(), |cause| cause.source()) {
             let text = cause.to_string();
-            if !wrapped.0.message.contains(&text) {
+            if let Some(signal) = cause.downcast_ref::<Signal>() {
+                wrapped.0.kind = signal.clone();
+            } else if !wrapped.0.message.contains(&text) {
                 wrapped.0.message = format!("{}: {text}", wrapped.0.message);
-            }
-            if let Some(ours) = cause.downcast_ref::<Self>() {
-                wrapped.0.kind = ours.kind();
             }
         }
         wrapped
@@ -91,7 +95,7 @@ impl Error {
 
     /// How the framework treats this error.
     pub fn kind(&self) -> ErrorKind {
-        self.0.kind
+        self.0.kind.0
     }
 
     /// The record's own fault, if that is what this is: a duplicate key, say, but not a full disk.
@@ -115,6 +119,18 @@ impl Error {
 
     pub(crate) fn stopped() -> Self {
         Self::with_kind(ErrorKind::Stopped, "stopped on request")
+    }
+}
+
+impl Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.message)
+    }
+}
+
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        (self.kind() != ErrorKind::Failed).then_some(&self.0.kind)
     }
 }
 
