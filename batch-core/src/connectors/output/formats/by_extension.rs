@@ -18,7 +18,7 @@ use crate::connectors::output::Output;
 /// ```
 /// use batch_core::connectors::FileWriter;
 ///
-/// let writer: FileWriter<(u32, String)> = FileWriter::to("orders.jsonl");
+/// let writer: FileWriter<serde_json::Value> = FileWriter::to("orders.jsonl");
 /// ```
 pub type FileWriter<'a, T> = Output<'a, ByExtension, T>;
 

@@ -94,6 +94,11 @@ impl<T: Serialize> Encode<T> for XmlFormat {
             item,
         )
         .map_err(|error| RecordError::Refused(format!("XML cannot hold this item: {error}")))?;
+        if !is_one_element(&out[start..], &self.element) {
+            let problem =
+                "an item must be one element, not a tuple, a list or `None`. Put it in a struct";
+            return Err(RecordError::Refused(problem.into()).into());
+        }
         if let Some(forbidden) = forbidden_character(&out[start..]) {
             return Err(RecordError::Refused(format!(
                 "XML cannot hold the character U+{:04X}. Remove it from the item's text",
@@ -104,6 +109,19 @@ impl<T: Serialize> Encode<T> for XmlFormat {
         style.end_line(out);
         Ok(())
     }
+}
+
+/// The library writes a list as one element for each member, which would read back as many items.
+fn is_one_element(xml: &[u8], name: &str) -> bool {
+    let starts_again = |at: usize| xml[at..].get(1..=name.len()) == Some(name.as_bytes());
+    if !memchr::memchr_iter(b'<', xml).skip(1).any(starts_again) {
+        return !xml.is_empty();
+    }
+    let mut reader = quick_xml::Reader::from_reader(xml);
+    if let Ok(quick_xml::events::Event::Start(start)) = reader.read_event() {
+        let _ = reader.read_to_end(start.name());
+    }
+    reader.buffer_position() == xml.len() as u64
 }
 
 /// Finds what XML 1.0 allows neither as it is nor escaped.

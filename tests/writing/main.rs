@@ -1,0 +1,13 @@
+//! The file writers, several writers in one step, and the stock steps.
+
+#[macro_use]
+mod support;
+
+mod combined;
+mod command;
+mod formats;
+mod options;
+mod public_data;
+mod restart;
+mod round_trip;
+mod stock_steps;
