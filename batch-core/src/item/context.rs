@@ -133,6 +133,8 @@ impl<'a> Context<'a> {
     }
 
     /// Identifies this step of this instance. A restart keeps it; `--new` and `--rerun` change it.
+    ///
+    /// `--rerun` changes only the low 32 bits, so a writer can find what the run before it left.
     pub fn step_id(&self) -> u128 {
         self.scope.step_id
     }

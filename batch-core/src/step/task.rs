@@ -31,7 +31,8 @@ impl Task {
     /// See [`Context::step_id`](crate::item::Context::step_id).
     pub fn step_id(&self) -> u128 {
         let StepAddress { instance, step, .. } = &self.address;
-        xxhash_rust::xxh3::xxh3_128(format!("{instance}\n{step}\n{}", self.generation).as_bytes())
+        let hash = xxhash_rust::xxh3::xxh3_128(format!("{instance}\n{step}").as_bytes());
+        hash ^ u128::from(self.generation as u32)
     }
 
     /// The step's scope, with no services and no way to stop it.
