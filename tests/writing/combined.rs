@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
+use batch_core::connectors::sql::Table;
 use batch_core::item::Writer;
 use batch_core::item::recovery::{Idempotent, Irreversible, OneByOne, Recovery, RollsBack};
 use batch_core::prelude::*;

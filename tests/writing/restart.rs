@@ -99,6 +99,26 @@ fn a_restart_refuses_shortened_output_and_resumes_once_it_is_back() {
     assert_eq!(text(test.path("ids-00001.txt")), "1\n2\n3\n4\n");
 }
 
+#[test]
+fn a_rerun_clears_away_the_output_that_was_refused() {
+    #[job]
+    fn export(path: PathBuf) -> JobResult {
+        in_fours(&path)?;
+        Ok(())
+    }
+
+    let mut test = Test::new();
+    test.crash::<in_fours>(Point::AfterCommit(1));
+    test.run(export::with(test.path("ids.txt")));
+    let partial = names(test.path("")).into_iter().find(|name| name.ends_with("1.txt"));
+    fs::remove_file(test.path(&partial.unwrap())).unwrap();
+    let refused = test.run(export::with(test.path("ids.txt")));
+    let id = refused.execution.id;
+    assert!(refused.failed().contains("was deleted"));
+    test.run(Launch::restart(id).rerun("in-fours")).completed();
+    assert_eq!(names(test.path("")), ["ids-00001.txt", "ids-00002.txt", "ids-00003.txt"]);
+}
+
 #[step(chunk = 1000)]
 fn many(path: &Path) -> impl ChunkStep {
     read(ids::with(40_000))

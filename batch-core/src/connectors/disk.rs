@@ -79,7 +79,9 @@ pub(super) fn temporary_path(folder: &Path, name: &str, step_id: u128) -> PathBu
     const LONGEST: usize = 160;
     let shown = &name[..name.floor_char_boundary(LONGEST)];
     let hash = crc32fast::hash(name.as_bytes());
-    folder.join(format!(".{shown}{TEMPORARY_MARK}-{step_id:032x}-{hash:08x}"))
+    // Without the bits that a rerun changes, so that it clears away what it replaces.
+    let step = step_id >> 32;
+    folder.join(format!(".{shown}{TEMPORARY_MARK}-{step:024x}-{hash:08x}"))
 }
 
 /// Renames a synced file to `target`, with the permissions of any file that it replaces.

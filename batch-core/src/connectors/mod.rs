@@ -9,6 +9,7 @@ pub mod layout;
 pub mod output;
 mod pattern;
 pub mod sql;
+mod tasklets;
 mod workspace;
 
 pub use batch_macros::FixedLayout;
@@ -22,3 +23,4 @@ pub use output::{
 };
 pub use group_by::{Between, Boundary, ByKey, Grouped, Groups};
 pub use input::*;
+pub use tasklets::*;

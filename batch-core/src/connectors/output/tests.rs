@@ -29,7 +29,8 @@ impl<F: Encode<T>, T> Owner<F, T> {
         epoch: u64,
         from: &Stored,
     ) -> Result<Self> {
-        let scope = Scope { step_id, epoch, ..Scope::detached(Database::in_memory()) };
+        let scope =
+            Scope { step_id: step_id << 32, epoch, ..Scope::detached(Database::in_memory()) };
         let from: Option<OutputCheckpoint> =
             from.as_ref().map(|from| serde_json::from_str(from).unwrap());
         writer.open(from, &scope.context(None))?;
