@@ -21,6 +21,6 @@ pub use output::{
     CsvWriter, FileWriter, FixedWidthWriter, JsonArrayWriter, JsonLinesWriter, LinesWriter,
     RejectsWriter,
 };
-pub use group_by::{Between, Boundary, ByKey, Grouped, Groups};
+pub use group_by::{Grouped, Groups};
 pub use input::*;
 pub use tasklets::*;

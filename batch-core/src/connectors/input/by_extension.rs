@@ -45,6 +45,16 @@ pub struct FileReader<T> {
 
 file_reader!(FileReader<T>, item = T);
 
+impl<T> FileReader<T> {
+    /// Reads a CSV file with not even a header as no items. By default that fails the step, since it
+    /// is also what a failed export leaves.
+    #[must_use]
+    pub fn allow_empty(mut self) -> Self {
+        self.files.options.allow_empty = true;
+        self
+    }
+}
+
 enum AnyParser<T> {
     Csv(CsvParser<T>),
     JsonLines(JsonLinesParser<T>),

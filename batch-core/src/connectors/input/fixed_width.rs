@@ -78,7 +78,7 @@ impl<T: DeserializeOwned + FixedLayout> Parser for FixedParser<T> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn record_of(layout: Layout, line: &str) -> Result<(u32, Record), RecordError> {
     let variants = match layout {
         Layout::Record(record) => return Ok((0, record)),
@@ -93,7 +93,8 @@ fn record_of(layout: Layout, line: &str) -> Result<(u32, Record), RecordError> {
 }
 
 impl<T> FixedParser<T> {
-    /// Finds the value of each field.
+    /// Finds the value of each field. Inlined, so that a struct's layout is a constant.
+    #[inline(always)]
     fn cut(&mut self, line: &str, record: &Record, style: &Style) -> Result<(), RecordError> {
         let utf16 = record.unit == Unit::Bytes && [UTF_16LE, UTF_16BE].contains(&self.encoding);
         let plain = line.is_ascii() && !utf16;
@@ -125,7 +126,10 @@ impl<T> FixedParser<T> {
             };
             let value = unpadded(line, start..end, field);
             match with_decimals(&line[value.clone()], field.decimals, style) {
-                Some(number) => self.cells.push_made([number.as_str()]),
+                Some(number) => {
+                    self.cells.make(&number);
+                    self.cells.push_made();
+                }
                 None => self.cells.push(value),
             }
         }
@@ -150,7 +154,7 @@ impl<T> FixedParser<T> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn unpadded(line: &str, place: Range<usize>, field: &Field) -> Range<usize> {
     let bytes = &line.as_bytes()[place.clone()];
     let is_pad = |byte: &&u8| char::from(**byte) == field.pad;
@@ -163,7 +167,11 @@ fn unpadded(line: &str, place: Range<usize>, field: &Field) -> Range<usize> {
         Align::Natural if field.pad != ' ' && line[after_padding()].parse::<f64>().is_ok() => {
             after_padding()
         }
-        _ => place.start..place.end - bytes.iter().rev().take_while(is_pad).count(),
+        _ => {
+            place.start
+                ..place.start
+                    + bytes.iter().rposition(|byte| !is_pad(&byte)).map_or(0, |last| last + 1)
+        }
     }
 }
 

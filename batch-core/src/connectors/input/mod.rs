@@ -126,7 +126,7 @@ mod xml;
 
 pub use by_extension::FileReader;
 pub use checkpoint::FileCheckpoint;
-pub use control_count::{Control, ControlCount, Counted, Tally};
+pub use control_count::{Control, ControlCount, Counted};
 pub use csv::Csv;
 pub use fixed_width::FixedWidth;
 pub use json::{JsonArray, JsonLines};

@@ -18,12 +18,19 @@ pub(super) struct Options {
     pub encoding: Option<String>,
     pub max_record_size: usize,
     pub skip_lines: usize,
+    pub allow_empty: bool,
     pub style: Style,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { encoding: None, max_record_size: 8 << 20, skip_lines: 0, style: Style::default() }
+        Self {
+            encoding: None,
+            max_record_size: 8 << 20,
+            skip_lines: 0,
+            allow_empty: false,
+            style: Style::default(),
+        }
     }
 }
 

@@ -181,11 +181,18 @@ impl Text {
     }
 
     /// The next line that has more than white space.
-    #[inline]
+    #[inline(always)]
     pub fn peek_filled_line(&mut self) -> Result<Option<Extent>> {
         loop {
             match self.peek_line()? {
-                Some(line) if self.rest()[..line.length].trim_start().is_empty() => self.pass(line),
+                Some(line)
+                    if self.rest().as_bytes()[..line.length]
+                        .iter()
+                        .rev()
+                        .all(u8::is_ascii_whitespace) =>
+                {
+                    self.pass(line)
+                }
                 line => return Ok(line),
             }
         }
@@ -217,25 +224,34 @@ impl Text {
     }
 
     /// Passes a record, notes it on the trail, and gives its text.
-    #[inline]
+    #[inline(always)]
     pub fn take(&mut self, record: Extent, trail: &mut Trail) -> Result<&str, Fault<RecordError>> {
         if record.length > self.limit {
             return Err(self.too_long().into());
         }
         self.records += 1;
         let place = if self.places_by_count { self.records } else { self.line };
-        if !self.invalid.is_empty()
-            && let Some(fault) = self.invalid_within(record.length)
-        {
-            trail.note(&self.source, place, &self.original(record.length));
-            self.pass(record);
-            return Err(RecordError::Malformed(fault).into());
+        if !self.invalid.is_empty() {
+            self.take_if_invalid(record, place, trail)?;
         }
         let text = &self.buffer[self.at..self.at + record.length];
         trail.note(&self.source, place, text.as_bytes());
         self.at += record.next;
         self.line += record.lines;
         Ok(text)
+    }
+
+    #[cold]
+    fn take_if_invalid(
+        &mut self,
+        record: Extent,
+        place: u64,
+        trail: &mut Trail,
+    ) -> Result<(), RecordError> {
+        let Some(fault) = self.invalid_within(record.length) else { return Ok(()) };
+        trail.note(&self.source, place, &self.original(record.length));
+        self.pass(record);
+        Err(RecordError::Malformed(fault))
     }
 
     /// Passes all text before `offset` without looking at it, and gives the last character passed.

@@ -56,6 +56,14 @@ impl<T> Csv<T> {
         self
     }
 
+    /// Reads a CSV file with not even a header as no items. By default that fails the step, since it
+    /// is also what a failed export leaves.
+    #[must_use]
+    pub fn allow_empty(mut self) -> Self {
+        self.files.options.allow_empty = true;
+        self
+    }
+
     /// The file has no header: its columns are the item's fields, in order.
     #[must_use]
     pub fn no_header(mut self) -> Self {
@@ -91,6 +99,9 @@ impl<T: DeserializeOwned> Parser for CsvParser<T> {
     type Item = T;
 
     fn start(&mut self, path: &Path, text: &mut Text, options: &Options) -> Result<Frame> {
+        if options.allow_empty && text.peek_filled_line()?.is_none() {
+            return Ok(Frame::lines());
+        }
         self.table = Table::find::<T>(&self.settings, path, text, &options.style)?;
         let opening = self.table.header.as_ref().map(|(header, _)| format!("{header}\n"));
         Ok(Frame { opening: opening.unwrap_or_default(), ..Frame::lines() })

@@ -15,6 +15,9 @@ pub(super) struct Dialect {
     pub delimiter: u8,
     /// Whether a space after the delimiter belongs to it.
     pub spaced: bool,
+    /// Whether `""` is empty text and not a missing value, as in PostgreSQL. That holds only for a
+    /// file that quotes no more than it has to.
+    pub quotes_sparingly: bool,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -30,19 +33,26 @@ pub(super) enum Split {
 }
 
 impl Dialect {
+    pub fn new(delimiter: u8) -> Self {
+        Self { delimiter, spaced: false, quotes_sparingly: false }
+    }
+
     /// Splits the row at the start of `text`. `ended` says that no more text will come.
     #[inline]
     pub fn split(self, text: &str, ended: bool, cells: &mut Cells) -> Split {
         let bytes = text.as_bytes();
-        let (mut at, mut breaks, mut stray) = (0, 0, false);
+        let mut marks = Marks::new(bytes, self.delimiter);
+        let (mut start, mut breaks, mut stray) = (0, 0, false);
+        // One comparison for each field stands for both of the rare cases.
+        let checks_from = if self.spaced { 0 } else { MAX_FIELDS };
         cells.clear();
-        loop {
-            if bytes.get(at) == Some(&b'"') {
-                let Some(quoted) = Quoted::find(bytes, at + 1) else {
+        let end = loop {
+            let (mut at, mut mark) = marks.next();
+            if mark == b'"' && at == start {
+                let Some(quoted) = self.quoted(text, start + 1, &mut marks, cells) else {
                     return if ended { Split::Unclosed(breaks) } else { Split::Incomplete };
                 };
-                quoted.push_to(cells, text, at + 1);
-                at = self.field_end(bytes, quoted.end + 1);
+                (at, mark) = marks.next_but_quote();
                 if bytes[quoted.end + 1..at].iter().any(|&byte| byte != b' ') {
                     // What seemed to close the quote opens a value in a later row.
                     if quoted.breaks > 0 {
@@ -52,48 +62,67 @@ impl Dialect {
                 }
                 breaks += quoted.breaks;
             } else {
-                let start = at;
-                at = self.field_end(bytes, start);
+                if mark == b'"' {
+                    (at, mark) = marks.next_but_quote();
+                }
                 cells.push(start..at);
             }
-            if bytes.get(at) != Some(&self.delimiter) {
-                break;
+            if mark != self.delimiter {
+                break at;
             }
-            if cells.len() == MAX_FIELDS {
-                return Split::TooWide;
+            start = at + 1;
+            if cells.len() >= checks_from {
+                if cells.len() == MAX_FIELDS {
+                    return Split::TooWide;
+                }
+                start += usize::from(bytes.get(start) == Some(&b' '));
             }
-            at += 1;
-            if self.spaced && bytes.get(at) == Some(&b' ') {
-                at += 1;
-            }
-        }
-        let Some(mut row) = Extent::to_line_end(bytes, at, ended) else { return Split::Incomplete };
+        };
+        let Some(mut row) = Extent::to_line_end(bytes, end, ended) else {
+            return Split::Incomplete;
+        };
         row.lines += breaks;
         if stray { Split::StrayQuote(row) } else { Split::Row(row) }
     }
 
-    /// The next delimiter or line end. Fields are short, so a word at a time beats `memchr`.
+    /// Adds the value that starts after an opening quote, if it has a closing one.
     #[inline(always)]
-    fn field_end(self, bytes: &[u8], mut at: usize) -> usize {
-        const ONES: u64 = u64::from_le_bytes([1; 8]);
-        // Sets the top bit of the first byte that is less than `limit`, and of none before it.
-        let below = |word: u64, limit: u8| word.wrapping_sub(ONES * u64::from(limit)) & !word;
-        let ends_field = |byte: u8| byte == self.delimiter || byte == b'\n' || byte == b'\r';
-        while let Some(word) = bytes.get(at..).and_then(<[u8]>::first_chunk) {
-            let word = u64::from_le_bytes(*word);
-            let delimiters = below(word ^ (ONES * u64::from(self.delimiter)), 1);
-            let found = (delimiters | below(word, b'\r' + 1)) & (ONES << 7);
-            if found == 0 {
-                at += 8;
-                continue;
+    fn quoted(
+        self,
+        text: &str,
+        start: usize,
+        marks: &mut Marks<'_>,
+        cells: &mut Cells,
+    ) -> Option<Quoted> {
+        let bytes = text.as_bytes();
+        let (mut piece, mut breaks) = (start, 0);
+        let end = loop {
+            let (at, _) = marks.next();
+            match bytes[at..] {
+                [] => return None,
+                [b'"', b'"', ..] => {
+                    cells.make(&text[piece..=at]);
+                    piece = marks.next().0 + 1;
+                }
+                [b'"', ..] => break at,
+                [b'\r', b'\n', ..] => {}
+                [b'\r' | b'\n', ..] => breaks += 1,
+                _ => {}
             }
-            at += found.trailing_zeros() as usize / 8;
-            if ends_field(bytes[at]) {
-                return at;
-            }
-            at += 1;
+        };
+        if piece > start || (start == end && self.is_empty_text(bytes, end)) {
+            cells.make(&text[piece..end]);
+            cells.push_made();
+        } else {
+            cells.push(start..end);
         }
-        bytes[at..].iter().position(|&byte| ends_field(byte)).map_or(bytes.len(), |end| at + end)
+        Some(Quoted { end, breaks })
+    }
+
+    /// A first `""` with nothing after it only keeps the row from being blank.
+    fn is_empty_text(self, bytes: &[u8], closing_quote: usize) -> bool {
+        let after = bytes[closing_quote + 1..].iter().find(|&&byte| byte != self.delimiter);
+        self.quotes_sparingly && (closing_quote > 1 || !matches!(after, None | Some(b'\r' | b'\n')))
     }
 
     /// Whether a row has nothing but delimiters and white space.
@@ -103,35 +132,69 @@ impl Dialect {
     }
 }
 
-/// The inside of a quoted value.
 struct Quoted {
     /// The place of the closing quote.
     end: usize,
-    has_doubled_quotes: bool,
     breaks: u64,
 }
 
-impl Quoted {
-    #[inline]
-    fn find(bytes: &[u8], mut at: usize) -> Option<Self> {
-        let (mut has_doubled_quotes, mut breaks) = (false, 0);
+/// The delimiters, quotes and line ends of a text. Fields are too short for a `memchr` each to pay.
+struct Marks<'a> {
+    bytes: &'a [u8],
+    delimiter: u8,
+    /// Where the current block starts.
+    block: usize,
+    /// A bit for each mark in it that has not been given yet.
+    bits: u64,
+}
+
+const BLOCK: usize = u64::BITS as usize;
+
+impl<'a> Marks<'a> {
+    #[inline(always)]
+    fn new(bytes: &'a [u8], delimiter: u8) -> Self {
+        Self { bytes, delimiter, block: 0, bits: marks_at_start(bytes, delimiter) }
+    }
+
+    /// The next mark and its place. The end of the text counts as a line feed.
+    #[inline(always)]
+    fn next(&mut self) -> (usize, u8) {
+        while self.bits == 0 {
+            self.block += BLOCK;
+            let Some(rest) = self.bytes.get(self.block..) else { return (self.bytes.len(), b'\n') };
+            self.bits = marks_at_start(rest, self.delimiter);
+        }
+        let at = self.block + self.bits.trailing_zeros() as usize;
+        self.bits &= self.bits - 1;
+        (at, self.bytes[at])
+    }
+
+    #[inline(always)]
+    fn next_but_quote(&mut self) -> (usize, u8) {
         loop {
-            at += memchr::memchr3(b'"', b'\n', b'\r', &bytes[at..])?;
-            match bytes[at..] {
-                [b'"', b'"', ..] => (has_doubled_quotes, at) = (true, at + 2),
-                [b'"', ..] => return Some(Self { end: at, has_doubled_quotes, breaks }),
-                [b'\r', b'\n', ..] => (breaks, at) = (breaks + 1, at + 2),
-                _ => (breaks, at) = (breaks + 1, at + 1),
+            let (at, mark) = self.next();
+            if mark != b'"' {
+                return (at, mark);
             }
         }
     }
+}
 
-    #[inline]
-    fn push_to(&self, cells: &mut Cells, text: &str, start: usize) {
-        if !self.has_doubled_quotes {
-            return cells.push(start..self.end);
-        }
-        // Every second piece is the second quote of a pair.
-        cells.push_made(text[start..self.end].split_inclusive('"').step_by(2));
+/// A bit for each mark in the first block of `bytes`.
+#[inline(never)]
+fn marks_at_start(bytes: &[u8], delimiter: u8) -> u64 {
+    let is_mark =
+        |byte: u8| (byte == delimiter) | (byte == b'"') | (byte == b'\n') | (byte == b'\r');
+    let Some(block) = bytes.first_chunk::<BLOCK>() else {
+        return bytes.iter().rev().fold(0, |bits, &byte| bits << 1 | u64::from(is_mark(byte)));
+    };
+    // The compiler makes vector comparisons of this loop.
+    let mut flags = [0; BLOCK];
+    for (flag, &byte) in flags.iter_mut().zip(block) {
+        *flag = u8::from(is_mark(byte));
     }
+    // The product has the eight flags of a word in its top byte.
+    let gather =
+        |word: &[u8; 8]| u64::from_le_bytes(*word).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+    flags.as_chunks().0.iter().rev().fold(0, |bits, word| bits << 8 | gather(word))
 }

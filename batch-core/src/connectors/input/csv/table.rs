@@ -44,7 +44,7 @@ pub(super) struct Table {
 
 impl Default for Table {
     fn default() -> Self {
-        let dialect = Dialect { delimiter: b',', spaced: false };
+        let dialect = Dialect::new(b',');
         Self { dialect, names: Vec::new(), mapping: Mapping::InOrder { spare: 0 }, header: None }
     }
 }
@@ -86,7 +86,7 @@ impl Table {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn read<T: DeserializeOwned>(
         &self,
         text: &str,
@@ -116,12 +116,8 @@ impl Table {
         let mapping =
             map_columns::<T>(&header.values).map_err(|reason| text.error_on(line, reason))?;
         let raw = text.rest()[header.above.next..][..header.extent.length].to_owned();
-        let table = Self {
-            dialect: header.dialect,
-            names: header.values,
-            mapping,
-            header: Some((raw, line)),
-        };
+        let dialect = Dialect { quotes_sparingly: !raw.starts_with('"'), ..header.dialect };
+        let table = Self { dialect, names: header.values, mapping, header: Some((raw, line)) };
         let above = &text.rest()[..header.above.next];
         if above.split(['\n', '\r']).any(|row| table.is_data::<T>(row, style)) {
             return Err(text.error_on(
@@ -202,7 +198,8 @@ fn delimiters(settings: &Settings, path: &Path, text: &mut Text) -> Result<Vec<u
 fn find_header(text: &mut Text, delimiters: &[u8], shape: Shape) -> Result<Candidate> {
     let Some(line) = text.peek_filled_line()? else {
         return Err(Error::new(format!(
-            "{}: the file is empty. It needs at least a header",
+            "{}: the file is empty. It needs at least a header, or \
+             `.allow_empty()` on the reader",
             text.name()
         )));
     };
@@ -254,13 +251,15 @@ fn top_rows(text: &Text, delimiter: u8) -> impl Iterator<Item = Candidate> {
         let rest = &text.rest()[above.next..];
         let line = Extent::of_line(rest, text.ended()).filter(|line| line.next > 0)?;
         let row = [true, false].into_iter().find_map(|spaced| {
-            let dialect = Dialect { delimiter, spaced };
+            let dialect = Dialect { spaced, ..Dialect::new(delimiter) };
             let Split::Row(extent) = dialect.split(rest, text.ended(), &mut cells) else {
                 return None;
             };
             let row = &rest.as_bytes()[..extent.length];
-            let spaces = row.windows(2).filter(|pair| *pair == [delimiter, b' ']).count();
-            let is_spaced = spaces > 0 && spaces + 1 >= cells.len();
+            let before =
+                |next: u8| row.windows(2).filter(|pair| *pair == [delimiter, next]).count();
+            let (spaces, quotes) = (before(b' '), before(b'"'));
+            let is_spaced = spaces > 0 && spaces + quotes + 1 >= cells.len();
             let values = || cells.iter(rest).map(str::to_owned).collect();
             ((is_spaced || !spaced) && !dialect.is_blank(row)).then(|| Candidate {
                 above,

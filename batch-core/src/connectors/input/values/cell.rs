@@ -11,18 +11,32 @@ use super::{Misfit, Style, date, is, is_decimal, number};
 pub(super) struct Cell<'a> {
     pub text: &'a str,
     pub style: &'a Style,
+    /// Whether the file tells this from no value, even if it is empty.
+    pub is_present: bool,
 }
 
-impl Cell<'_> {
+impl<'a> Cell<'a> {
+    #[inline]
+    pub fn new(text: &'a str, style: &'a Style) -> Self {
+        Self { text, style, is_present: false }
+    }
+
     /// Whether this is `None` to an optional field of type `T`. Spaces are something only to text.
     #[inline]
     pub fn is_none<T>(self) -> bool {
         let is_text = is::<T, Option<String>>() || is::<T, Option<char>>();
-        if is_text { self.text } else { self.text.trim_ascii_start() }.is_empty()
+        if is_text {
+            self.text.is_empty() && !self.is_present
+        } else {
+            self.text.trim_ascii_start().is_empty()
+        }
     }
 
     #[cold]
     fn unusual_integer<'de, V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
+        if let Ok(number) = self.text.trim_ascii().parse() {
+            return visitor.visit_i64(number);
+        }
         let digits = number::whole(self.text, self.style)?;
         if let Ok(number) = digits.parse() {
             visitor.visit_i64(number)
@@ -42,7 +56,7 @@ impl Cell<'_> {
             (*number).into().is_finite() || !self.text.bytes().any(|byte| byte.is_ascii_digit())
         };
         let misleads = self.style.decimal_mark == Some(',') && self.text.contains('.');
-        match self.text.parse().ok().filter(is_faithful) {
+        match self.text.trim_ascii().parse().ok().filter(is_faithful) {
             Some(number) if !misleads => Ok(number),
             _ => {
                 let number = number::plain(self.text, self.style)?.parse().ok();
@@ -53,12 +67,13 @@ impl Cell<'_> {
 
     #[inline]
     fn decimal<'de, V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
-        let is_plain = (1..=28).contains(&self.text.len())
+        let text = self.text.trim_ascii();
+        let is_plain = (1..=28).contains(&text.len())
             && self.style.decimal_mark != Some(',')
-            && self.text.ends_with(|last: char| last.is_ascii_digit())
-            && self.text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'.' | b'-'));
+            && text.ends_with(|last: char| last.is_ascii_digit())
+            && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'.' | b'-'));
         if is_plain {
-            return visitor.visit_str(self.text);
+            return visitor.visit_str(text);
         }
         let number = number::plain(self.text, self.style)?;
         number::check_exact(&number)?;
@@ -66,13 +81,31 @@ impl Cell<'_> {
     }
 }
 
+/// An integer that cannot overflow, perhaps after spaces.
+#[inline(always)]
+fn short_integer(mut digits: &[u8]) -> Option<i64> {
+    let mut sign = 1;
+    if !digits.first()?.is_ascii_digit() {
+        digits = digits.trim_ascii_start();
+        if let [b'-', rest @ ..] = digits {
+            (sign, digits) = (-1, rest);
+        }
+    }
+    if !(1..=18).contains(&digits.len()) {
+        return None;
+    }
+    let add = |number: i64, byte: &u8| {
+        byte.is_ascii_digit().then(|| number * 10 + i64::from(byte - b'0'))
+    };
+    Some(sign * digits.iter().try_fold(0, add)?)
+}
+
 macro_rules! integers {
     ($($method:ident)*) => {$(
-        #[inline]
-        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
-            match self.text.parse() {
-                Ok(number) => visitor.visit_i64(number),
-                Err(_) => self.unusual_integer(visitor),
+        #[inline(always)] fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
+            match short_integer(self.text.as_bytes()) {
+                Some(number) => visitor.visit_i64(number),
+                None => self.unusual_integer(visitor),
             }
         }
     )*};

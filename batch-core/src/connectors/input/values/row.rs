@@ -1,10 +1,11 @@
 //! A row of values, read as an item.
 
+use std::marker::PhantomData;
 use std::ops::Range;
 
 use serde::de::value::{StrDeserializer, U32Deserializer, U64Deserializer};
 use serde::de::{
-    DeserializeOwned, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess,
+    Deserialize, DeserializeOwned, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess,
     VariantAccess, Visitor,
 };
 
@@ -17,6 +18,8 @@ pub(in crate::connectors::input) struct Cells {
     spans: Vec<Span>,
     /// The values that are not in the row as they stand, such as those with doubled quotes.
     made: String,
+    /// Where the value being made starts.
+    made_before: usize,
 }
 
 #[derive(Debug)]
@@ -30,6 +33,7 @@ impl Cells {
     pub fn clear(&mut self) {
         self.spans.clear();
         self.made.clear();
+        self.made_before = 0;
     }
 
     #[inline]
@@ -43,11 +47,17 @@ impl Cells {
         self.spans.push(Span { range, is_made: false });
     }
 
-    /// Adds a value that is made of several parts.
-    pub fn push_made<'a>(&mut self, parts: impl IntoIterator<Item = &'a str>) {
-        let start = self.made.len();
-        self.made.extend(parts);
-        self.spans.push(Span { range: start..self.made.len(), is_made: true });
+    /// Adds a piece to a value that is not in the row as it stands.
+    #[inline]
+    pub fn make(&mut self, piece: &str) {
+        self.made.push_str(piece);
+    }
+
+    /// Adds the value that the pieces make. An empty one is empty text, not a missing value.
+    #[inline]
+    pub fn push_made(&mut self) {
+        self.spans.push(Span { range: self.made_before..self.made.len(), is_made: true });
+        self.made_before = self.made.len();
     }
 
     #[inline(always)]
@@ -92,7 +102,7 @@ pub(in crate::connectors::input) struct Row<'a> {
 }
 
 impl Row<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn read<T: DeserializeOwned>(&self) -> Result<T, Misfit> {
         T::deserialize(Rest { row: self, first: 0, in_variant: false })
     }
@@ -104,8 +114,15 @@ impl Row<'_> {
         field: Option<&&str>,
         seed: S,
     ) -> Result<S::Value, Misfit> {
-        let text = self.cells.get(self.text, column).unwrap_or_default();
-        let value = seed.deserialize(Cell { text, style: self.style });
+        // Unlike indexing by a range, `split_at` is inlined.
+        let (text, is_present) = match self.cells.spans.get(column) {
+            Some(Span { range, is_made: false }) => {
+                (self.text.split_at(range.end).0.split_at(range.start).1, false)
+            }
+            Some(Span { range, is_made: true }) => (&self.cells.made[range.clone()], true),
+            None => ("", false),
+        };
+        let value = seed.deserialize(Cell { text, style: self.style, is_present });
         value.map_err(|misfit| self.blame(misfit, column, field))
     }
 
@@ -171,7 +188,7 @@ impl Rest<'_> {
             self.check_unused(self.first + 1)?;
         }
         let text = cells.get(text, self.first).unwrap_or_default();
-        read(Cell { text, style }).map_err(|misfit| self.row.blame(misfit, self.first, None))
+        read(Cell::new(text, style)).map_err(|misfit| self.row.blame(misfit, self.first, None))
     }
 }
 
@@ -242,6 +259,12 @@ struct Picked<'a> {
 impl<'de> SeqAccess<'de> for Picked<'_> {
     type Error = Misfit;
 
+    // serde's own is not always inlined, and a call for each field costs as much as reading it.
+    #[inline(always)]
+    fn next_element<T: Deserialize<'de>>(&mut self) -> Result<Option<T>, Misfit> {
+        self.next_element_seed(PhantomData)
+    }
+
     #[inline(always)]
     fn next_element_seed<S: DeserializeSeed<'de>>(
         &mut self,
@@ -262,7 +285,7 @@ struct InOrder<'a> {
 impl<'de> SeqAccess<'de> for InOrder<'_> {
     type Error = Misfit;
 
-    #[inline]
+    #[inline(always)]
     fn next_element_seed<S: DeserializeSeed<'de>>(
         &mut self,
         seed: S,

@@ -66,7 +66,8 @@ impl Tree {
             return Err(format!("the record has more than {MAX_NODES} values"));
         }
         let start = self.strings.len();
-        self.strings.extend(name);
+        self.strings.push_str(name[0]);
+        self.strings.push_str(name[1]);
         self.open.push(self.nodes.len());
         self.nodes.push(Node { kind, name: start..self.strings.len(), text: 0..0, end: 0 });
         Ok(())
@@ -150,10 +151,8 @@ impl<'a> Value<'a> {
             Kind::Array | Kind::Object | Kind::Branch => {
                 Err(Misfit::new("expected one value, and this holds others"))
             }
-            Kind::Number => Ok(Cell { text: self.text(), style: &JSON_NUMBERS }),
-            Kind::Bool | Kind::String | Kind::Leaf => {
-                Ok(Cell { text: self.text(), style: self.style })
-            }
+            Kind::Number => Ok(Cell::new(self.text(), &JSON_NUMBERS)),
+            Kind::Bool | Kind::String | Kind::Leaf => Ok(Cell::new(self.text(), self.style)),
         }
     }
 
@@ -391,7 +390,7 @@ impl<'de> MapAccess<'de> for Entries<'_> {
             return Ok(None);
         };
         // A map's keys may be numbers or dates.
-        seed.deserialize(Cell { text: key, style: self.parent.style }).map(Some)
+        seed.deserialize(Cell::new(key, self.parent.style)).map(Some)
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Misfit> {
