@@ -11,7 +11,7 @@ use super::{Point, Test};
 use crate::database::Transaction;
 use crate::executor::{Injection, Observer, ReaderStage, Session, Trial, WriterStage, run_chunks};
 use crate::item::recovery::{Kind, Sealed};
-use crate::item::{Fault, Reader, Scope, Trail, Writer};
+use crate::item::{Context, Fault, Reader, Scope, Trail, Writer};
 use crate::model::{decode, encode};
 use crate::repository::{Claim, Ledger, Owner, StepAddress};
 use crate::{Error, ErrorKind, Result};
@@ -169,6 +169,12 @@ impl Test {
             2,
             &mut session,
         )
+    }
+
+    /// Calls `work` with a context outside any step, for driving a connector by hand. It has the
+    /// test's resources and database, and no transaction.
+    pub fn with_context<T>(&self, work: impl FnOnce(&Context<'_>) -> T) -> T {
+        work(&self.scope().context(None))
     }
 
     fn scope(&self) -> Scope {
