@@ -45,7 +45,14 @@ pub trait Counted: Reader + Sized {
     where
         F: FnMut(Self::Item) -> Control<T>,
     {
-        ControlCount { reader: self, sort, needs_header: true, tally: Tally::Start, aside: None }
+        ControlCount {
+            reader: self,
+            sort,
+            needs_header: true,
+            tally: Tally::Start,
+            aside: None,
+            landmark: None,
+        }
     }
 }
 
@@ -59,6 +66,8 @@ pub struct ControlCount<R, F> {
     tally: Tally,
     /// Keeps headers and trailers out of the raw record of the detail that follows them.
     aside: Option<Trail>,
+    /// The place of the last header or trailer.
+    landmark: Option<String>,
 }
 
 /// How far a [`ControlCount`] has come.
@@ -111,9 +120,10 @@ where
                 _ => (!self.needs_header).then_some(0),
             };
             let record = self.reader.read(aside, context).map(|record| record.map(&mut self.sort));
-            let refuse = |error: Error| match aside.first_place() {
-                Some(place) => Fault::Fatal(error.context(place)),
-                None => Fault::Fatal(error),
+            let refuse = |error: Error| match (aside.first_place(), &self.landmark) {
+                (Some(place), _) => Fault::Fatal(error.context(place)),
+                (_, Some(place)) => Fault::Fatal(error.context(format_args!("after {place}"))),
+                _ => Fault::Fatal(error),
             };
             let (detail, count) = match (record, count) {
                 (Ok(Some(Control::Detail(item))), Some(count)) => (Ok(Some(item)), count),
@@ -124,7 +134,7 @@ where
                 (Err(fault), _) => return Err(fault),
                 (Ok(record), _) => {
                     self.tally = after(self.tally, count, record.as_ref()).map_err(refuse)?;
-                    *aside = trail.aside();
+                    self.landmark = std::mem::replace(aside, trail.aside()).first_place();
                     if record.is_none() {
                         return Ok(None);
                     }

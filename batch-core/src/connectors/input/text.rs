@@ -109,7 +109,8 @@ impl Text {
 
     /// Numbers the records instead of the lines, if a long stretch ahead has no line break.
     pub fn count_items_if_unbroken(&mut self) {
-        self.places_by_count = self.rest().len() > 4096 && !self.rest().trim().contains('\n');
+        let ahead = self.rest().trim_end();
+        self.places_by_count = ahead.len() > 4096 && !ahead.contains('\n');
     }
 
     pub fn name(&self) -> &str {

@@ -275,7 +275,7 @@ fn next_event<'a>(reader: &mut Reader<&'a [u8]>) -> Result<Option<Event<'a>>, Br
         {
             Ok(None)
         }
-        Err(error) => Err(Broken(reader.error_position() as usize, error.to_string())),
+        Err(error) => Err(Broken(reader.error_position() as usize, Error::wrap(error).to_string())),
     }
 }
 
@@ -325,13 +325,13 @@ fn open_element(tree: &mut Tree, tag: &BytesStart<'_>) -> Result<(), String> {
     if tag.attributes_raw().is_empty() {
         return Ok(());
     }
-    let fault = |error: &dyn std::fmt::Display| {
-        format!("an attribute of `<{}>` is not valid: {error}", tag.name().0)
-    };
+    let fault =
+        |error: Error| format!("an attribute of `<{}>` is not valid: {error}", tag.name().0);
     for attribute in tag.attributes() {
-        let attribute = attribute.map_err(|error| fault(&error))?;
-        let value =
-            attribute.normalized_value(XmlVersion::Implicit1_0).map_err(|error| fault(&error))?;
+        let attribute = attribute.map_err(|error| fault(Error::wrap(error)))?;
+        let value = attribute
+            .normalized_value(XmlVersion::Implicit1_0)
+            .map_err(|error| fault(Error::wrap(error)))?;
         let (name, prefix) = attribute.key.decompose();
         if name.into_inner() == "nil" && prefix.is_some() && matches!(&*value, "true" | "1") {
             tree.set_kind(Kind::Null);

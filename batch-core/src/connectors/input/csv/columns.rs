@@ -1,55 +1,58 @@
 //! Matching the names of a file's columns with the fields of the item.
 
+use std::collections::HashSet;
+
 use serde::de::DeserializeOwned;
 
-use crate::connectors::input::values::{Key, Mapping, Shape, find_name};
+use crate::connectors::input::values::{Mapping, Shape, find_name};
 
 /// Which column goes to which field of a `T`, or why that cannot be said.
 pub(super) fn map_columns<T: DeserializeOwned>(names: &[String]) -> Result<Mapping, String> {
-    let named = || names.iter().enumerate().filter(|(_, name)| !name.trim().is_empty());
-    let by_name = |(column, name): (usize, &String)| (Key::Name(name.trim().to_owned()), column);
+    let named = names.iter().map(|name| name.trim()).enumerate();
+    let named: Vec<_> = named.filter(|(_, name)| !name.is_empty()).collect();
     let fields = match Shape::of::<T>() {
         Shape::Struct(fields) => fields,
-        Shape::Map | Shape::Any => {
-            let mut seen = std::collections::HashSet::new();
-            return match named().find(|(_, name)| !seen.insert(name.trim())) {
-                Some((_, name)) => Err(format!("two columns are named {name:?}. Rename one")),
-                None => Ok(Mapping::Keyed(named().map(by_name).collect())),
-            };
-        }
+        Shape::Map | Shape::Any => return by_key(&named, &[]),
         _ => return Ok(Mapping::InOrder { spare: usize::MAX }),
     };
-    let field_of: Vec<_> = names.iter().map(|name| find_name(fields, name.trim())).collect();
-    let mut found = Vec::new();
-    for (index, field) in fields.iter().enumerate() {
-        let mut columns: Vec<_> =
-            (0..names.len()).filter(|&column| field_of[column] == Some(index)).collect();
-        if columns.iter().any(|&column| names[column].trim() == *field) {
-            columns.retain(|&column| names[column].trim() == *field);
+    let Some(numbers) = Shape::field_numbers::<T>(fields) else { return by_key(&named, fields) };
+    let mut candidates = vec![Vec::new(); numbers.iter().max().map_or(0, |last| last + 1)];
+    for (column, name) in named {
+        match find_name(fields, name) {
+            Some(found) => candidates[numbers[found]].push((column, fields[found] == name)),
+            None if Shape::ignores_unknown::<T>() => {}
+            None => return Err(format!("the column `{name}` is not one of {fields:?}")),
+        }
+    }
+    let choose = |(number, mut columns): (usize, Vec<(usize, bool)>)| {
+        let field =
+            numbers.iter().position(|other| *other == number).map_or("", |name| fields[name]);
+        if columns.iter().any(|&(_, is_exact)| is_exact) {
+            columns.retain(|&(_, is_exact)| is_exact);
         }
         match columns[..] {
-            [] => {}
-            [column] => found.push((index, column)),
-            [first, second, ..] => {
-                let (first, second) = (first + 1, second + 1);
-                return Err(format!(
-                    "columns {first} and {second} could both be `{field}`. Rename one"
-                ));
-            }
+            [] => Ok(Err(field)),
+            [(column, _)] => Ok(Ok(column)),
+            [(first, _), (second, _), ..] => Err(format!(
+                "columns {} and {} could both be `{field}`. Rename one",
+                first + 1,
+                second + 1
+            )),
         }
-    }
-    let numbered = Shape::numbers_fields::<T>(fields.len());
-    let refused = if Shape::ignores_unknown::<T>() {
-        None
-    } else {
-        named().find(|(column, _)| field_of[*column].is_none())
     };
-    if numbered && refused.is_none() && found.len() == fields.len() {
-        return Ok(Mapping::Columns(found.into_iter().map(|(_, column)| column).collect()));
-    }
-    let key = |index: usize| {
-        if numbered { Key::Index(index as u64) } else { Key::Name(fields[index].into()) }
+    candidates.into_iter().enumerate().map(choose).collect::<Result<_, _>>().map(Mapping::Columns)
+}
+
+/// For a map, and for a struct that reads itself in a way of its own.
+fn by_key(named: &[(usize, &str)], fields: &[&str]) -> Result<Mapping, String> {
+    let mut seen = HashSet::new();
+    let key = |&(column, name): &(usize, &str)| {
+        let key = find_name(fields, name).map_or(name, |field| fields[field]).to_owned();
+        if seen.insert(key.clone()) {
+            Ok((key, column))
+        } else {
+            Err(format!("two columns are named {name:?}. Rename one"))
+        }
     };
-    let keys = found.into_iter().map(|(index, column)| (key(index), column));
-    Ok(Mapping::Keyed(refused.map(by_name).into_iter().chain(keys).collect()))
+    named.iter().map(key).collect::<Result<_, _>>().map(Mapping::Keyed)
 }

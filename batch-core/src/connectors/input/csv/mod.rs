@@ -36,7 +36,7 @@ use crate::{Frame, RecordError, Result};
 ///
 /// The item's field names find the header, below any title, and the delimiter: a comma,
 /// semicolon, tab or bar. `Unit Price` is `unit_price`, other columns are ignored, and a missing
-/// one fails the step unless its field is an `Option` or has a default. Empty rows are passed over.
+/// one fails the step unless its field has `#[serde(default)]`. Empty rows are passed over.
 ///
 /// An enum reads a file with several record types and no header: the first column names the
 /// variant, and the others are its fields in order.
@@ -201,13 +201,18 @@ impl<T: DeserializeOwned> CsvParser<T> {
     /// A fault of the columns would recur on every row, so it ends the step.
     #[cold]
     fn fault(&self, misfit: Misfit, text: &Text) -> Fault<RecordError> {
-        let reason = match &*misfit.0 {
-            Cause::Missing(field) => format!("there is no column `{field}`"),
-            Cause::Name(reason) => format!("the column {reason}"),
+        let (reason, advice) = match &*misfit.0 {
+            Cause::Missing(field) => (
+                format!("there is no column `{field}`"),
+                ". Add it, or mark the field `#[serde(default)]`",
+            ),
+            Cause::Name(reason) => (format!("the column {reason}"), ""),
             _ => return Fault::Record(misfit.into()),
         };
         let line = self.table.header.as_ref().map_or(1, |(_, line)| *line);
         let names = excerpt(&self.table.names.join(", "));
-        Fault::Fatal(text.error_on(line, format_args!("{reason}. The columns are: {names}")))
+        Fault::Fatal(
+            text.error_on(line, format_args!("{reason}. The columns are: {names}{advice}")),
+        )
     }
 }

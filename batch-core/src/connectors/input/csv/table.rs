@@ -223,6 +223,13 @@ fn find_header(text: &mut Text, delimiters: &[u8], shape: Shape) -> Result<Candi
                 break;
             }
         }
+        if fields.len() > 1
+            && best
+                .as_ref()
+                .is_some_and(|(score, row)| score.0 == fields.len() && row.above.next == 0)
+        {
+            break;
+        }
     }
     match best {
         Some(((known, _), row)) if known > 0 || (fields.is_empty() && row.above.next == 0) => {

@@ -9,7 +9,7 @@ mod tree;
 
 use std::fmt::{self, Display};
 
-pub(super) use row::{Cells, Key, Mapping, Row};
+pub(super) use row::{Cells, Mapping, Row};
 pub(super) use shape::Shape;
 #[cfg(feature = "xml")]
 pub(super) use tree::MAX_DEPTH;
@@ -32,6 +32,8 @@ pub(super) struct Misfit(pub Box<Cause>);
 pub(super) enum Cause {
     /// A field of the item has no value.
     Missing(&'static str),
+    /// The values ended after this many, with the message for that.
+    TooFew(usize, String),
     /// The record has a name that the item type refuses, or has it twice.
     Name(String),
     Value {
@@ -46,6 +48,17 @@ impl Misfit {
     #[cold]
     pub fn new(reason: impl Display) -> Self {
         Self(Box::new(Cause::Other(reason.to_string())))
+    }
+
+    /// Turns the number of a field that has no column into its name.
+    #[cold]
+    fn name_missing(self, columns: &[Result<usize, &'static str>]) -> Self {
+        match *self.0 {
+            Cause::TooFew(number, _) if let Some(Err(field)) = columns.get(number) => {
+                Self(Box::new(Cause::Missing(field)))
+            }
+            _ => self,
+        }
     }
 
     /// Blames one value.
@@ -68,7 +81,10 @@ impl Display for Misfit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &*self.0 {
             Cause::Missing(field) => write!(f, "`{field}` is missing"),
-            Cause::Name(reason) | Cause::Other(reason) | Cause::Value { reason, .. } => {
+            Cause::Name(reason)
+            | Cause::TooFew(_, reason)
+            | Cause::Other(reason)
+            | Cause::Value { reason, .. } => {
                 // serde's messages quote the value, which may be megabytes long.
                 f.write_str(&reason[..reason.floor_char_boundary(1000)])
             }
@@ -81,6 +97,13 @@ impl std::error::Error for Misfit {}
 impl serde::de::Error for Misfit {
     fn custom<T: Display>(reason: T) -> Self {
         Self::new(reason)
+    }
+
+    fn invalid_length(length: usize, expected: &dyn serde::de::Expected) -> Self {
+        Self(Box::new(Cause::TooFew(
+            length,
+            format!("expected {expected}, and found {length} values"),
+        )))
     }
 
     fn missing_field(field: &'static str) -> Self {

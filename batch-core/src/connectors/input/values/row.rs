@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use serde::de::value::{StrDeserializer, U32Deserializer, U64Deserializer};
+use serde::de::value::{StrDeserializer, U32Deserializer};
 use serde::de::{
     Deserialize, DeserializeOwned, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess,
     VariantAccess, Visitor,
@@ -79,16 +79,10 @@ pub(in crate::connectors::input) enum Mapping {
     InOrder { spare: usize },
     /// The columns are the fields of a struct, or of this variant.
     Fixed { variant: u32 },
-    /// The column of each of a struct's fields.
-    Columns(Vec<usize>),
-    /// Some columns and their keys. serde decides what becomes of the other fields.
-    Keyed(Vec<(Key, usize)>),
-}
-
-#[derive(Debug)]
-pub(in crate::connectors::input) enum Key {
-    Index(u64),
-    Name(String),
+    /// For each of a struct's fields, its column, or else its name.
+    Columns(Vec<Result<usize, &'static str>>),
+    /// The keys of a map, and their columns.
+    Keyed(Vec<(String, usize)>),
 }
 
 #[derive(Clone, Copy)]
@@ -216,7 +210,9 @@ impl<'de> Deserializer<'de> for Rest<'_> {
     ) -> Result<V::Value, Misfit> {
         let row = self.row;
         match row.mapping {
-            Mapping::Columns(columns) => visitor.visit_seq(Picked { row, columns: columns.iter() }),
+            Mapping::Columns(columns) => visitor
+                .visit_seq(Picked { row, columns: columns.iter() })
+                .map_err(|misfit| misfit.name_missing(columns)),
             Mapping::Keyed(keys) => visitor.visit_map(Keyed { row, keys: keys.iter(), column: 0 }),
             Mapping::InOrder { .. } | Mapping::Fixed { .. } => self.in_order(fields, visitor),
         }
@@ -253,7 +249,7 @@ impl<'de> Deserializer<'de> for Rest<'_> {
 
 struct Picked<'a> {
     row: &'a Row<'a>,
-    columns: std::slice::Iter<'a, usize>,
+    columns: std::slice::Iter<'a, Result<usize, &'static str>>,
 }
 
 impl<'de> SeqAccess<'de> for Picked<'_> {
@@ -270,7 +266,8 @@ impl<'de> SeqAccess<'de> for Picked<'_> {
         &mut self,
         seed: S,
     ) -> Result<Option<S::Value>, Misfit> {
-        let Some(&column) = self.columns.next() else { return Ok(None) };
+        // Where there is no column, the struct takes the field's default or reports its number.
+        let Some(&Ok(column)) = self.columns.next() else { return Ok(None) };
         self.row.value(column, None, seed).map(Some)
     }
 }
@@ -300,7 +297,7 @@ impl<'de> SeqAccess<'de> for InOrder<'_> {
 
 struct Keyed<'a> {
     row: &'a Row<'a>,
-    keys: std::slice::Iter<'a, (Key, usize)>,
+    keys: std::slice::Iter<'a, (String, usize)>,
     column: usize,
 }
 
@@ -314,10 +311,7 @@ impl<'de> MapAccess<'de> for Keyed<'_> {
     ) -> Result<Option<S::Value>, Misfit> {
         let Some((key, column)) = self.keys.next() else { return Ok(None) };
         self.column = *column;
-        match key {
-            Key::Index(index) => seed.deserialize(U64Deserializer::new(*index)).map(Some),
-            Key::Name(name) => seed.deserialize(StrDeserializer::new(name)).map(Some),
-        }
+        seed.deserialize(StrDeserializer::new(key)).map(Some)
     }
 
     #[inline]

@@ -1,6 +1,7 @@
 //! What an item type looks like, learned from what it asks a deserializer for.
 
 use std::fmt;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use serde::de::value::{StrDeserializer, U64Deserializer};
 use serde::de::{
@@ -27,6 +28,8 @@ pub(in crate::connectors::input) enum Shape {
     Any,
     /// The value of a field that the struct does not have.
     Ignored,
+    /// Tells the key that was just given from those of other fields.
+    Key(u64),
     /// The type would not go where it was led.
     Refused,
 }
@@ -36,10 +39,19 @@ impl Shape {
         Self::at::<T>(&[])
     }
 
-    /// Whether a struct takes its `count` names by number, which it does not if some are aliases.
-    pub fn numbers_fields<T: DeserializeOwned>(count: usize) -> bool {
-        let last = Self::at::<T>(&[Turn::Number(count.saturating_sub(1))]);
-        !matches!(last, Self::Ignored | Self::Refused)
+    /// The field, counted from 0, that each of a struct's names stands for. Some may be aliases.
+    /// `None` if the struct does not know its fields by number, as a derived one does.
+    pub fn field_numbers<T: DeserializeOwned>(names: Names) -> Option<Vec<usize>> {
+        let key = |turn| match Self::at::<T>(&[turn, Turn::TellKey]) {
+            Self::Key(key) => Some(key),
+            _ => None,
+        };
+        let keys: Vec<_> = (0..=names.len()).map(|number| key(Turn::Number(number))).collect();
+        let number = |name: &&'static str| {
+            let named = key(Turn::Name(name))?;
+            keys.iter().position(|key| *key == Some(named))
+        };
+        names.iter().map(number).collect::<Option<_>>().filter(|_| keys.first() != keys.get(1))
     }
 
     /// Whether a struct passes over fields that it does not have.
@@ -58,7 +70,7 @@ impl Shape {
                 }
                 Self::List | Self::Map => vec![Turn::Name("0")],
                 // Only its first element can be reached without making values.
-                Self::Decimal | Self::Tuple(_) | Self::Refused => return true,
+                Self::Decimal | Self::Tuple(_) | Self::Key(_) | Self::Refused => return true,
                 Self::Value | Self::Any | Self::Ignored => continue,
             };
             paths.extend(turns.into_iter().map(|turn| [&path[..], &[turn]].concat()));
@@ -91,6 +103,8 @@ impl fmt::Display for Shape {
 enum Turn {
     Number(usize),
     Name(&'static str),
+    /// Stops at the key of the turn before.
+    TellKey,
 }
 
 /// Leads a type along a path of turns, and stops at what it finds there.
@@ -106,6 +120,7 @@ impl Probe<'_> {
         match self.0.first().ok_or(Shape::Refused)? {
             Turn::Number(number) => seed.deserialize(U64Deserializer::new(*number as u64)),
             Turn::Name(name) => seed.deserialize(StrDeserializer::new(name)),
+            Turn::TellKey => Err(Shape::Refused),
         }
     }
 
@@ -206,7 +221,13 @@ impl<'de> MapAccess<'de> for Probe<'_> {
         &mut self,
         seed: S,
     ) -> Result<Option<S::Value>, Shape> {
-        self.turn(seed).map(Some)
+        let key = self.turn(seed)?;
+        if let [_, Turn::TellKey] = self.0 {
+            // A derived struct reads its keys into an enum with a variant for each field.
+            let hasher = BuildHasherDefault::<DefaultHasher>::new();
+            return Err(Shape::Key(hasher.hash_one(std::mem::discriminant(&key))));
+        }
+        Ok(Some(key))
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Shape> {
