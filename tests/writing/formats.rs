@@ -84,6 +84,14 @@ fn csv_never_puts_a_value_under_the_wrong_name() {
 }
 
 #[test]
+fn maps_keep_their_columns_with_no_header() {
+    let mut test = Test::new();
+    let maps = [json!({"a": 1, "b": 2}), json!({"b": 4})];
+    write_all!(test, maps, Value, "a.csv", |path| CsvWriter::to(path).no_header()).completed();
+    assert_eq!(text(test.path("a.csv")), "1,2\n,4\n");
+}
+
+#[test]
 fn csv_has_several_record_types() {
     #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
     enum Line {

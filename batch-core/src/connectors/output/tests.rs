@@ -231,6 +231,21 @@ fn partial_output_that_was_tampered_with_is_refused() {
 }
 
 #[test]
+fn an_old_file_of_the_same_length_does_not_pass_for_output_deleted_while_running() {
+    for deleted in ["files/out", ""] {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("out");
+        fs::write(&path, "old\n").unwrap();
+        let mut owner = Owner::open(LinesWriter::to(&path), 1, &None).unwrap();
+        owner.write(&["new"]).unwrap();
+        owner.finish();
+        let victim = hidden(folder.path(), deleted);
+        fs::remove_file(&victim).or_else(|_| fs::remove_dir_all(&victim)).unwrap();
+        assert_eq!(owner.writer.publish().unwrap_err().kind(), ErrorKind::Changed);
+    }
+}
+
+#[test]
 fn publishing_goes_on_from_where_a_crash_left_it() {
     let folder = tempfile::tempdir().unwrap();
     let open = |epoch, from: &Stored| {

@@ -62,7 +62,7 @@ impl<T> CsvWriter<'_, T> {
         self
     }
 
-    /// Leaves out the line with the names of the columns. Items may then differ in their fields.
+    /// Leaves out the line with the names of the columns. Structs may then differ in their fields.
     pub fn no_header(mut self) -> Self {
         self.format.header = Header::None;
         self
@@ -219,7 +219,7 @@ impl<'a> Line<'a> {
     fn mismatch(&self) -> Unwritable {
         Unwritable::custom(format_args!(
             "this item's fields are not those of the file's first item ({}). Give all items the \
-             same fields, or use `no_header`",
+             same fields, or make them the variants of an enum",
             self.keys.join(", ")
         ))
     }
@@ -272,9 +272,10 @@ impl Row for Line<'_> {
     #[inline(always)]
     fn value(&mut self, key: Key<'_>, value: Value<'_>) -> Done {
         let is_entry = matches!(key, Key::Entry(_));
+        // A map's order may differ from item to item, so it needs the keys even with no header.
         if let Some(name) = key.name()
-            && self.has_header
-            && self.keys.first().is_some_and(|first| !first.is_empty() || is_entry)
+            && (self.has_header || is_entry)
+            && self.keys.first().is_some_and(|first| !first.is_empty())
         {
             self.is_map = is_entry;
             if self.keys.get(self.fields).is_none_or(|expected| expected != name) {

@@ -36,14 +36,12 @@ struct Spool {
 impl Draft {
     /// Starts on a new `file`, which is the `number`th of its writer.
     pub fn start(file: Partial, spools: &Path, number: u64) -> Result<Self> {
-        let spool = match Compression::of(file.path())? {
-            compression if compression == Compression::None => None,
-            compression => {
-                let waiting = new_spool(&spool_path(spools, number, Extent::default()))?;
-                Some(Spool { compression, packed: Extent::default(), waiting })
-            }
-        };
-        Ok(Self { file, spool })
+        let (compression, packed) = (Compression::of(file.path())?, Extent::default());
+        if compression == Compression::None {
+            return Ok(Self { file, spool: None });
+        }
+        let waiting = new_spool(&spool_path(spools, number, packed))?;
+        Ok(Self { file, spool: Some(Spool { compression, packed, waiting }) })
     }
 
     pub fn resume(path: &Path, spools: &Path, number: u64, mark: DraftMark) -> Result<Self> {

@@ -38,7 +38,7 @@ impl Store {
             self.rename_all()?;
             fs::remove_file(&manifest).at(&manifest)?;
         } else if let Some(last) = &self.mark.last {
-            last.extent.verify_length(&self.destination.path(&last.name))?;
+            last.extent.verify_whole(&self.destination.path(&last.name))?;
         }
         self.workspace.remove()
     }
@@ -54,7 +54,7 @@ impl Store {
                 create_folders(folder_of(&real))?;
             }
             if !hidden.try_exists().at(&hidden)? {
-                entry.extent.verify_length(&real)?;
+                entry.extent.verify_whole(&real)?;
                 continue;
             }
             entry.extent.verify_length(&hidden)?;
