@@ -4,6 +4,9 @@
 // The stock steps are written with the same macros as a user's.
 extern crate self as batch_core;
 
+#[doc(hidden)]
+#[path = "private.rs"]
+pub mod __private;
 mod cli;
 pub mod connectors;
 pub mod database;
@@ -14,6 +17,8 @@ mod functions;
 pub mod item;
 mod launch;
 mod listener;
+#[cfg(feature = "metrics")]
+mod measures;
 mod model;
 mod outage;
 mod panic;
@@ -21,11 +26,10 @@ mod parameters;
 mod pipeline;
 mod policy;
 pub mod prelude;
-#[doc(hidden)]
-#[path = "private.rs"]
-pub mod __private;
 pub mod remote;
 mod repository;
+#[cfg(feature = "serve")]
+mod schedule;
 mod step;
 pub mod testing;
 mod threads;
@@ -33,14 +37,20 @@ mod threads;
 /// The library behind `Date` and `Timestamp`.
 pub use jiff;
 
+#[cfg(feature = "serve")]
+pub use batch_macros::schedule;
 pub use batch_macros::{job, processor, reader, step, writer};
 pub use error::{BoxError, Error, ErrorKind, RecordError, Result};
 pub use executor::Repeat;
 pub use flow::{Call, Failure, Job, JobResult};
 pub use launch::{App, Finished, Launch, Running};
-pub use model::{Counts, Event, Execution, Frame, Secret, SkippedRecord, Stage, Status, StepExecution};
+pub use model::{
+    Counts, Event, Execution, Frame, Secret, SkippedRecord, Stage, Status, StepExecution,
+};
 pub use parameters::Parameter;
 pub use pipeline::{ChunkStep, Pipeline, Processing, Reading, read};
 pub use policy::{Limit, Retry, RetryRule, SkipRule};
 pub use repository::{HistoryFilter, Repository};
+#[cfg(feature = "serve")]
+pub use schedule::{CatchUp, Fire, Schedule, Scheduler, Since};
 pub use step::{Skips, Step};

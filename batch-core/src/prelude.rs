@@ -11,5 +11,10 @@ pub use crate::database::{Database, Transaction};
 pub use crate::item::{Context, ItemKey};
 pub use crate::{
     App, ChunkStep, Counts, Event, Failure, JobResult, Launch, Limit, RecordError, Repeat, Retry,
-    Secret, SkipRule, SkippedRecord, Skips, Status, job, processor, read, reader, step, when, writer,
+    Secret, SkipRule, SkippedRecord, Skips, Status, job, processor, read, reader, step, when,
+    writer,
 };
+#[cfg(feature = "serve")]
+pub use crate::{CatchUp, Fire, Schedule};
+#[cfg(feature = "serve")]
+pub use batch_macros::schedule;

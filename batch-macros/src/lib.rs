@@ -11,6 +11,8 @@ mod item;
 mod job;
 mod options;
 mod paths;
+#[cfg(feature = "schedule")]
+mod schedule;
 mod step;
 mod types;
 
@@ -80,12 +82,34 @@ pub fn step(options: TokenStream, function: TokenStream) -> TokenStream {
 /// | `name = "name"` | the name under which it is run and stored, if not the function's |
 /// | `restartable = false` | an instance that failed is not resumed |
 /// | `listener = function` | hears the job's events; may be given several times |
+/// | `schedule = "0 30 2 * * *"` | when `serve` runs it; goes with `zone` and `catch_up`, as in `schedule!`. Needs the `serve` feature |
 ///
 /// A parameter may have a doc comment, and `#[param(identifying = false, default = …, validate = …)]`.
+/// In a scheduled job, `#[param(from_fire = Fire::date)]` gives it its value by any function of the `Fire`.
 /// A restart runs the body again, with finished steps answering from the repository.
 #[proc_macro_attribute]
 pub fn job(options: TokenStream, function: TokenStream) -> TokenStream {
     job::expand(options.into(), function.into()).into()
+}
+
+/// A `Schedule` that is checked at compile time: `schedule!("0 30 2 * * *", zone = "Europe/Berlin")`.
+///
+/// | option | means |
+/// | --- | --- |
+/// | `zone = "Europe/Berlin"` | the time zone whose clock the pattern reads. Default `UTC` |
+/// | `catch_up = "all"` | which missed fires are made up for: `all` (the default), `latest` or `none` |
+#[cfg(feature = "schedule")]
+#[proc_macro]
+pub fn schedule(input: TokenStream) -> TokenStream {
+    schedule::expand(input.into()).into()
+}
+
+/// The code that reads a schedule, so that the compiler and the program cannot disagree about one.
+#[cfg(feature = "schedule")]
+#[doc(hidden)]
+#[proc_macro]
+pub fn cron_dialect(_: TokenStream) -> TokenStream {
+    include_str!("schedule/dialect.rs").parse().unwrap_or_default()
 }
 
 /// Declares where a type's values are in a fixed-width line; see the trait of the same name.

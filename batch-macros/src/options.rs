@@ -89,7 +89,11 @@ impl Options {
     }
 
     pub fn text(&self, name: &'static str) -> Result<Option<LitStr>> {
-        self.literal(name, "a name in quotes", |literal| match literal {
+        self.quoted(name, "a name in quotes")
+    }
+
+    pub fn quoted(&self, name: &'static str, expected: &str) -> Result<Option<LitStr>> {
+        self.literal(name, expected, |literal| match literal {
             Lit::Str(literal) if !literal.value().is_empty() => Some(literal.clone()),
             _ => None,
         })

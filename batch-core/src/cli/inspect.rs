@@ -62,8 +62,9 @@ pub(super) fn history(app: &App, matches: &ArgMatches, output: Output) -> Result
         .before(matches.get_one("before").copied().unwrap_or(u64::MAX));
     filter = text(matches, "job").into_iter().fold(filter, HistoryFilter::job);
     filter = matches.get_one("status").copied().into_iter().fold(filter, HistoryFilter::status);
-    let executions = match app.repository_if_exists()? {
-        Some(repository) => repository.history(&filter)?,
+    let repository = app.repository_if_exists()?;
+    let executions = match &repository {
+        Some(repository) => repository.overviews(&filter)?,
         None => {
             tracing::warn!("there is no repository at {}", app.repository_location()?);
             Vec::new()
@@ -75,11 +76,13 @@ pub(super) fn history(app: &App, matches: &ArgMatches, output: Output) -> Result
             drop(app.job_named(job)?)
         }
         (Some(last), _) if executions.len() == limit as usize => {
-            tracing::info!("for earlier executions, add --before {}", last.id)
+            tracing::info!("for earlier executions, add --before {}", last.execution.id)
         }
         _ => {}
     }
-    output.print(&executions, || report::history(&executions))
+    // Only JSON has the steps, of which there can be thousands.
+    let with_steps = repository.filter(|_| output.json).map(|found| found.history(&filter));
+    output.print(&with_steps.transpose()?.unwrap_or_default(), || report::history(&executions))
 }
 
 pub(super) fn show(app: &App, matches: &ArgMatches, output: Output) -> Result<()> {

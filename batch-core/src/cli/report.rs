@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 
 use crate::model::Arguments;
+use crate::repository::Overview;
 use crate::{Counts, Execution, Status};
 
 /// The steps' table under one line about the execution.
@@ -80,9 +81,8 @@ fn steps(execution: &Execution) -> String {
     }
 }
 
-pub(super) fn history(executions: &[Execution]) -> String {
-    let row = |execution: &Execution| {
-        let counts = execution.counts();
+pub(super) fn history(executions: &[Overview]) -> String {
+    let row = |Overview { execution, written, skipped }: &Overview| {
         vec![
             execution.id.to_string(),
             execution.job.clone(),
@@ -90,8 +90,8 @@ pub(super) fn history(executions: &[Execution]) -> String {
             time(execution.started_at),
             duration(execution.status, execution.started_at, execution.ended_at)
                 .unwrap_or_default(),
-            counts.written.to_string(),
-            counts.skipped.to_string(),
+            written.to_string(),
+            skipped.to_string(),
             parameters(&execution.parameters),
         ]
     };

@@ -23,6 +23,12 @@ pub trait Job: 'static {
 
     #[doc(hidden)]
     const JOB: &'static JobDefinition;
+
+    #[doc(hidden)]
+    #[cfg(feature = "serve")]
+    fn timetable() -> Option<crate::schedule::Timetable> {
+        None
+    }
 }
 
 /// A job, as static data.

@@ -103,6 +103,14 @@ impl App {
     }
 }
 
+/// The instance that this call would launch, and whether the job has identifying parameters.
+#[cfg(feature = "serve")]
+pub(crate) fn identity_of(call: &Call<Value>) -> Result<(Identity, bool)> {
+    let (_, identifying) = identify(call.unit, call.arguments.clone()?, false)?;
+    let is_identified = identifying.is_some();
+    Ok((Identity::new(call.unit.name(), identifying.unwrap_or_default()), is_identified))
+}
+
 /// The arguments in their stored form, and those that identify the instance, if the job has any.
 fn identify(
     unit: Unit,

@@ -42,6 +42,8 @@ pub struct App {
     pub(crate) jobs: Vec<&'static JobDefinition>,
     pub(crate) setup: Setup,
     pub(crate) listeners: Vec<Listener>,
+    #[cfg(feature = "serve")]
+    pub(crate) timetables: Vec<crate::schedule::Timetable>,
     repository: Option<Database>,
     database: Option<Database>,
 }
@@ -54,6 +56,10 @@ impl App {
 
     /// Adds a job. The jobs that it calls need not be added.
     pub fn job<J: Job>(mut self) -> Self {
+        #[cfg(feature = "serve")]
+        if self.jobs.iter().all(|known| known.path != J::JOB.path) {
+            self.timetables.extend(J::timetable());
+        }
         self.add_job(J::JOB);
         self
     }

@@ -16,7 +16,7 @@ impl App {
     }
 
     /// Refuses a launch that would get stuck at a step for want of a resource or a database.
-    pub(super) fn check_launch(&self, unit: Unit) -> Result<()> {
+    pub(crate) fn check_launch(&self, unit: Unit) -> Result<()> {
         self.check_names()?;
         distinct(
             self.jobs

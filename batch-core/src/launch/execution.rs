@@ -63,6 +63,8 @@ impl App {
         })?;
 
         let mut execution = repository.execution(id)?;
+        #[cfg(feature = "metrics")]
+        crate::measures::report(&repository, &execution);
         execution.warnings = audience.failures();
         audience.tell(&Event::JobFinished { execution: &execution });
         execution.warnings = audience.failures();

@@ -8,6 +8,8 @@ mod request;
 mod running;
 mod worker;
 
+#[cfg(feature = "serve")]
+pub(crate) use admission::identity_of;
 pub use app::App;
 pub use request::Launch;
 pub(crate) use request::Subject;

@@ -57,17 +57,47 @@ impl HistoryFilter {
 }
 
 #[derive(Deserialize)]
-struct ExecutionRow {
+pub(super) struct ExecutionRow {
     id: u64,
-    job: String,
+    pub job: String,
     instance: String,
     identity: String,
-    status: Status,
+    pub status: Status,
     parameters: String,
     started_at: Timestamp,
     ended_at: Option<Timestamp>,
     error: Option<String>,
     warnings: String,
+    /// Set once its end or its crash is recorded.
+    written: Option<u64>,
+    skipped: Option<u64>,
+}
+
+impl ExecutionRow {
+    fn with_steps(self, steps: Vec<StepExecution>) -> Result<Execution> {
+        Ok(Execution {
+            steps,
+            id: self.id,
+            job: self.job,
+            instance: self.instance,
+            status: self.status,
+            parameters: from_json(&self.parameters)?,
+            started_at: self.started_at,
+            ended_at: self.ended_at,
+            error: self.error,
+            warnings: from_json(&self.warnings)?,
+        })
+    }
+}
+
+/// A line of the history, which costs the same however many partitions the execution had.
+#[derive(serde::Serialize)]
+pub(crate) struct Overview {
+    /// Without its steps.
+    #[serde(flatten)]
+    pub execution: Execution,
+    pub written: u64,
+    pub skipped: u64,
 }
 
 #[derive(Deserialize)]
@@ -84,21 +114,43 @@ struct StepRow {
     counts: Counts,
 }
 
-const SELECT: &str = "SELECT e.id, e.job, e.instance, e.status, e.parameters, e.started_at, e.ended_at, e.error, e.warnings,
+const SELECT: &str = "SELECT e.id, e.job, e.instance, e.status, e.parameters, e.started_at, e.ended_at, e.error, e.warnings, e.written, e.skipped,
                              (SELECT identity FROM _batch_instance i WHERE i.id = e.instance) AS identity
                       FROM _batch_execution e";
 
 impl Repository {
     /// One execution, with its steps.
     pub fn execution(&self, id: u64) -> Result<Execution> {
-        let sql = format!("{SELECT} WHERE e.id = $1");
-        let row = self.store().read(|connection| connection.query_optional(&sql, id))?;
-        self.complete(row.ok_or_else(|| self.no_such_execution(id))?)
+        self.complete(self.row(id)?)
     }
 
     /// Executions, the latest first.
     pub fn history(&self, filter: &HistoryFilter) -> Result<Vec<Execution>> {
-        let mut executions = match filter.status {
+        self.rows(filter)?.into_iter().map(|row| self.complete(row)).collect()
+    }
+
+    pub(crate) fn overviews(&self, filter: &HistoryFilter) -> Result<Vec<Overview>> {
+        let overview = |row: ExecutionRow| {
+            let (written, skipped) = match row.written.zip(row.skipped) {
+                Some(recorded) => recorded,
+                None => {
+                    let counts: Counts = self.steps(&row)?.iter().map(|step| step.counts).sum();
+                    (counts.written, counts.skipped)
+                }
+            };
+            Ok(Overview { execution: row.with_steps(Vec::new())?, written, skipped })
+        };
+        self.rows(filter)?.into_iter().map(overview).collect()
+    }
+
+    pub(super) fn row(&self, id: u64) -> Result<ExecutionRow> {
+        let sql = format!("{SELECT} WHERE e.id = $1");
+        let row = self.store().read(|connection| connection.query_optional(&sql, id))?;
+        self.noticing_crash(row.ok_or_else(|| self.no_such_execution(id))?)
+    }
+
+    fn rows(&self, filter: &HistoryFilter) -> Result<Vec<ExecutionRow>> {
+        let mut rows = match filter.status {
             // A crash is stored as running until the instance is launched again.
             Some(Status::Running) => self.stored_as(filter, Some(Status::Running), u32::MAX)?,
             Some(Status::Crashed) => {
@@ -108,11 +160,10 @@ impl Repository {
             }
             status => self.stored_as(filter, status, filter.limit)?,
         };
-        executions
-            .retain(|execution| filter.status.is_none_or(|status| status == execution.status));
-        executions.sort_by_key(|execution| std::cmp::Reverse(execution.id));
-        executions.truncate(filter.limit as usize);
-        Ok(executions)
+        rows.retain(|row| filter.status.is_none_or(|status| status == row.status));
+        rows.sort_by_key(|row| std::cmp::Reverse(row.id));
+        rows.truncate(filter.limit as usize);
+        Ok(rows)
     }
 
     fn stored_as(
@@ -120,7 +171,7 @@ impl Repository {
         filter: &HistoryFilter,
         status: Option<Status>,
         limit: u32,
-    ) -> Result<Vec<Execution>> {
+    ) -> Result<Vec<ExecutionRow>> {
         // Only the conditions in use are written, so that each combination gets its index.
         let mut conditions = String::from("e.id < :before");
         let mut values = json!({ "before": filter.before, "limit": limit });
@@ -133,29 +184,23 @@ impl Repository {
         let sql = format!("{SELECT} WHERE {conditions} ORDER BY e.id DESC LIMIT :limit");
         let rows: Vec<ExecutionRow> =
             self.store().read(|connection| connection.query(&sql, &values))?;
-        rows.into_iter().map(|row| self.complete(row)).collect()
+        rows.into_iter().map(|row| self.noticing_crash(row)).collect()
     }
 
-    fn complete(&self, mut row: ExecutionRow) -> Result<Execution> {
+    fn noticing_crash(&self, mut row: ExecutionRow) -> Result<ExecutionRow> {
         if row.status == Status::Running && !self.database().is_locked(&row.identity)? {
             // It may have ended in good order since the row was read.
             if !self.is_current(row.id)? {
-                return self.execution(row.id);
+                return self.row(row.id);
             }
             row.status = Status::Crashed;
         }
-        Ok(Execution {
-            steps: self.steps(&row)?,
-            id: row.id,
-            job: row.job,
-            instance: row.instance,
-            status: row.status,
-            parameters: from_json(&row.parameters)?,
-            started_at: row.started_at,
-            ended_at: row.ended_at,
-            error: row.error,
-            warnings: from_json(&row.warnings)?,
-        })
+        Ok(row)
+    }
+
+    fn complete(&self, row: ExecutionRow) -> Result<Execution> {
+        let steps = self.steps(&row)?;
+        row.with_steps(steps)
     }
 
     fn steps(&self, of: &ExecutionRow) -> Result<Vec<StepExecution>> {

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::ledger::replaced;
-use super::{Repository, now, storable, to_json};
+use super::{Repository, now, storable, to_json, totals};
 use crate::database::Transaction;
 use crate::model::Arguments;
 use crate::{Error, Result, Status};
@@ -107,10 +107,17 @@ impl Repository {
         self.store().write(|transaction| {
             let instance: Option<String> = transaction.query_optional(
                 "UPDATE _batch_execution SET status = $2, ended_at = $3, error = $4
-                 WHERE id = $1 AND (status = 'RUNNING' OR ended_at = $3) RETURNING instance",
+                 WHERE id = $1 AND status = 'RUNNING' RETURNING instance",
                 (id, status, &ended_at, error.map(storable)),
             )?;
-            set_status(transaction, &instance.ok_or_else(replaced)?, status)
+            let Some(instance) = instance else {
+                // This may be a second try, after the reply to the first commit was lost.
+                let sql = "SELECT id FROM _batch_execution WHERE id = $1 AND ended_at = $2";
+                let recorded: Option<u64> = transaction.query_optional(sql, (id, &ended_at))?;
+                return recorded.map(drop).ok_or_else(replaced);
+            };
+            set_status(transaction, &instance, status)?;
+            totals::add(transaction, id)
         })
     }
 
@@ -168,9 +175,9 @@ fn set_status(transaction: &Transaction, instance: &str, status: Status) -> Resu
 
 /// The caller holds the lock, so whatever is still marked as running has died.
 fn record_crash(transaction: &Transaction, instance: &str) -> Result<()> {
-    transaction.execute(
+    let crashed: Option<u64> = transaction.query_optional(
         "UPDATE _batch_execution SET status = 'CRASHED'
-         WHERE id = (SELECT execution FROM _batch_instance WHERE id = $1) AND status = 'RUNNING'",
+         WHERE id = (SELECT execution FROM _batch_instance WHERE id = $1) AND status = 'RUNNING' RETURNING id",
         instance,
     )?;
     transaction.execute(
@@ -182,6 +189,6 @@ fn record_crash(transaction: &Transaction, instance: &str) -> Result<()> {
         instance,
     )?;
     transaction
-        .execute("UPDATE _batch_step_execution SET status = 'CRASHED' WHERE instance = $1 AND status = 'RUNNING'", instance)
-        .map(drop)
+        .execute("UPDATE _batch_step_execution SET status = 'CRASHED' WHERE instance = $1 AND status = 'RUNNING'", instance)?;
+    crashed.map_or(Ok(()), |execution| totals::add(transaction, execution))
 }

@@ -5,16 +5,22 @@ mod instances;
 mod ledger;
 mod mirror;
 mod prune;
+#[cfg(feature = "serve")]
+mod schedules;
 mod schema;
 mod skips;
 mod steps;
 mod store;
+mod totals;
 
 pub use history::HistoryFilter;
+pub(crate) use history::Overview;
 pub(crate) use instances::{Identity, Instance};
 pub(crate) use ledger::{Checkpoint, Claim, Ledger, Owner, StepAddress};
 pub(crate) use skips::{NewSkip, SkipCursor};
 pub(crate) use steps::{NewStep, StepHistory, is_named, step_name};
+#[cfg(feature = "serve")]
+pub(crate) use totals::JobTotal;
 
 use crate::database::Database;
 use crate::{Error, Result};

@@ -8,6 +8,7 @@ mod calls;
 mod graph;
 mod parameters;
 mod syntax;
+mod timetable;
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
@@ -19,7 +20,14 @@ use crate::options::{Keys, Options};
 use crate::{paths, types};
 use body::Body;
 
-const KEYS: Keys = &["listener = function", "name = \"name\"", "restartable = false"];
+const KEYS: Keys = &[
+    "listener = function",
+    "name = \"name\"",
+    "restartable = false",
+    "schedule = \"0 30 2 * * *\"",
+    "zone = \"Europe/Berlin\"",
+    "catch_up = \"latest\"",
+];
 
 pub fn expand(options: TokenStream, tokens: TokenStream) -> TokenStream {
     function::expand(
@@ -54,6 +62,7 @@ fn definition(callable: &Callable) -> Result<TokenStream> {
     let restartable = callable.options.boolean("restartable")?.unwrap_or(true);
     let parameters: Vec<_> =
         callable.arguments.iter().map(parameters::describe).collect::<Result<_>>()?;
+    let timetable = timetable::method(callable)?;
     let docs = function.item.attrs.iter().filter(|attribute| attribute.path().is_ident("doc"));
     let (definition, fields) = (callable.definition(&quote!(#(#docs)*)), callable.fields());
     let calls = callable.calls(&quote!(#private::Unit::Job(<Self as #private::Job>::JOB)));
@@ -83,6 +92,7 @@ fn definition(callable: &Callable) -> Result<TokenStream> {
                             ::core::result::Result::Ok(#private::encode::<__Output>(&__body(__flow, #(#idents),*)?)?)
                         },
                     };
+                    #timetable
                 }
             };
         }

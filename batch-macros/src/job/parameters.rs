@@ -8,7 +8,8 @@ use crate::callable::Argument;
 use crate::options::{Keys, Options, ungrouped};
 use crate::paths;
 
-const KEYS: Keys = &["default = 10", "identifying = false", "validate = function"];
+const KEYS: Keys =
+    &["default = 10", "from_fire = Fire::date", "identifying = false", "validate = function"];
 
 /// The flags that `run` has for every job.
 const BUILT_IN: [&str; 10] = [
@@ -24,6 +25,13 @@ const BUILT_IN: [&str; 10] = [
     "temporal",
 ];
 
+pub(super) fn options(argument: &Argument) -> Result<Options> {
+    match &argument.parameter.marker {
+        Some(marker) => Options::parse("param", KEYS, marker.meta.require_list()?.tokens.clone()),
+        None => Ok(Options::default()),
+    }
+}
+
 /// An expression for the `Parameter` that describes this argument.
 pub(super) fn describe(argument: &Argument) -> Result<TokenStream> {
     let Argument { name, stored, parameter, .. } = argument;
@@ -33,10 +41,7 @@ pub(super) fn describe(argument: &Argument) -> Result<TokenStream> {
         );
         return Err(Error::new(argument.ident.span(), message));
     }
-    let options = match &parameter.marker {
-        Some(marker) => Options::parse("param", KEYS, marker.meta.require_list()?.tokens.clone())?,
-        None => Options::default(),
-    };
+    let options = options(argument)?;
     let (private, doc) = (paths::private(), &parameter.doc);
     let identifying = options.boolean("identifying")?.unwrap_or(true);
     let default = options.value("default").map(|default| match ungrouped(default) {

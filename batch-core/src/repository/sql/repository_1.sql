@@ -19,7 +19,9 @@ CREATE TABLE _batch_execution (
     started_at TEXT NOT NULL,
     ended_at   TEXT,
     error      TEXT,
-    warnings   TEXT NOT NULL DEFAULT '[]'
+    warnings   TEXT NOT NULL DEFAULT '[]',
+    written    BIGINT,
+    skipped    BIGINT
 );
 CREATE INDEX _batch_execution_by_instance ON _batch_execution (instance, id);
 CREATE INDEX _batch_execution_by_job ON _batch_execution (job, id);
@@ -44,4 +46,33 @@ CREATE TABLE _batch_step_execution (
     retried    BIGINT NOT NULL DEFAULT 0,
     chunks     BIGINT NOT NULL DEFAULT 0,
     PRIMARY KEY (instance, step, execution)
+);
+
+CREATE TABLE _batch_job_total (
+    job           TEXT NOT NULL,
+    status        TEXT NOT NULL,
+    runs          BIGINT NOT NULL,
+    seconds       DOUBLE PRECISION NOT NULL,
+    last_seconds  DOUBLE PRECISION NOT NULL,
+    last_ended_at TEXT,
+    read          BIGINT NOT NULL,
+    written       BIGINT NOT NULL,
+    filtered      BIGINT NOT NULL,
+    skipped       BIGINT NOT NULL,
+    retried       BIGINT NOT NULL,
+    chunks        BIGINT NOT NULL,
+    PRIMARY KEY (job, status)
+);
+
+CREATE TABLE _batch_schedule (
+    job           TEXT NOT NULL,
+    schedule      TEXT NOT NULL,
+    handled_until TEXT NOT NULL,
+    launching     TEXT,
+    preceded_by   BIGINT,
+    PRIMARY KEY (job, schedule)
+);
+
+CREATE TABLE _batch_interruption (
+    execution BIGINT PRIMARY KEY
 );

@@ -1,0 +1,12 @@
+//! Running jobs at set times: `cron` says when, a `timetable` says what, and a `lane` sees to one job.
+
+mod cron;
+mod lane;
+mod runs;
+mod scheduler;
+mod timetable;
+
+pub use cron::{CatchUp, Fire, Schedule};
+pub(crate) use runs::Runs;
+pub use scheduler::{Scheduler, Since};
+pub use timetable::{Timetable, may_be_absent};

@@ -1,0 +1,115 @@
+//! The executions that a server has started, so that its shutdown can stop them and its next start
+//! can resume them.
+
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+
+use serde_json::Value;
+
+use crate::database::Lock;
+use crate::launch::Ended;
+use crate::model::Stop;
+use crate::threads::{self, locked};
+use crate::{App, Error, ErrorKind, Launch, Repository, Result, Running, Status};
+
+pub(crate) struct Runs {
+    pub app: App,
+    pub repository: Repository,
+    pub shutdown: Stop,
+    /// Each run has a stop of its own, since an operator can stop just that one.
+    active: Mutex<Vec<Arc<Stop>>>,
+    ended: Condvar,
+}
+
+impl Runs {
+    pub fn open(app: App) -> Result<Self> {
+        let mut repository = Repository::open_or_create(&app.repository_location()?)?;
+        // A page should say that the repository is away, and the scheduler tries again by itself.
+        repository.give_up_at_once();
+        Ok(Self {
+            app,
+            repository,
+            shutdown: Stop::default(),
+            active: Mutex::default(),
+            ended: Condvar::new(),
+        })
+    }
+
+    /// The right to launch this job, which one thread of all the servers has at a time.
+    /// `None` also while the job is running, whoever started it.
+    pub fn take_turn(&self, job: &str) -> Result<Option<Lock>> {
+        let key = format!("turn-{:032x}", xxhash_rust::xxh3::xxh3_128(job.as_bytes()));
+        let Some(turn) = self.repository.database().try_lock(&key)? else { return Ok(None) };
+        let unended = self.repository.unended(Some(job))?;
+        Ok(unended.iter().all(|(.., status)| *status != Status::Running).then_some(turn))
+    }
+
+    /// Runs to the end. An error means that the launch was refused, or its end not recorded.
+    pub fn run(&self, launch: Launch<Value>, admitted: impl FnOnce(Result<u64>)) -> Result<()> {
+        let stop = Arc::new(Stop::default());
+        {
+            let mut active = locked(&self.active);
+            self.shutdown.check()?;
+            active.push(stop.clone());
+        }
+        let running = Running::<Value>::spawn(self.app.clone(), launch.request, Stop::clone(&stop));
+        admitted(running.id());
+        let outcome = running.join().and_then(|ended| self.see_off(ended));
+        locked(&self.active).retain(|other| !Arc::ptr_eq(other, &stop));
+        self.ended.notify_all();
+        outcome
+    }
+
+    fn see_off(&self, Ended { execution, outcome }: Ended) -> Result<()> {
+        let (job, id, status) = (&execution.job, execution.id, execution.status);
+        let _span = tracing::info_span!("job", name = %job, execution = id).entered();
+        match outcome {
+            Err(error) if status == Status::Failed => {
+                tracing::error!("job {job} FAILED (execution {id}): {error}")
+            }
+            _ => tracing::info!("job {job} {status} (execution {id})"),
+        }
+        if status == Status::Stopped && self.shutdown.is_requested() {
+            self.repository.note_interruption(id)?;
+        }
+        Ok(())
+    }
+
+    /// Starts what an operator asked for, and returns as soon as the execution has its id.
+    pub fn start(self: &Arc<Self>, job: &str, launch: Launch<Value>) -> Result<u64> {
+        let busy = || {
+            let message =
+                format!("`{job}` is running, and the runs of a scheduled job do not overlap");
+            Error::with_kind(ErrorKind::AlreadyRunning, message)
+        };
+        let is_scheduled = self.app.schedules_of(job).next().is_some();
+        let turn = is_scheduled.then(|| self.take_turn(job)?.ok_or_else(busy)).transpose()?;
+        let (runs, (sender, receiver)) = (self.clone(), std::sync::mpsc::channel());
+        threads::builder("batch-run").spawn(move || {
+            let mut was_admitted = false;
+            let outcome = runs.run(launch, |id| {
+                // From here on, the running execution keeps the other launches away.
+                drop(turn);
+                was_admitted = id.is_ok();
+                _ = sender.send(id);
+            });
+            if let (true, Err(error)) = (was_admitted, outcome) {
+                tracing::error!("{error}");
+            }
+        })?;
+        receiver
+            .recv()
+            .map_err(|_| Error::with_kind(ErrorKind::Stopped, "the server is shutting down"))?
+    }
+
+    /// Refuses further runs, stops those under way and waits for them.
+    pub fn shut_down(&self) {
+        let active = locked(&self.active);
+        self.shutdown.request();
+        active.iter().for_each(|stop| stop.request());
+        drop(
+            self.ended
+                .wait_while(active, |active| !active.is_empty())
+                .unwrap_or_else(PoisonError::into_inner),
+        );
+    }
+}

@@ -1,0 +1,157 @@
+//! Keeps every job's lane moving.
+
+use std::str::FromStr;
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
+
+use super::Runs;
+use super::lane::Lane;
+use crate::flow::Unit;
+use crate::{App, Error, ErrorKind, Result, threads};
+
+/// The clock is read this often, as it can jump: a sleep does not count the time spent suspended.
+const TICK: Duration = Duration::from_millis(100);
+const WAIT_FOR_TURN: Duration = Duration::from_secs(1);
+const WAIT_AFTER_ERROR: Duration = Duration::from_secs(10);
+/// How often a server looks for a scheduled job's run whose process has died.
+const PATROL: Duration = Duration::from_secs(30);
+
+/// Where a backfill begins. It parses from `2027-01-31` or `2027-01-31T02:00:00Z`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Since {
+    /// The start of this day, in each schedule's own zone.
+    Date(Date),
+    /// This instant.
+    Time(Timestamp),
+}
+
+impl Since {
+    pub(super) fn in_zone(self, zone: &TimeZone) -> Result<Timestamp> {
+        match self {
+            Self::Date(date) => {
+                Ok(date.to_zoned_datetime(zone.clone()).map_err(Error::usage)?.timestamp())
+            }
+            Self::Time(time) => Ok(time),
+        }
+    }
+}
+
+impl FromStr for Since {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        // `Date`'s own parser would drop a time that has no offset.
+        text.parse()
+            .map(Self::Time)
+            .or_else(|_| Date::strptime("%Y-%m-%d", text).map(Self::Date))
+            .map_err(|_| {
+                Error::usage(
+                    "expected a date such as 2027-01-31, or a time such as 2027-01-31T02:00:00Z",
+                )
+            })
+    }
+}
+
+/// The part of `serve` that runs jobs unattended. A test can drive it with a clock of its own.
+///
+/// ```
+/// use batch_core::prelude::*;
+/// use batch_core::{HistoryFilter, Scheduler};
+/// # #[step] fn close(day: Date) {}
+///
+/// #[job(schedule = "0 30 2 * * *")]
+/// fn nightly(#[param(from_fire = Fire::day_before)] day: Date) -> JobResult {
+///     close(day)?;
+///     Ok(())
+/// }
+///
+/// let app = App::new().job::<nightly>().repository(Database::in_memory());
+/// let mut scheduler = Scheduler::open(&app, "2027-01-01T12:00:00Z".parse()?)?;
+/// scheduler.run_due("2027-01-03T12:00:00Z".parse()?)?;
+/// assert_eq!(app.open_repository()?.history(&HistoryFilter::default())?.len(), 2);
+/// # Ok::<(), batch_core::BoxError>(())
+/// ```
+pub struct Scheduler {
+    pub(crate) runs: Arc<Runs>,
+    lanes: Vec<Lane>,
+    opened_at: Timestamp,
+}
+
+impl Scheduler {
+    /// Checks the app's schedules. Those that the repository has not seen before begin `now`.
+    pub fn open(app: &App, now: Timestamp) -> Result<Self> {
+        for timetable in &app.timetables {
+            let checked =
+                app.check_launch(Unit::Job(timetable.job)).and_then(|()| timetable.check(now));
+            checked.map_err(|error| {
+                error.context(format_args!("the schedule of `{}`", timetable.job.name))
+            })?;
+        }
+        let runs = Arc::new(Runs::open(app.clone())?);
+        let lanes =
+            app.jobs.iter().map(|job| Lane::open(&runs, job, now)).collect::<Result<_>>()?;
+        Ok(Self { runs, lanes, opened_at: now })
+    }
+
+    /// Makes due every fire since then that has never been launched, whatever the catch-up policy:
+    /// those of one job, or of all whose fires give identifying parameters.
+    pub fn backfill(&mut self, since: Since, job: Option<&str>) -> Result<()> {
+        job.map(|name| self.runs.app.job_named(name)).transpose()?;
+        let mut any = false;
+        for lane in
+            self.lanes.iter_mut().filter(|lane| job.is_none_or(|name| name == lane.job.name))
+        {
+            any |= lane.backfill(since, self.opened_at)?;
+        }
+        let message =
+            "there is nothing to backfill: that takes a scheduled job with identifying parameters";
+        if any { Ok(()) } else { Err(Error::usage(message)) }
+    }
+
+    /// Resumes what was cut short, runs the fires that are due at `now`, and waits for them.
+    /// A job that is running elsewhere is left for a later call. A run that fails is no error here.
+    pub fn run_due(&mut self, now: Timestamp) -> Result<()> {
+        self.lanes.iter_mut().try_for_each(|lane| lane.work(&self.runs, &|| now).map(drop))
+    }
+
+    /// Follows the real clock, on a thread for each job, until the runs are shut down.
+    pub(crate) fn spawn(self) -> Result<Vec<JoinHandle<()>>> {
+        let spawn = |lane| {
+            let runs = self.runs.clone();
+            Ok(threads::builder("batch-schedule").spawn(move || drop(follow_clock(lane, &runs)))?)
+        };
+        self.lanes.into_iter().map(spawn).collect()
+    }
+}
+
+fn follow_clock(mut lane: Lane, runs: &Runs) -> Result<()> {
+    loop {
+        match lane.work(runs, &Timestamp::now) {
+            Ok(true) if !lane.is_scheduled() => return Ok(()),
+            Ok(true) => {
+                let (idle, next) = (Instant::now(), lane.next_fire());
+                while idle.elapsed() < PATROL && next.is_none_or(|fire| Timestamp::now() < fire) {
+                    runs.shutdown.sleep(TICK)?;
+                }
+            }
+            Ok(false) => runs.shutdown.sleep(WAIT_FOR_TURN)?,
+            Err(error) if error.kind() == ErrorKind::AlreadyRunning => {
+                runs.shutdown.sleep(WAIT_FOR_TURN)?
+            }
+            Err(error) => {
+                if error.kind() != ErrorKind::Stopped || !runs.shutdown.is_requested() {
+                    tracing::error!(
+                        "cannot see to job {}, and will try again: {error}",
+                        lane.job.name
+                    );
+                }
+                runs.shutdown.sleep(WAIT_AFTER_ERROR)?;
+            }
+        }
+    }
+}

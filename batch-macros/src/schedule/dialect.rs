@@ -1,0 +1,41 @@
+// Compiled into `batch-core` too, by `cron_dialect!`.
+
+use croner::parser::{CronParser, FixedTimeRule, Year};
+
+/// Reads Spring's six fields, or the usual five.
+pub fn cron(pattern: &str) -> Result<croner::Cron, String> {
+    let fields = pattern.split_whitespace().count();
+    let invalid = |reason: &dyn std::fmt::Display| {
+        format!(
+            "`{pattern}` is not a cron pattern: {}. Write second, minute, hour, day, month and weekday, \
+             as in `0 30 2 * * MON-FRI`, or leave out the second",
+            reason.to_string().trim_end_matches('.')
+        )
+    };
+    if !matches!(fields, 5 | 6) && !pattern.trim_start().starts_with('@') {
+        return Err(invalid(&format_args!("it needs 5 or 6 fields, not {fields}")));
+    }
+    let parser = CronParser::builder()
+        .year(Year::Disallowed)
+        .sloppy_ranges(true)
+        // Given both a day and a weekday, Spring fires when both match, and cron when either does.
+        .dom_and_dow(fields == 6)
+        // So that `0 30 2,14 * * *` neither loses nor repeats a fire when the clocks change.
+        .fixed_time_rule(FixedTimeRule::NoWildcard);
+    let cron = parser.build().parse(pattern).map_err(|error| invalid(&error))?;
+    match cron.find_next_occurrence(&jiff::civil::date(2000, 1, 1).at(0, 0, 0, 0), true) {
+        Ok(_) => Ok(cron),
+        Err(_) => Err(format!(
+            "`{pattern}` would never fire, as no date matches it. Check its day and month"
+        )),
+    }
+}
+
+pub fn zone(name: &str) -> Result<jiff::tz::TimeZone, String> {
+    let known = jiff::tz::TimeZone::get(name).ok().filter(|zone| zone.iana_name().is_some());
+    known.ok_or_else(|| {
+        format!(
+            "there is no time zone `{name}`. Write an IANA name, such as `Europe/Berlin` or `UTC`"
+        )
+    })
+}
