@@ -12,3 +12,8 @@ pub fn public_data(relative: &str) -> PathBuf {
     );
     folder.join(relative)
 }
+
+/// How many random cases to try: `usual`, unless `BATCH_TEST_ROUNDS` asks for a longer run.
+pub fn rounds(usual: u64) -> u64 {
+    std::env::var("BATCH_TEST_ROUNDS").map_or(usual, |rounds| rounds.parse().unwrap())
+}

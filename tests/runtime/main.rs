@@ -1,0 +1,15 @@
+//! The executor, flows and launches, driven through the library.
+
+mod counts;
+mod crashes;
+mod flows;
+mod kit;
+mod launches;
+mod listeners;
+mod one_by_one;
+mod parallel;
+mod recovery;
+mod routes;
+mod samples;
+mod support;
+mod targets;
