@@ -27,7 +27,10 @@ pub(super) fn step(step: &Step) -> TokenStream {
     let (private, unlinted, options) = (paths::private(), paths::unlinted(), &callable.options);
     let (name, item) = (callable.function.name(), &callable.function.item);
     let (function, Parts { types, stages, run }) = match step.kind {
-        Kind::Chunk => (Function::emit(&capturing(item)), chunk_step(step)),
+        Kind::Chunk => (
+            Function::emit(&using_chunk(capturing(item), options.value("chunk"))),
+            chunk_step(step),
+        ),
         Kind::Tasklet => (Function::emit(item), tasklet(step)),
     };
     let text = name.unraw().to_string();
@@ -148,6 +151,22 @@ fn is_constant(expr: &Expr) -> bool {
             .is_some_and(|last| !last.ident.to_string().contains(char::is_lowercase)),
         _ => false,
     }
+}
+
+/// A parameter that only `chunk = …` mentions is not unused.
+fn using_chunk(mut item: ItemFn, chunk: Option<&Expr>) -> ItemFn {
+    let chunk = chunk.to_token_stream().to_string();
+    for input in &mut item.sig.inputs {
+        let FnArg::Typed(typed) = input else { continue };
+        let syn::Pat::Ident(parameter) = &*typed.pat else { continue };
+        if chunk
+            .split(|c: char| !c.is_alphanumeric() && c != '_')
+            .any(|word| parameter.ident == word)
+        {
+            typed.attrs.push(parse_quote!(#[allow(unused_variables)]));
+        }
+    }
+    item
 }
 
 /// Lets the pipeline borrow the function's parameters, as edition 2024 does unasked.
