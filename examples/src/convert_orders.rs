@@ -7,7 +7,12 @@ use batch_core::prelude::*;
 use crate::orders::{Order, price};
 
 #[step(chunk = chunk.get())]
-fn convert(input: &Path, output: &Path, #[tunable] max_skips: u64, #[tunable] chunk: NonZeroUsize) -> impl ChunkStep {
+fn convert(
+    input: &Path,
+    output: &Path,
+    #[tunable] max_skips: u64,
+    #[tunable] chunk: NonZeroUsize,
+) -> impl ChunkStep {
     read(FileReader::<Order>::from(input))
         .skip(max_skips, when!(_))
         .process(price::with())
@@ -45,7 +50,12 @@ mod tests {
     fn the_output_appears_only_when_whole() {
         let mut test = Test::new();
         let output = test.path("priced.csv");
-        let call = convert_orders::with(test.file("orders.csv", SAMPLE), output.clone(), 1, NonZeroUsize::MIN);
+        let call = convert_orders::with(
+            test.file("orders.csv", SAMPLE),
+            output.clone(),
+            1,
+            NonZeroUsize::MIN,
+        );
         test.crash::<convert>(Point::AfterCommit(1));
         assert_eq!(test.run(call.clone()).status, Status::Crashed);
         assert!(!output.exists());

@@ -6,11 +6,16 @@ use batch_core::prelude::*;
 
 use crate::orders::{Priced, create_orders};
 
-const ORDERS: &str = "SELECT id, customer, email, country, quantity, unit_cents, total_cents, ordered_on,
+const ORDERS: &str =
+    "SELECT id, customer, email, country, quantity, unit_cents, total_cents, ordered_on,
                              coalesce(note, '') AS note FROM orders";
 
 #[step(chunk = chunk.get())]
-fn export(output: &Path, #[tunable] max_skips: u64, #[tunable] chunk: NonZeroUsize) -> impl ChunkStep {
+fn export(
+    output: &Path,
+    #[tunable] max_skips: u64,
+    #[tunable] chunk: NonZeroUsize,
+) -> impl ChunkStep {
     read(Query::<Priced>::new(ORDERS, ["id"]))
         .skip(max_skips, when!(_))
         .write(FileWriter::to(output))
@@ -48,7 +53,8 @@ mod tests {
         test.run(import_orders::with(test.file("orders.csv", SAMPLE), 1, CHUNK)).completed();
         let exported = test.collect::<export, Priced>();
         test.run(export_orders::with(test.path("unused.csv"), 0, CHUNK)).completed();
-        let totals: Vec<_> = exported.items().iter().map(|order| (order.id, order.total_cents)).collect();
+        let totals: Vec<_> =
+            exported.items().iter().map(|order| (order.id, order.total_cents)).collect();
         assert_eq!(totals, [(1, 300), (5, 3000)]);
     }
 }

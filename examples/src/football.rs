@@ -36,7 +36,8 @@ struct Game {
 
 #[step]
 fn create_tables(transaction: &Transaction) -> batch_core::Result<()> {
-    const NUMBERS: &str = "completes INTEGER, attempts INTEGER, passing_yards INTEGER, passing_td INTEGER,
+    const NUMBERS: &str =
+        "completes INTEGER, attempts INTEGER, passing_yards INTEGER, passing_td INTEGER,
         interceptions INTEGER, rushes INTEGER, rush_yards INTEGER, receptions INTEGER,
         reception_yards INTEGER, total_td INTEGER";
     transaction.execute_batch(&format!(
@@ -49,7 +50,11 @@ fn create_tables(transaction: &Transaction) -> batch_core::Result<()> {
 }
 
 #[step(chunk = chunk.get())]
-fn load_players(file: &Path, #[tunable] max_skips: u64, #[tunable] chunk: NonZeroUsize) -> impl ChunkStep {
+fn load_players(
+    file: &Path,
+    #[tunable] max_skips: u64,
+    #[tunable] chunk: NonZeroUsize,
+) -> impl ChunkStep {
     read(Csv::<Player>::from(file).no_header())
         .skip(max_skips, when!(_))
         .write(Table::new("players"))
@@ -62,7 +67,11 @@ fn count_missing_receptions_as_none(game: Game) -> Game {
 }
 
 #[step(chunk = chunk.get())]
-fn load_games(file: &Path, #[tunable] max_skips: u64, #[tunable] chunk: NonZeroUsize) -> impl ChunkStep {
+fn load_games(
+    file: &Path,
+    #[tunable] max_skips: u64,
+    #[tunable] chunk: NonZeroUsize,
+) -> impl ChunkStep {
     read(Csv::<Game>::from(file).no_header())
         .skip(max_skips, when!(_))
         .process(count_missing_receptions_as_none::with())
@@ -116,8 +125,15 @@ mod tests {
         let players = test.file("players.csv", include_str!("../data/players.csv"));
         let games = test.file("games.csv", include_str!("../data/games.csv"));
         test.run(football::with(players, games, 0, crate::orders::CHUNK)).completed();
-        let rows: Vec<(String, i32, i32, i32)> =
-            test.query("SELECT id, year, rush_yards, receptions FROM player_summary ORDER BY id, year");
-        assert_eq!(rows, [("qb01".into(), 2025, -3, 0), ("rb02".into(), 2025, 171, 3), ("rb02".into(), 2026, 64, 2)]);
+        let rows: Vec<(String, i32, i32, i32)> = test
+            .query("SELECT id, year, rush_yards, receptions FROM player_summary ORDER BY id, year");
+        assert_eq!(
+            rows,
+            [
+                ("qb01".into(), 2025, -3, 0),
+                ("rb02".into(), 2025, 171, 3),
+                ("rb02".into(), 2026, 64, 2)
+            ]
+        );
     }
 }

@@ -24,7 +24,8 @@ pub fn import_order_files(
 ) -> JobResult {
     create_orders()?;
     let files = find_files(&pattern)?;
-    partition(files, |file| load(file, max_skips, chunk)).threads(threads.map(NonZeroUsize::get))?;
+    partition(files, |file| load(file, max_skips, chunk))
+        .threads(threads.map(NonZeroUsize::get))?;
     Ok(())
 }
 

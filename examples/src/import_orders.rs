@@ -7,7 +7,11 @@ use batch_core::prelude::*;
 use crate::orders::{Order, create_orders, price};
 
 #[step(chunk = chunk.get())]
-pub fn load(input: &Path, #[tunable] max_skips: u64, #[tunable] chunk: NonZeroUsize) -> impl ChunkStep {
+pub fn load(
+    input: &Path,
+    #[tunable] max_skips: u64,
+    #[tunable] chunk: NonZeroUsize,
+) -> impl ChunkStep {
     read(FileReader::<Order>::from(input))
         .skip(max_skips, when!(_))
         .process(price::with())
@@ -46,11 +50,18 @@ mod tests {
         let mut test = Test::new();
         let input = test.file("orders.csv", SAMPLE);
         let error = test.run(import_orders::with(input.clone(), 0, NonZeroUsize::MIN)).failed();
-        assert!(error.ends_with("orders.csv, line 4: the email \"chen.example.com\" has no @"), "{error}");
+        assert!(
+            error.ends_with("orders.csv, line 4: the email \"chen.example.com\" has no @"),
+            "{error}"
+        );
 
         let outcome = test.run(import_orders::with(input, 1, CHUNK));
-        assert_eq!(outcome.skips.iter().map(|skip| skip.stage).collect::<Vec<_>>(), [Stage::Process, Stage::Read]);
-        let rows: Vec<(i64, String, i64)> = test.query("SELECT id, country, total_cents FROM orders");
+        assert_eq!(
+            outcome.skips.iter().map(|skip| skip.stage).collect::<Vec<_>>(),
+            [Stage::Process, Stage::Read]
+        );
+        let rows: Vec<(i64, String, i64)> =
+            test.query("SELECT id, country, total_cents FROM orders");
         assert_eq!(rows, [(1, "DE".into(), 300), (5, "FR".into(), 3000)]);
     }
 }

@@ -52,13 +52,24 @@ pub fn price(order: Order) -> Result<Option<Priced>, PriceError> {
     if !email.contains('@') {
         return Err(PriceError::BadEmail(email));
     }
-    let total_cents = quantity.checked_mul(unit_cents).ok_or(PriceError::TooLarge { quantity, unit_cents })?;
+    let total_cents =
+        quantity.checked_mul(unit_cents).ok_or(PriceError::TooLarge { quantity, unit_cents })?;
     if country.is_ascii() {
         country.make_ascii_uppercase();
     } else {
         country = country.to_uppercase();
     }
-    Ok(Some(Priced { id, customer, email, country, quantity, unit_cents, total_cents, ordered_on, note }))
+    Ok(Some(Priced {
+        id,
+        customer,
+        email,
+        country,
+        quantity,
+        unit_cents,
+        total_cents,
+        ordered_on,
+        note,
+    }))
 }
 
 /// Creates `orders`, unless it exists.

@@ -19,7 +19,10 @@ fn the_writer_never_sees_an_empty_chunk() {
     for (items, chunks) in [(5, 3), (4, 2), (0, 0)] {
         let (world, mut test) = world_and_test();
         let counts = test.run(chunked::with(items, 2)).completed();
-        assert_eq!((counts.chunks, counts.read, counts.written), (chunks, items.into(), items.into()));
+        assert_eq!(
+            (counts.chunks, counts.read, counts.written),
+            (chunks, items.into(), items.into())
+        );
         assert_eq!(world.log().len() as u64, chunks);
     }
 }
@@ -77,7 +80,11 @@ fn state_is_restored_as_of_the_last_commit() {
 }
 
 #[processor]
-fn count_committed(row: Id, database: &Database, #[resource] world: &World) -> batch_core::Result<Id> {
+fn count_committed(
+    row: Id,
+    database: &Database,
+    #[resource] world: &World,
+) -> batch_core::Result<Id> {
     world.note(database.connect()?.query_one::<u32>("SELECT count(*) FROM ids", ())?);
     Ok(row)
 }
@@ -132,7 +139,10 @@ fn chunks_that_shared_a_transaction_with_a_failed_one_still_commit() {
         test.execute(table);
         let outcome = test.run(run_ahead::with(&id_file(&test, 1..=5000), 0));
         assert_eq!((outcome.status, outcome.counts.written), (Status::Failed, 3450), "{table}");
-        assert_eq!(test.query::<u32>("SELECT id FROM ids WHERE id <> 3456 ORDER BY id"), up_to(3450));
+        assert_eq!(
+            test.query::<u32>("SELECT id FROM ids WHERE id <> 3456 ORDER BY id"),
+            up_to(3450)
+        );
     }
 }
 

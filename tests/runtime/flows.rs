@@ -53,7 +53,8 @@ fn branching(number: u32, regions: Vec<String>) -> JobResult<usize> {
 fn failing_each_step_in_turn_gives_the_effects_of_a_clean_run() {
     for seed in 0..batch_tests::rounds(8) {
         let mut random = fastrand::Rng::with_seed(seed);
-        let regions = (0..random.usize(..4)).map(|_| ["north", "south", "skip"][random.usize(..3)].to_owned());
+        let regions = (0..random.usize(..4))
+            .map(|_| ["north", "south", "skip"][random.usize(..3)].to_owned());
         let call = branching::with(seed as u32 % 4, regions.collect());
         let (world, mut test) = world_and_test();
         let result = test.run(call.clone()).completed();
@@ -81,7 +82,10 @@ fn a_round_is_known_by_its_element() {
     let (world, mut test) = world_and_test();
     let names = |list: &str| list.split(' ').map(String::from).collect();
     world.fail("c", 1);
-    assert_eq!(test.run(each::with(names("a b a c"))).steps_run(), ["act[a]", "act[b]", "act[a~2]", "act[c]"]);
+    assert_eq!(
+        test.run(each::with(names("a b a c"))).steps_run(),
+        ["act[a]", "act[b]", "act[a~2]", "act[c]"]
+    );
     test.run(each::with(names("new c b a a"))).completed();
     assert_eq!(world.log(), ["a", "b", "a", "new", "c"]);
 }

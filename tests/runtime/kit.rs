@@ -94,5 +94,9 @@ impl Writer<u8> for Appender {
 #[test]
 #[should_panic = "after a crash at AfterWrite(1)"]
 fn a_writer_that_doubles_is_caught() {
-    Test::new().check_writer(b"abc", |test| Appender(test.path("out")), |test| std::fs::read(test.path("out")).unwrap());
+    Test::new().check_writer(
+        b"abc",
+        |test| Appender(test.path("out")),
+        |test| std::fs::read(test.path("out")).unwrap(),
+    );
 }

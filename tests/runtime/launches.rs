@@ -8,7 +8,10 @@ use batch_core::{ErrorKind, HistoryFilter};
 use crate::support::*;
 
 #[job]
-fn daily(day: u32, #[param(identifying = false)] note: Option<String>) -> JobResult<Option<String>> {
+fn daily(
+    day: u32,
+    #[param(identifying = false)] note: Option<String>,
+) -> JobResult<Option<String>> {
     act(&format!("day {day}"))?;
     Ok(note)
 }
@@ -27,9 +30,15 @@ fn a_completed_instance_never_runs_again_even_after_prune() {
     assert_eq!(app.prune(Duration::from_secs(3600)).unwrap(), 0);
     assert_eq!(app.prune(Duration::ZERO).unwrap(), 1);
     assert_eq!(kind(app.launch(daily::with(27, None))), ErrorKind::AlreadyComplete);
-    assert_eq!(app.launch(daily::with(28, Some("mended".into()))).unwrap().result.as_deref(), Some("mended"));
+    assert_eq!(
+        app.launch(daily::with(28, Some("mended".into()))).unwrap().result.as_deref(),
+        Some("mended")
+    );
     let history = app.open_repository().unwrap().history(&HistoryFilter::default()).unwrap();
-    assert_eq!(Vec::from_iter(history.iter().map(|run| (run.id, run.status))), [(3, Status::Completed), (2, Status::Failed)]);
+    assert_eq!(
+        Vec::from_iter(history.iter().map(|run| (run.id, run.status))),
+        [(3, Status::Completed), (2, Status::Failed)]
+    );
     assert_eq!(history[0].instance, history[1].instance);
 }
 
@@ -80,7 +89,9 @@ fn held(day: u32) -> JobResult {
 fn of_many_launches_at_once_one_runs() {
     let (world, app) = world_and_app();
     let launches: Vec<_> = (0..8).map(|_| app.start(held::with(1))).collect();
-    let refused = launches.iter().filter(|launch| launch.id().is_err_and(|error| error.kind() == ErrorKind::AlreadyRunning));
+    let refused = launches
+        .iter()
+        .filter(|launch| launch.id().is_err_and(|error| error.kind() == ErrorKind::AlreadyRunning));
     assert_eq!(refused.count(), 7);
     assert_eq!(kind(app.abandon(1)), ErrorKind::AlreadyRunning);
     world.note("release");

@@ -22,7 +22,10 @@ fn name(event: &Event<'_>) -> String {
 
 #[step(chunk = 1)]
 fn bumpy() -> impl ChunkStep {
-    read(numbers::with(3)).write(store::with()).retry(2, when!(error if error.contains('2'))).skip(1, when!(_))
+    read(numbers::with(3))
+        .write(store::with())
+        .retry(2, when!(error if error.contains('2')))
+        .skip(1, when!(_))
 }
 
 #[job]
@@ -73,7 +76,10 @@ fn a_failed_listener_is_reported_and_the_others_still_run() {
     assert_eq!(outcome.status, Status::Completed);
     assert_eq!(
         outcome.execution.warnings,
-        ["a listener failed on the end of step `quiet`: no mail server", "a listener failed on the end of step `quiet`: panicked: the job's listener broke"]
+        [
+            "a listener failed on the end of step `quiet`: no mail server",
+            "a listener failed on the end of step `quiet`: panicked: the job's listener broke"
+        ]
     );
 }
 

@@ -37,7 +37,11 @@ fn a_failure_repeats_nothing_and_a_crash_one_item_under_the_same_key() {
     assert_eq!(HashSet::<String>::from_iter(world.log()).len(), 10);
 
     test.run(mail::with()).completed();
-    assert_eq!(HashSet::<String>::from_iter(world.log()).len(), 20, "another instance has other keys");
+    assert_eq!(
+        HashSet::<String>::from_iter(world.log()).len(),
+        20,
+        "another instance has other keys"
+    );
 }
 
 #[processor(flat)]
@@ -104,7 +108,11 @@ fn meet_first(id: u32, barrier: &Barrier) -> u32 {
 
 #[step]
 fn need_company() -> impl ChunkStep {
-    read(numbers::with(20)).process(meet_first::with(Barrier::new(10))).concurrency(10).write(meet::with(Barrier::new(5))).concurrency(5)
+    read(numbers::with(20))
+        .process(meet_first::with(Barrier::new(10)))
+        .concurrency(10)
+        .write(meet::with(Barrier::new(5)))
+        .concurrency(5)
 }
 
 #[test]

@@ -16,7 +16,10 @@ fn slow_at_first(row: Id, #[resource] world: &World) -> Result<Id, String> {
 
 #[step(chunk = 10)]
 fn threaded(input: &Path) -> impl ChunkStep {
-    read(Csv::<Id>::from(input)).process(slow_at_first::with()).concurrency(4).write(Table::new("ids"))
+    read(Csv::<Id>::from(input))
+        .process(slow_at_first::with())
+        .concurrency(4)
+        .write(Table::new("ids"))
 }
 
 #[test]
@@ -112,14 +115,21 @@ fn a_stop_reaches_every_partition_and_starts_no_more() {
 }
 
 #[processor]
-fn stamp(id: u32, #[resource] times: &std::sync::Arc<std::sync::Mutex<Vec<std::time::Instant>>>) -> u32 {
+fn stamp(
+    id: u32,
+    #[resource] times: &std::sync::Arc<std::sync::Mutex<Vec<std::time::Instant>>>,
+) -> u32 {
     times.lock().unwrap().push(std::time::Instant::now());
     id
 }
 
 #[step]
 fn throttled() -> impl ChunkStep {
-    read(numbers::with(11)).process(stamp::with()).concurrency(5).rate(100, Duration::from_secs(1)).write(store::with())
+    read(numbers::with(11))
+        .process(stamp::with())
+        .concurrency(5)
+        .rate(100, Duration::from_secs(1))
+        .write(store::with())
 }
 
 #[test]

@@ -20,8 +20,15 @@ fn what_a_failed_write_had_inserted_is_rolled_back() {
     world.fail("write 4", ALWAYS);
     let outcome = test.run(skip_writes::with(5));
     assert_eq!(ids(&test), [1, 3, 5]);
-    let skips: Vec<_> = outcome.skips.iter().map(|skip| (skip.stage, skip.text(), skip.error.as_str())).collect();
-    assert_eq!(skips, [(Stage::Write, "2".into(), "write 2 failed"), (Stage::Write, "4".into(), "write 4 failed")]);
+    let skips: Vec<_> =
+        outcome.skips.iter().map(|skip| (skip.stage, skip.text(), skip.error.as_str())).collect();
+    assert_eq!(
+        skips,
+        [
+            (Stage::Write, "2".into(), "write 2 failed"),
+            (Stage::Write, "4".into(), "write 4 failed")
+        ]
+    );
 }
 
 #[writer(idempotent)]
@@ -76,13 +83,19 @@ fn a_restart_does_not_renew_the_allowance() {
         assert!(error.contains("line 7") && error.contains("limit of 2"), "{error}");
     }
     let outcome = test.run(limited::with(&input, 3));
-    assert_eq!((outcome.status, outcome.skips.len(), ids(&test)), (Status::Completed, 3, vec![1, 3, 5, 7]));
+    assert_eq!(
+        (outcome.status, outcome.skips.len(), ids(&test)),
+        (Status::Completed, 3, vec![1, 3, 5, 7])
+    );
 }
 
 #[step]
 fn two_rules(input: &Path) -> impl ChunkStep {
     let duplicates = SkipRule::new(2, when!(RecordError::Duplicate(_)));
-    read(Csv::<Id>::from(input)).write(Table::new("ids")).skip_rule(duplicates).skip(1, when!(RecordError::Refused(_)))
+    read(Csv::<Id>::from(input))
+        .write(Table::new("ids"))
+        .skip_rule(duplicates)
+        .skip(1, when!(RecordError::Refused(_)))
 }
 
 #[test]
@@ -96,7 +109,9 @@ fn each_rule_has_its_own_limit() {
 
 #[step]
 fn by_share(input: &Path, output: &Path, #[tunable] percent: f64) -> impl ChunkStep {
-    read(Csv::<Id>::from(input)).skip(Limit::percent(percent), when!(_)).write(CsvWriter::to(output))
+    read(Csv::<Id>::from(input))
+        .skip(Limit::percent(percent), when!(_))
+        .write(CsvWriter::to(output))
 }
 
 #[test]
@@ -119,7 +134,11 @@ fn a_missing_table_is_never_skipped_even_when_user_code_rewords_the_error() {
 }
 
 #[writer]
-fn store_and_count(id: &u32, transaction: &Transaction, #[resource] world: &World) -> Result<(), String> {
+fn store_and_count(
+    id: &u32,
+    transaction: &Transaction,
+    #[resource] world: &World,
+) -> Result<(), String> {
     transaction.execute("INSERT INTO ids VALUES ($1)", id).unwrap();
     world.note(transaction.query_one::<u32>("SELECT count(*) FROM ids", ()).unwrap());
     world.check("write")
@@ -145,7 +164,12 @@ fn each_attempt_starts_from_a_rollback_and_then_skip_gets_its_turn() {
 }
 
 #[processor]
-fn tally(id: u32, #[state] sum: &mut u32, transaction: &Transaction, #[resource] world: &World) -> Result<u32, String> {
+fn tally(
+    id: u32,
+    #[state] sum: &mut u32,
+    transaction: &Transaction,
+    #[resource] world: &World,
+) -> Result<u32, String> {
     *sum += id;
     transaction.execute("INSERT INTO ids VALUES ($1)", id).unwrap();
     world.check(format!("process {id}")).map(|()| *sum)
@@ -153,7 +177,11 @@ fn tally(id: u32, #[state] sum: &mut u32, transaction: &Transaction, #[resource]
 
 #[step]
 fn retry_processor() -> impl ChunkStep {
-    read(numbers::with(4)).process(tally::with()).retry(2, when!(_)).skip(1, when!(_)).write(refuse::with())
+    read(numbers::with(4))
+        .process(tally::with())
+        .retry(2, when!(_))
+        .skip(1, when!(_))
+        .write(refuse::with())
 }
 
 #[test]
@@ -216,9 +244,15 @@ fn load_and_reject(input: PathBuf, output: PathBuf) -> JobResult {
 fn a_later_step_reads_the_skips() {
     let (_, mut test) = world_and_test();
     let bad: Vec<_> = (0..450).map(|index| format!("x{index}")).collect();
-    let call = load_and_reject::with(id_file(&test, bad.iter().flat_map(|bad| ["1", bad])), test.path("rejects.csv"));
+    let call = load_and_reject::with(
+        id_file(&test, bad.iter().flat_map(|bad| ["1", bad])),
+        test.path("rejects.csv"),
+    );
     test.fail::<reject>(Point::Item(300));
     test.run(call.clone()).failed();
     test.run(call).completed();
-    assert_eq!(std::fs::read_to_string(test.path("rejects.csv")).unwrap(), format!("id\n{}\n", bad.join("\n")));
+    assert_eq!(
+        std::fs::read_to_string(test.path("rejects.csv")).unwrap(),
+        format!("id\n{}\n", bad.join("\n"))
+    );
 }

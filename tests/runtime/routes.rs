@@ -75,7 +75,10 @@ fn a_stop_cannot_be_caught() {
 }
 
 #[job]
-fn adjustable(#[param(identifying = false)] last: u32, #[param(identifying = false)] detour: bool) -> JobResult {
+fn adjustable(
+    #[param(identifying = false)] last: u32,
+    #[param(identifying = false)] detour: bool,
+) -> JobResult {
     if detour {
         act("detour")?;
     } else {
@@ -92,7 +95,10 @@ fn other_arguments_are_refused_only_once_the_step_has_committed() {
     test.run(adjustable::with(9, false)).failed();
     assert!(test.run(adjustable::with(4, false)).failed().contains("write 3 failed"));
     let error = test.run(adjustable::with(6, false)).failed();
-    assert!(error.contains("`last` = 4, and would now get 6") && error.contains("--accept-changes"), "{error}");
+    assert!(
+        error.contains("`last` = 4, and would now get 6") && error.contains("--accept-changes"),
+        "{error}"
+    );
     test.run(Launch::restart(3).accept_changes()).completed();
     assert_eq!(ids(&test), up_to(6));
 }
@@ -102,7 +108,11 @@ fn a_route_that_leaves_a_half_done_step_is_refused_before_it_does_anything() {
     let (world, mut test) = world_and_test();
     test.crash::<load>(Point::AfterCommit(1));
     test.run(adjustable::with(4, false));
-    assert!(test.run(adjustable::with(4, true)).failed().contains("step `load` has committed part of its work"));
+    assert!(
+        test.run(adjustable::with(4, true))
+            .failed()
+            .contains("step `load` has committed part of its work")
+    );
     assert!(world.log().is_empty());
     test.run(Launch::restart(2).accept_changes()).completed();
     assert_eq!(world.log(), ["detour"]);
@@ -193,7 +203,12 @@ fn stored_values_that_no_longer_decode_are_refused_by_name() {
 fn two_jobs_of_one_name_are_refused_before_anything_runs() {
     let (_, app) = world_and_app();
     let app = app.job::<before::nightly>().job::<other_state::nightly>();
-    assert!(app.launch(before::nightly::with()).unwrap_err().to_string().contains("both be stored as `nightly`"));
+    assert!(
+        app.launch(before::nightly::with())
+            .unwrap_err()
+            .to_string()
+            .contains("both be stored as `nightly`")
+    );
     assert!(app.open_repository().is_err());
 }
 

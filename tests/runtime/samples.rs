@@ -15,13 +15,19 @@ struct Trade {
 
 #[step(chunk = 3)]
 fn load_trades(input: &Path) -> impl ChunkStep {
-    read(Csv::<Trade>::from(input).no_header()).skip(1, when!(_)).write(Table::new("trades")).skip(1, when!(_))
+    read(Csv::<Trade>::from(input).no_header())
+        .skip(1, when!(_))
+        .write(Table::new("trades"))
+        .skip(1, when!(_))
 }
 
 #[test]
 #[ignore = "needs the public data"]
 fn the_skip_samples_give_their_totals() {
-    for (file, written, total, stages) in [("input1.txt", 7, 340.45, &[Stage::Read, Stage::Write][..]), ("input2.txt", 5, 270.75, &[])] {
+    for (file, written, total, stages) in [
+        ("input1.txt", 7, 340.45, &[Stage::Read, Stage::Write][..]),
+        ("input2.txt", 5, 270.75, &[]),
+    ] {
         let mut test = Test::new();
         test.execute("CREATE TABLE trades (isin TEXT, quantity INTEGER, price REAL, customer TEXT CHECK (customer <> 'customer6'))");
         let outcome = test.run(load_trades::with(&public_data("skip").join(file)));

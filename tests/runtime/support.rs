@@ -104,9 +104,15 @@ pub fn numbers(last: u32) -> impl Iterator<Item = u32> {
 
 /// Inserts each id, and only then asks the world whether `write N` fails.
 #[writer]
-pub fn store(ids: &[u32], transaction: &Transaction, #[resource] world: &World) -> Result<(), String> {
+pub fn store(
+    ids: &[u32],
+    transaction: &Transaction,
+    #[resource] world: &World,
+) -> Result<(), String> {
     for id in ids {
-        transaction.execute("INSERT INTO ids VALUES ($1)", id).map_err(|error| error.to_string())?;
+        transaction
+            .execute("INSERT INTO ids VALUES ($1)", id)
+            .map_err(|error| error.to_string())?;
     }
     ids.iter().try_for_each(|id| world.check(format!("write {id}")))
 }

@@ -22,7 +22,11 @@ fn import(last: u32) -> JobResult {
 }
 
 fn app(world: &World, repository: &Database, target: &Database) -> App {
-    App::new().job::<import>().resource(world.clone()).repository(repository.clone()).database(target.clone())
+    App::new()
+        .job::<import>()
+        .resource(world.clone())
+        .repository(repository.clone())
+        .database(target.clone())
 }
 
 fn dies_just_after_its_first_commit(target: Database) {
@@ -37,7 +41,9 @@ fn notices_a_lost_repository(target: Database) {
     let (world, target) = (World::default(), with_table(target));
     app(&world, &Database::in_memory(), &target).launch(import::with(3)).unwrap();
     let second = app(&world, &Database::in_memory(), &target);
-    assert!(second.launch(import::with(3)).unwrap_err().to_string().contains("deleted or replaced"));
+    assert!(
+        second.launch(import::with(3)).unwrap_err().to_string().contains("deleted or replaced")
+    );
     assert_eq!(rows(&target), up_to(3));
     second.launch(Launch::from(import::with(3)).afresh()).unwrap();
     assert_eq!(rows(&target).len(), 6);
@@ -46,7 +52,8 @@ fn notices_a_lost_repository(target: Database) {
 fn notices_a_swap_and_a_restore(target: Database) {
     let (world, repository, target) = (World::default(), Database::in_memory(), with_table(target));
     let sql = |sql| target.connect().unwrap().execute_batch(sql).unwrap();
-    let launch = |target| app(&world, &repository, target).launch(import::with(8)).unwrap_err().to_string();
+    let launch =
+        |target| app(&world, &repository, target).launch(import::with(8)).unwrap_err().to_string();
     world.fail("write 3", 1);
     world.fail("write 7", 1);
     launch(&target);
@@ -56,7 +63,9 @@ fn notices_a_swap_and_a_restore(target: Database) {
     let other = with_table(Database::in_memory());
     assert!(launch(&other).contains("is not the database that this step has written to"));
     assert!(launch(&repository).contains("is not the database that this step has written to"));
-    sql("DELETE FROM ids WHERE id > 2; DELETE FROM _batch_checkpoint; INSERT INTO _batch_checkpoint SELECT * FROM backup");
+    sql(
+        "DELETE FROM ids WHERE id > 2; DELETE FROM _batch_checkpoint; INSERT INTO _batch_checkpoint SELECT * FROM backup",
+    );
     assert!(launch(&target).contains("restored from a backup"));
     app(&world, &repository, &target).launch(Launch::restart(1).accept_changes()).unwrap();
     assert_eq!((rows(&target), rows(&other)), (up_to(8), vec![]));
@@ -101,9 +110,14 @@ fn restock() -> JobResult {
 #[test]
 fn a_named_database_is_used_and_one_that_cannot_be_opened_fails_its_step() {
     let (world, app) = world_and_app();
-    assert!(app.launch(restock::with()).unwrap_err().to_string().contains("BATCH_DATABASE_WAREHOUSE"));
+    assert!(
+        app.launch(restock::with()).unwrap_err().to_string().contains("BATCH_DATABASE_WAREHOUSE")
+    );
     let folder = tempfile::tempdir().unwrap();
-    app.clone().named_database("warehouse", Database::sqlite(folder.path())).launch(restock::with()).unwrap_err();
+    app.clone()
+        .named_database("warehouse", Database::sqlite(folder.path()))
+        .launch(restock::with())
+        .unwrap_err();
     assert_eq!(world.log(), ["alert"]);
     let warehouse = with_table(Database::in_memory());
     app.named_database("warehouse", warehouse.clone()).launch(restock::with()).unwrap();
