@@ -22,10 +22,16 @@ macro_rules! on_both {
 
 mod addresses;
 mod connections;
+#[cfg(target_os = "linux")]
+mod memory;
 mod postgres_server;
+mod query;
+mod round_trips;
 mod sqlite_file;
+mod table;
 
 use batch_core::database::{Connection, Database, Dialect};
+use batch_core::testing::Test;
 
 /// Runs a script, written with PostgreSQL's name for bytes, and returns the connection.
 fn prepare(database: &Database, sql: &str) -> Connection {
@@ -33,6 +39,12 @@ fn prepare(database: &Database, sql: &str) -> Connection {
     let bytes = if database.dialect() == Dialect::Sqlite { "BLOB" } else { "BYTEA" };
     connection.execute_batch(&sql.replace("BYTEA", bytes)).unwrap();
     connection
+}
+
+/// A test whose steps use this database, once the script has run there.
+fn test_on(database: &Database, sql: &str) -> Test {
+    prepare(database, sql);
+    Test::new().on(database.clone())
 }
 
 #[track_caller]

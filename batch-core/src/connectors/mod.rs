@@ -24,4 +24,4 @@ pub use output::{
 pub use group_by::{Grouped, Groups};
 pub use input::*;
 pub use tasklets::*;
-pub use sql::{Query, Statement, Table};
+pub use sql::{KeyRange, Query, Statement, Table, execute_sql, key_ranges};

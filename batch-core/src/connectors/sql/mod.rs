@@ -3,10 +3,12 @@
 mod keys;
 mod query;
 mod statement;
+mod steps;
 mod table;
 
 pub use query::{Query, QueryPosition};
 pub use statement::Statement;
+pub use steps::{KeyRange, execute_sql, key_ranges};
 pub use table::Table;
 
 /// A table's or column's name, as SQL that can mean nothing else.

@@ -1,6 +1,6 @@
 //! One connection to a PostgreSQL server.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, RefCell, RefMut};
 use std::sync::Arc;
 
 use postgres::error::SqlState;
@@ -53,10 +53,14 @@ impl PostgresDriver {
         self.with_client(|client| work(client).map_err(explain))
     }
 
-    pub fn with_client<T>(&self, work: impl FnOnce(&mut Client) -> Result<T>) -> Result<T> {
-        let mut client = self.client.try_borrow_mut().map_err(|_| {
+    pub fn client(&self) -> Result<RefMut<'_, Client>> {
+        self.client.try_borrow_mut().map_err(|_| {
             Error::new("the transaction cannot be used inside its own `postgres` call. Use the client there")
-        })?;
+        })
+    }
+
+    fn with_client<T>(&self, work: impl FnOnce(&mut Client) -> Result<T>) -> Result<T> {
+        let mut client = self.client()?;
         // The failure may come from a statement that was prepared before its table changed.
         work(&mut client).inspect_err(|error| {
             if error.record().is_none() {

@@ -8,7 +8,7 @@ use jiff::civil::Date;
 use postgres::types::Type;
 use serde::Serialize;
 
-use super::postgres::Rejection;
+use super::rejection::Rejection;
 use super::shape::{Row, Shape};
 use crate::database::Value;
 use crate::database::postgresql::write::{base_type, write_text};
@@ -55,9 +55,10 @@ impl Copy {
     ) -> Result<usize, Rejection> {
         let mut sent = 0;
         let outcome = self.send_counting(items, shape, driver, &mut sent);
-        outcome.map(|()| sent).map_err(|Rejection { error, suspect }| {
+        outcome.map(|()| sent).map_err(|mut rejection| {
             self.prefers_text = false;
-            Rejection { error, suspect: suspect.map(|index| sent + index) }
+            rejection.suspect = rejection.suspect.map(|index| sent + index);
+            rejection
         })
     }
 
@@ -121,40 +122,27 @@ impl Stream<'_> {
         mut append: impl FnMut(&T, &mut Vec<u8>) -> Result<bool>,
     ) -> Result<usize, Rejection> {
         let prepared = driver.prepare(self.sql)?;
-        let (mut sent, mut suspect) = (0, None);
-        let outcome = driver.with_client(|client| {
-            let mut writer = client.copy_in(&prepared.statement).map_err(explain)?;
-            buffer.clear();
-            buffer.extend(self.header);
-            for item in items {
-                let start = buffer.len();
-                if !append(item, buffer).inspect_err(|_| suspect = Some(sent))? {
-                    buffer.truncate(start);
-                    break;
-                }
-                sent += 1;
-                if buffer.len() >= PIECE {
-                    writer.write_all(buffer).and_then(|()| writer.flush()).map_err(explain_io)?;
-                    buffer.clear();
-                }
+        let mut client = driver.client()?;
+        let mut writer = client.copy_in(&prepared.statement)?;
+        let mut sent = 0;
+        buffer.clear();
+        buffer.extend(self.header);
+        for item in items {
+            let start = buffer.len();
+            if !append(item, buffer).map_err(|error| Rejection::at(sent, error))? {
+                buffer.truncate(start);
+                break;
             }
-            buffer.extend(self.trailer);
-            writer.write_all(buffer).map_err(explain_io)?;
-            writer.finish().map_err(|error| {
-                suspect = self.suspect(&error);
-                explain(error)
-            })
-        });
-        outcome.map(|_| sent).map_err(|error| Rejection { error, suspect })
-    }
-
-    /// The row in a context such as `COPY orders, line 7`, in any language. A wrong guess only costs time.
-    fn suspect(&self, error: &postgres::Error) -> Option<usize> {
-        let (_, after_name) =
-            error.as_db_error()?.where_()?.lines().last()?.split_once(self.table)?;
-        let line =
-            after_name.split(|c: char| !c.is_ascii_digit()).find(|digits| !digits.is_empty())?;
-        line.parse::<usize>().ok()?.checked_sub(1)
+            sent += 1;
+            if buffer.len() >= PIECE {
+                writer.write_all(buffer).and_then(|()| writer.flush()).map_err(explain_io)?;
+                buffer.clear();
+            }
+        }
+        buffer.extend(self.trailer);
+        writer.write_all(buffer).map_err(explain_io)?;
+        writer.finish().map_err(|error| Rejection::of_copy(error, self.table))?;
+        Ok(sent)
     }
 }
 

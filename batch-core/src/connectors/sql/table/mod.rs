@@ -4,6 +4,8 @@
 mod copy;
 #[cfg(feature = "postgres")]
 mod postgres;
+#[cfg(feature = "postgres")]
+mod rejection;
 mod shape;
 mod sqlite;
 mod sqlite_column;

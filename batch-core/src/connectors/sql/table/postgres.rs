@@ -1,17 +1,17 @@
 //! Inserts into PostgreSQL: by COPY where that means the same as INSERT, else many rows a statement.
 
-use postgres::error::SqlState;
 use postgres::types::Type;
 use serde::{Deserialize, Serialize};
 
 use super::copy::Copy;
+use super::rejection::Rejection;
 use super::shape::{Row, Shape};
 use super::{Duplicates, Refusal, Target};
 use crate::connectors::sql::quote_all;
+use crate::database::postgresql::PostgresDriver;
 use crate::database::postgresql::write::Parameter;
-use crate::database::postgresql::{PostgresDriver, explain};
 use crate::database::{Dialect, Transaction, Value, Values};
-use crate::{Error, RecordError, Result};
+use crate::{Error, Result};
 
 const GROUP_VALUES: usize = 4096;
 /// The rows to send at once just after a refusal, since all that were sent with the next are wasted.
@@ -19,6 +19,7 @@ const NARROWEST_WINDOW: usize = 256;
 
 pub(super) struct Insert {
     method: Method,
+    columns: Vec<String>,
     /// Checks the deferred constraints now. At the commit no record could be blamed or skipped.
     check_deferred: Option<String>,
     /// The most rows to send at once.
@@ -28,18 +29,6 @@ pub(super) struct Insert {
 enum Method {
     Copy(Copy),
     Statement { head: String, tail: String, columns: usize },
-}
-
-/// A failed attempt, and the row that the server pointed at.
-pub(super) struct Rejection {
-    pub error: Error,
-    pub suspect: Option<usize>,
-}
-
-impl From<Error> for Rejection {
-    fn from(error: Error) -> Self {
-        Self { error, suspect: None }
-    }
 }
 
 #[derive(Deserialize)]
@@ -94,7 +83,7 @@ impl Insert {
         let check_deferred = relation.deferred.map(|names| {
             format!("SET CONSTRAINTS {names} IMMEDIATE; SET CONSTRAINTS {names} DEFERRED")
         });
-        Ok(Self { method, check_deferred, window: usize::MAX })
+        Ok(Self { method, columns: names, check_deferred, window: usize::MAX })
     }
 
     /// Writes the first items, as far as they have this shape, and returns their number.
@@ -116,14 +105,13 @@ impl Insert {
                 _ => self.method.size((bad_until - done).div_ceil(2)),
             };
             transaction.savepoint();
-            let mut named = None;
             let outcome = transaction.with_postgres(|driver| {
-                self.send(&items[done..done + size], shape, driver).map_err(|rejection| {
-                    named = rejection.suspect;
-                    rejection.error
-                })
+                match self.send(&items[done..done + size], shape, driver) {
+                    Err(rejection) if rejection.error.record().is_none() => Err(rejection.error),
+                    outcome => Ok(outcome),
+                }
             });
-            match outcome {
+            match outcome.unwrap_or_else(|error| Err(error.into())) {
                 Ok(sent) => {
                     transaction.release()?;
                     done += sent;
@@ -132,21 +120,38 @@ impl Insert {
                         break;
                     }
                 }
-                Err(error) => {
+                Err(rejection) => {
                     let undone = transaction.roll_back_to_savepoint();
-                    if error.record().is_none() {
-                        return Err(error.into());
+                    if rejection.error.record().is_none() {
+                        return Err(rejection.error.into());
                     }
                     undone?;
                     self.window = NARROWEST_WINDOW;
                     if size == 1 {
-                        return Err(Refusal::at(done, error));
+                        return Err(Refusal::at(
+                            done,
+                            self.name_column(rejection, &items[done], shape),
+                        ));
                     }
-                    (bad_until, suspect) = (done + size, named.map(|index| done + index));
+                    (bad_until, suspect) =
+                        (done + size, rejection.suspect.map(|index| done + index));
                 }
             }
         }
         Ok(done)
+    }
+
+    fn name_column(&self, rejection: Rejection, item: &impl Serialize, shape: &mut Shape) -> Error {
+        let mut values = Values::default();
+        match (
+            rejection.column(&self.columns),
+            shape.fill(&mut Appender { values: &mut values, start: 0 }, item),
+        ) {
+            (Some(index), Ok(true)) => {
+                values.get(index).misfit(&self.columns[index], rejection.error)
+            }
+            _ => rejection.error,
+        }
     }
 
     /// Sends the first items, as far as they have this shape, and returns their number.
@@ -164,7 +169,7 @@ impl Insert {
                 for item in items {
                     let start = values.len();
                     let filled = shape.fill(&mut Appender { values: &mut values, start }, item);
-                    if !filled.map_err(|error| Rejection { error, suspect: Some(rows) })? {
+                    if !filled.map_err(|error| Rejection::at(rows, error))? {
                         break;
                     }
                     rows += 1;
@@ -198,18 +203,13 @@ impl Method {
     }
 }
 
-fn insert(sql: &str, values: &Values, driver: &PostgresDriver) -> Result<()> {
+fn insert(sql: &str, values: &Values, driver: &PostgresDriver) -> Result<(), Rejection> {
     let prepared = driver.prepare(sql)?;
     let arguments: Vec<_> =
         (0..prepared.statement.params().len()).map(|index| Parameter(values.get(index))).collect();
     let arguments: Vec<_> = arguments.iter().map(|argument| argument as _).collect();
-    driver.with_client(|client| match client.execute(&prepared.statement, &arguments) {
-        // An upsert cannot change one row twice in a statement. Narrowing down parts the two items.
-        Err(error) if error.code() == Some(&SqlState::CARDINALITY_VIOLATION) => {
-            Err(RecordError::Refused(explain(error).to_string()).into())
-        }
-        outcome => outcome.map(drop).map_err(explain),
-    })
+    driver.client()?.execute(&prepared.statement, &arguments)?;
+    Ok(())
 }
 
 fn placeholders(rows: usize, columns: usize) -> String {

@@ -13,6 +13,9 @@ use crate::{RecordError, Result};
 
 /// Values to a statement. More would spread its fixed cost further, but outgrow the processor's cache.
 const GROUP_VALUES: usize = 512;
+/// Texts to a statement. SQLite copies each: into one of a connection's 123 ready buffers while they
+/// last, and after that through its allocator, which costs more than a longer statement saves.
+const GROUP_TEXTS: usize = 112;
 
 pub(super) struct Insert {
     columns: Vec<Column>,
@@ -25,8 +28,8 @@ pub(super) struct Insert {
 /// What a statement leaves behind when one of its rows is refused.
 #[derive(Clone, Copy, PartialEq)]
 enum Aftermath {
-    /// The rows before that one. `OR FAIL` asks for this, as it spares SQLite a copy of every page
-    /// that the statement touches; but it would override a table's own rules and those of its triggers.
+    /// The rows before that one. `OR FAIL` asks for this, which shows the culprit at no cost; but it
+    /// would override a table's own rules and those of its triggers.
     EarlierRows,
     Nothing,
     Unknown,
@@ -43,7 +46,7 @@ impl Insert {
         let all_names: Vec<_> = all.iter().map(|(name, _)| name.as_str()).collect();
         let chosen = target.match_columns(shape, &all_names, Dialect::Sqlite)?;
         let names: Vec<_> = chosen.iter().map(|&index| all[index].0.clone()).collect();
-        let columns =
+        let columns: Vec<_> =
             chosen.iter().map(|&index| Column::new(all[index].0.clone(), &all[index].1)).collect();
 
         let definition = definition(&target.name, transaction)?;
@@ -73,7 +76,8 @@ impl Insert {
                 (&target.name, quote_all(&names), vec![row.as_str(); rows].join(","));
             format!("{verb} INTO {table} ({columns}) VALUES {values} {on_conflict} {returning}")
         };
-        let group = (GROUP_VALUES / names.len()).max(1);
+        let texts = columns.iter().filter(|column| !column.holds_numbers()).count();
+        let group = (GROUP_VALUES / names.len()).min(GROUP_TEXTS / texts.max(1)).max(1);
         Ok(Self { columns, group, group_sql: sql(group), single_sql: sql(1), aftermath })
     }
 

@@ -45,6 +45,10 @@ impl Column {
         Self { name, affinity }
     }
 
+    pub fn holds_numbers(&self) -> bool {
+        matches!(self.affinity, Affinity::Integer | Affinity::Real)
+    }
+
     #[inline(always)]
     pub fn bind(
         &self,

@@ -1,0 +1,68 @@
+//! A failed write to PostgreSQL, and what the error's context tells of the row and column at fault.
+
+use postgres::error::SqlState;
+
+use crate::database::postgresql::explain;
+use crate::{Error, RecordError};
+
+pub(super) struct Rejection {
+    pub error: Error,
+    /// The row that is probably at fault. A wrong guess only costs time.
+    pub suspect: Option<usize>,
+    /// Such as `COPY orders, line 7, column id` or `unnamed portal parameter $2`, in the server's language.
+    bad_value_at: Option<String>,
+}
+
+impl Rejection {
+    pub fn at(suspect: usize, error: Error) -> Self {
+        Self { suspect: Some(suspect), ..error.into() }
+    }
+
+    pub fn of_copy(error: postgres::Error, table: &str) -> Self {
+        let after_name = place(&error).and_then(|place| place.split_once(table));
+        let suspect = after_name.and_then(|(_, rest)| first_index(rest));
+        Self { suspect, ..error.into() }
+    }
+
+    /// Which of a lone row's columns the server could not read.
+    pub fn column(&self, names: &[String]) -> Option<usize> {
+        let place = self.bad_value_at.as_ref()?;
+        let named =
+            (0..names.len()).filter(|&index| place.ends_with(&format!(" {}", names[index])));
+        let numbered =
+            || first_index(place.split_once('$')?.1).filter(|&index| index < names.len());
+        named.max_by_key(|&index| names[index].len()).or_else(numbered)
+    }
+}
+
+/// The outermost context, without the value that it may quote.
+fn place(error: &postgres::Error) -> Option<&str> {
+    let context = error.as_db_error()?.where_()?;
+    context.split(": ").next()?.lines().last()
+}
+
+/// The first number in the text, which counts from 1, as an index.
+fn first_index(text: &str) -> Option<usize> {
+    let digits = text.split(|c: char| !c.is_ascii_digit()).find(|digits| !digits.is_empty())?;
+    digits.parse::<usize>().ok()?.checked_sub(1)
+}
+
+impl From<Error> for Rejection {
+    fn from(error: Error) -> Self {
+        Self { error, suspect: None, bad_value_at: None }
+    }
+}
+
+impl From<postgres::Error> for Rejection {
+    fn from(error: postgres::Error) -> Self {
+        let is_bad_value = error.code().is_some_and(|code| code.code().starts_with("22"));
+        let bad_value_at = place(&error).filter(|_| is_bad_value).map(str::to_owned);
+        let error = if error.code() == Some(&SqlState::CARDINALITY_VIOLATION) {
+            // An upsert cannot change one row twice in a statement. Narrowing down parts the two items.
+            RecordError::Refused(explain(error).to_string()).into()
+        } else {
+            explain(error)
+        };
+        Self { error, suspect: None, bad_value_at }
+    }
+}
