@@ -4,7 +4,7 @@ use super::{Context, Description, Effects, Fault, StageError, Stored};
 #[diagnostic::on_unimplemented(
     message = "this is not a processor of `{In}`, the items that the stage before it gives",
     label = "needs to take `{In}` or `&{In}`",
-    note = "a processor is a function marked `#[processor]`, whose first parameter is the item"
+    note = "a processor is a function marked `#[processor]`, whose first parameter is the item. It is passed as `name::with(…)`"
 )]
 pub trait Processor<In>: Sync {
     /// What it makes.

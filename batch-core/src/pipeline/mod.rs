@@ -25,3 +25,19 @@ pub trait ChunkStep {
     #[doc(hidden)]
     fn run(self, chunk: usize, step: &StepRun<'_>) -> Result<()>;
 }
+
+/// `T`, once rustc knows `Stage`, which is a type of the stage just added.
+///
+/// If that stage does not fit, the rest of the pipeline has no type, and the mistake is reported
+/// once instead of again at each later call.
+pub type Once<Stage, T> = <Stage as Known>::Then<T>;
+
+/// See [`Once`].
+pub trait Known {
+    /// `T`.
+    type Then<T>;
+}
+
+impl<Stage> Known for Stage {
+    type Then<T> = T;
+}

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use super::Pipeline;
+use super::{Once, Pipeline};
 use crate::executor::{Chain, ProcessorStage, ReaderStage, Then, WriterStage};
 use crate::item::{ConcurrentProcessor, Processor, Reader, Writer};
 use crate::policy::Rate;
@@ -76,12 +76,15 @@ impl<R: Reader, C: Chain<R::Item, Out = T>, P: Processor<T>, T: Send + 'static>
     pub fn process<Q: Processor<P::Out>>(
         self,
         processor: Q,
-    ) -> Processing<R, Then<C, P, T>, Q, P::Out> {
+    ) -> Once<Q::Error, Processing<R, Then<C, P, T>, Q, P::Out>> {
         Processing::new(self.reader, self.chain, processor)
     }
 
     /// Ends the pipeline with its writer.
-    pub fn write<W: Writer<P::Out>>(self, writer: W) -> Pipeline<R, Then<C, P, T>, W, P::Out> {
+    pub fn write<W: Writer<P::Out>>(
+        self,
+        writer: W,
+    ) -> Once<W::Error, Pipeline<R, Then<C, P, T>, W, P::Out>> {
         Pipeline { reader: self.reader, chain: self.chain, writer: WriterStage::new(writer) }
     }
 }

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use super::{Pipeline, Processing};
+use super::{Once, Pipeline, Processing};
 use crate::executor::{ReaderStage, WriterStage};
 use crate::item::{Processor, Reader, Rewind, Writer};
 use crate::policy::Rate;
@@ -21,7 +21,7 @@ use crate::{Limit, Retry, RetryRule, SkipRule};
 ///     read(Csv::<Order>::from(csv)).skip(10, when!(_)).write(Table::new("orders"))
 /// }
 /// ```
-pub fn read<R: Reader>(reader: R) -> Reading<R> {
+pub fn read<R: Reader>(reader: R) -> Once<R::Error, Reading<R>> {
     Reading(ReaderStage::new(reader))
 }
 
@@ -67,12 +67,18 @@ impl<R: Reader> Reading<R> {
     }
 
     /// Adds a processor.
-    pub fn process<P: Processor<R::Item>>(self, processor: P) -> Processing<R, (), P, R::Item> {
+    pub fn process<P: Processor<R::Item>>(
+        self,
+        processor: P,
+    ) -> Once<P::Error, Processing<R, (), P, R::Item>> {
         Processing::new(self.0, (), processor)
     }
 
     /// Ends the pipeline with its writer.
-    pub fn write<W: Writer<R::Item>>(self, writer: W) -> Pipeline<R, (), W, R::Item> {
+    pub fn write<W: Writer<R::Item>>(
+        self,
+        writer: W,
+    ) -> Once<W::Error, Pipeline<R, (), W, R::Item>> {
         Pipeline { reader: self.0, chain: (), writer: WriterStage::new(writer) }
     }
 }

@@ -25,8 +25,10 @@ pub use skip::{Limit, SkipRule};
 macro_rules! when {
     ($pattern:pat $(if $guard:expr)? $(,)?) => {
         |error| {
-            // A mistyped bare variant would be a binding that matches every error.
-            #[deny(non_snake_case)]
+            #[deny(
+                non_snake_case,
+                reason = "no variant of this name is in scope, so it would match every error. Write `TheError::Variant`"
+            )]
             #[allow(unreachable_patterns, clippy::match_like_matches_macro)]
             match error {
                 $pattern $(if $guard)? => true,
