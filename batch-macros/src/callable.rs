@@ -94,7 +94,7 @@ impl<'a> Callable<'a> {
         let (mut assertions, mut aliases) = (Vec::new(), Vec::new());
         for argument in &self.arguments {
             let (owned, stored) = (argument.owned(), &argument.stored);
-            let check = if self.function.attribute == "job" { "parameter" } else { "argument" };
+            let check = if self.function.attribute == "job" { "JobParameter" } else { "Argument" };
             assertions.push(paths::check(check, &argument.parameter.ty, owned.clone()));
             let checked = paths::checked(&owned, &quote!(__CHECKED));
             aliases.push(quote!(type #stored = #checked;));
@@ -117,7 +117,7 @@ impl<'a> Callable<'a> {
     }
 
     /// `with`, and what lets a job's body call this. They refer to `__Output`.
-    pub fn calls(&self, unit: &TokenStream) -> TokenStream {
+    pub fn calls(&self, unit: &TokenStream, nesting: &TokenStream) -> TokenStream {
         let (private, name) = (paths::private(), self.function.name());
         let parameters = self.arguments.iter().map(|Argument { ident, parameter, .. }| {
             let ty = types::with_lifetime(&parameter.ty, "'__call");
@@ -138,8 +138,10 @@ impl<'a> Callable<'a> {
                     #private::Call::new(<Self as #private::StepOrJob>::UNIT, #private::arguments([#(#encoded),*]))
                 }
             }
+            #[diagnostic::do_not_recommend]
             impl #private::StepOrJob for #name {
                 const UNIT: #private::Unit = #unit;
+                #nesting
             }
         }
     }

@@ -8,7 +8,7 @@ use syn::{
 };
 
 use crate::options::{closest, listed};
-use crate::types;
+use crate::{paths, types};
 
 /// A marked function, with the markers taken off its parameters.
 pub struct Function {
@@ -52,8 +52,9 @@ pub fn expand(
     expanded.unwrap_or_else(|error| {
         // As the type's definition, the error also silences rustc wherever the type is used.
         let (visibility, name, error) = (&item.vis, &item.sig.ident, error.into_compile_error());
-        let item = keep(&item);
-        quote!(#[allow(non_camel_case_types)] #visibility type #name = #error; #item)
+        let (unknown, item) = (paths::checked(&quote!(()), &quote!({ (#error) })), keep(&item));
+        let unlinted = paths::unlinted();
+        quote!(#unlinted #visibility type #name = #unknown; #item)
     })
 }
 

@@ -75,10 +75,9 @@ impl<'a> Roles<'a> {
 
     /// Statements that compile if the state and the resources have fit types.
     pub fn checks(&self) -> TokenStream {
-        let private = paths::private();
         let checks = self.0.iter().filter_map(|(role, _)| match role {
-            Role::State(ty) => Some(quote!(#private::checks::state::<#ty>();)),
-            Role::Resource(ty) => Some(quote!(#private::checks::resource::<#ty>();)),
+            Role::State(ty) => Some(paths::check("State", ty, ty.to_token_stream())),
+            Role::Resource(ty) => Some(paths::check("Shared", ty, ty.to_token_stream())),
             _ => None,
         });
         checks.collect()

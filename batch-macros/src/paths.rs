@@ -35,7 +35,7 @@ pub fn over(user: &impl ToTokens, generated: TokenStream) -> TokenStream {
 /// A statement that compiles if the type passes the named check, and else blames the user's tokens.
 pub fn check(check: &str, user: &impl ToTokens, ty: TokenStream) -> TokenStream {
     let (private, check, ty) = (private(), Ident::new(check, Span::call_site()), over(user, ty));
-    quote!(#private::checks::#check::<#ty>();)
+    quote!(<#ty as #private::checks::#check>::MET;)
 }
 
 /// The type, unless the constant fails to compile: then rustc reports nothing more about it.
@@ -61,7 +61,7 @@ pub fn unlinted() -> TokenStream {
     quote! {
         #[allow(
             dead_code, deprecated, missing_debug_implementations, non_camel_case_types,
-            unreachable_pub, unused_imports, unused_qualifications, unused_variables,
+            unreachable_pub, unused_imports, unused_parens, unused_qualifications, unused_variables, path_statements,
             clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction
         )]
     }

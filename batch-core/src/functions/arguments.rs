@@ -1,7 +1,7 @@
 //! The configuration and resources that a stage holds for its function.
 
 use std::any::TypeId;
-use std::borrow::Borrow;
+use std::borrow::{Borrow, Cow};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -37,6 +37,22 @@ impl<C: ?Sized, B: Borrow<C>> Lends<C, Borrowed> for B {
     }
 }
 
+/// Never used. With a second candidate rustc tries the first before choosing it, and so reports a
+/// wrong argument once, and not again at each later stage.
+pub enum Unlent {}
+
+/// Nothing implements this.
+pub trait Never {}
+
+#[diagnostic::do_not_recommend]
+impl<C: ?Sized, B: Borrow<C> + Never> Lends<C, Unlent> for B {
+    type Kept = B;
+
+    fn keep(self) -> B {
+        self
+    }
+}
+
 macro_rules! coerced {
     ($([$($generics:tt)*] $from:ty => $to:ty;)*) => {$(
         #[diagnostic::do_not_recommend]
@@ -65,10 +81,30 @@ coerced! {
     label = "needs to take `&{Self}`",
     note = "change its first parameter, or put a `#[processor]` before it that makes what it takes"
 )]
-pub trait ItemOf<T: ?Sized>: Borrow<T> {}
+pub trait ItemOf<T: ?Sized>: Borrow<T> {
+    /// A type that rustc knows only if the item fits; see [`Once`](crate::pipeline::Once).
+    type Fits;
+}
 
-#[diagnostic::do_not_recommend]
-impl<T: ?Sized, I: Borrow<T>> ItemOf<T> for I {}
+macro_rules! items {
+    ($($generics:tt $lent:ty: $($item:ty),*;)*) => {$($(item_of!($generics $lent, $item);)*)*};
+}
+
+macro_rules! item_of {
+    ([$($generics:tt)*] $lent:ty, $item:ty) => {
+        #[diagnostic::do_not_recommend]
+        impl<$($generics)*> ItemOf<$lent> for $item {
+            type Fits = ();
+        }
+    };
+}
+
+items! {
+    [] str: String, Box<str>, Arc<str>, Cow<'static, str>, &'static str;
+    [] Path: PathBuf, Box<Path>, Arc<Path>, &'static Path;
+    [T] [T]: Vec<T>, Box<[T]>, Arc<[T]>;
+    [T, const N: usize] [T]: [T; N];
+}
 
 /// Configuration that a function takes by value.
 #[diagnostic::on_unimplemented(

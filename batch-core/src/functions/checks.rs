@@ -20,18 +20,31 @@ impl<T: ?Sized, const SHAPE: u8> Checked<SHAPE> for T {
 }
 
 macro_rules! requirements {
-    ($($(#[$message:meta])* fn $check:ident: $name:ident = [$($bound:tt)*];)*) => {$(
+    ($($(#[$message:meta])* $name:ident = [$($bound:tt)*];)*) => {$(
         /// A requirement, under a name that carries its message.
         $(#[$message])*
-        pub trait $name {}
+        pub trait $name {
+            /// Generated code names this to make the assertion.
+            const MET: () = ();
+        }
 
         #[diagnostic::do_not_recommend]
         impl<T: ?Sized + $($bound)*> $name for T {}
-
-        /// Compiles if `T` meets the requirement.
-        pub const fn $check<T: ?Sized + $name>() {}
     )*};
 }
+
+/// The answer to a question about a constant.
+pub struct Answer<const YES: bool>;
+
+/// Met by `Answer<true>`.
+pub trait Yes {}
+
+impl Yes for Answer<true> {}
+
+/// Met by `()`.
+pub trait Empty {}
+
+impl Empty for () {}
 
 requirements! {
     #[diagnostic::on_unimplemented(
@@ -39,35 +52,35 @@ requirements! {
         label = "needs `Default`, `Serialize` and `Deserialize`",
         note = "add `#[derive(Default, Serialize, Deserialize)]` to it"
     )]
-    fn state: State = [Stored + Default];
+    State = [Stored + Default];
 
     #[diagnostic::on_unimplemented(
         message = "`{Self}` cannot be a reader's item, because it cannot be serialized",
         label = "its items need `Serialize`",
         note = "add `#[derive(Serialize)]` to it: that is how a skipped item is kept, and how a restart notices changed input"
     )]
-    fn reader_item: ReaderItem = [Serialize];
+    ReaderItem = [Serialize];
 
     #[diagnostic::on_unimplemented(
         message = "`{Self}` cannot be an item, because items move between threads",
         label = "needs to be `Send`",
         note = "use `Arc` in place of `Rc`"
     )]
-    fn item: Item = [Send];
+    Item = [Send];
 
     #[diagnostic::on_unimplemented(
         message = "`{Self}` cannot be a resource, because steps on several threads share it",
         label = "needs to be `Send` and `Sync`",
         note = "put it in a `Mutex`"
     )]
-    fn resource: Shared = [Send + Sync];
+    Shared = [Send + Sync];
 
     #[diagnostic::on_unimplemented(
         message = "expected several items, but `{Self}` is not an iterator or a collection",
         label = "needs to be a `Vec` or an iterator, bare or in a `Result`",
         note = "a reader may also return `Option<Item>`, if it keeps its place in a `#[state]` parameter; a processor that makes one item needs no `flat`"
     )]
-    fn items: Items = [IntoIterator];
+    Items = [IntoIterator];
 
     #[diagnostic::on_unimplemented(
         message = "`{Self}` cannot be a step's argument, because arguments are stored",
@@ -75,7 +88,7 @@ requirements! {
         note = "if it is plain data, add `#[derive(Serialize, Deserialize)]` to it",
         note = "a `Secret` or a client is never stored: give it to `App::resource`, and take it as `#[resource] name: &{Self}`"
     )]
-    fn argument: Argument = [Stored];
+    Argument = [Stored];
 
     #[diagnostic::on_unimplemented(
         message = "`{Self}` cannot be a job's parameter, because parameters are stored",
@@ -83,77 +96,50 @@ requirements! {
         note = "if it is plain data, add `#[derive(Serialize, Deserialize)]` to it",
         note = "a `Secret` or a client is never stored: give it to `App::resource`, and let a step take it as a `#[resource]`"
     )]
-    fn parameter: JobParameter = [Stored];
+    JobParameter = [Stored];
 
     #[diagnostic::on_unimplemented(
         message = "`{Self}` cannot be a result, because results are stored for a restart",
         label = "needs `Serialize` and `Deserialize`",
         note = "add `#[derive(Serialize, Deserialize)]` to it, or return something that has them, such as a path or a key"
     )]
-    fn result: Outcome = [Stored];
+    Outcome = [Stored];
+
+    #[diagnostic::on_unimplemented(
+        message = "a writer returns nothing, but this one returns `{Self}`",
+        label = "needs to be `()` or `Result<(), E>`",
+        note = "to hand something to the next stage, use a `#[processor]`"
+    )]
+    Nothing = [Empty];
+
+    #[diagnostic::on_unimplemented(
+        message = "a reader with `#[state]` returns the next item, or `None` at the end",
+        label = "needs to be `Option<Item>` or `Result<Option<Item>, E>`",
+        note = "for a page at a time, write `#[reader(paged)]`; to return an iterator, remove the `#[state]` parameter"
+    )]
+    CanEnd = [Yes];
+
+    #[diagnostic::on_unimplemented(
+        message = "a reader that returns one item a call needs `#[state]`, or a restart would lose its place",
+        label = "this is one item, or none",
+        note = "add a parameter such as `#[state] next: &mut u64`, or return an iterator"
+    )]
+    Whole = [Yes];
+
+    #[diagnostic::on_unimplemented(
+        message = "a chunk of 0 items would never get anywhere",
+        label = "this is 0",
+        note = "write 1 or more, or leave `chunk` out for 1000"
+    )]
+    ChunkSize = [Yes];
+
+    #[diagnostic::on_unimplemented(
+        message = "`{Self}` is not an error type that a step can report",
+        label = "its error needs `std::error::Error`, `Send` and `Sync`",
+        note = "derive `thiserror::Error` for it, or use `anyhow::Error`, `batch_core::BoxError` or `String`"
+    )]
+    Reportable = [StageError];
 }
-
-/// What a writer returns.
-#[diagnostic::on_unimplemented(
-    message = "a writer returns nothing, but this one returns `{Self}`",
-    label = "needs to be `()` or `Result<(), E>`",
-    note = "to hand something to the next stage, use a `#[processor]`"
-)]
-pub trait Nothing {}
-
-#[diagnostic::do_not_recommend]
-impl Nothing for () {}
-
-/// Compiles if `T` is `()`.
-pub const fn nothing<T: Nothing>() {}
-
-/// Compiles if a step can report `E`.
-pub const fn error<E: StageError>() {}
-
-/// The answer to a question about a shape.
-pub struct Answer<const YES: bool>;
-
-/// A reader with `#[state]` can say that its input has ended.
-#[diagnostic::on_unimplemented(
-    message = "a reader with `#[state]` returns the next item, or `None` at the end",
-    label = "needs to be `Option<Item>` or `Result<Option<Item>, E>`",
-    note = "for a page at a time, write `#[reader(paged)]`; to return an iterator, remove the `#[state]` parameter"
-)]
-pub trait CanEnd<T: ?Sized> {}
-
-#[diagnostic::do_not_recommend]
-impl<T: ?Sized> CanEnd<T> for Answer<true> {}
-
-/// Compiles if the answer is yes.
-pub const fn can_end<A: CanEnd<()>>() {}
-
-/// A reader without `#[state]` returns more than one item.
-#[diagnostic::on_unimplemented(
-    message = "a reader that returns one item a call needs `#[state]`, or a restart would lose its place",
-    label = "this is one item, or none",
-    note = "add a parameter such as `#[state] next: &mut u64`, or return an iterator"
-)]
-pub trait Whole<T: ?Sized> {}
-
-#[diagnostic::do_not_recommend]
-impl<T: ?Sized> Whole<T> for Answer<false> {}
-
-/// Compiles if the answer is no.
-pub const fn whole<A: Whole<()>>() {}
-
-/// A chunk size with which a step can get anywhere.
-#[diagnostic::on_unimplemented(
-    message = "a chunk of 0 items would never get anywhere",
-    label = "this is 0",
-    note = "write 1 or more, or leave `chunk` out for 1000"
-)]
-pub trait ChunkSize {}
-
-#[diagnostic::do_not_recommend]
-impl ChunkSize for Answer<true> {}
-
-/// Compiles if the answer is yes.
-pub const fn chunk<A: ChunkSize>() {}
 
 /// What a chunk step may wrap its pipeline in, with `()` in the pipeline's place.
 #[diagnostic::on_unimplemented(
@@ -162,6 +148,8 @@ pub const fn chunk<A: ChunkSize>() {}
     note = "`E` is a type that implements `std::error::Error + Send + Sync`, `anyhow::Error` or `String`"
 )]
 pub trait Built {
+    /// Generated code names this to make the assertion.
+    const MET: () = ();
     /// Why the pipeline could not be put together.
     type Error: StageError;
 
@@ -176,9 +164,6 @@ impl<E: StageError> Built for Result<(), E> {
     type Error = E;
 }
 
-/// Compiles if a chunk step may return `T`.
-pub const fn built<T: Built>() {}
-
 /// What a job returns.
 #[diagnostic::on_unimplemented(
     message = "a job returns `JobResult`, not `{Self}`",
@@ -186,6 +171,8 @@ pub const fn built<T: Built>() {}
     note = "`?` turns any error into a job's failure"
 )]
 pub trait EndsJob {
+    /// Generated code names this to make the assertion.
+    const MET: () = ();
     /// What it returns when it completes.
     type Value;
 }
@@ -195,9 +182,6 @@ impl<T> EndsJob for JobResult<T> {
     type Value = T;
 }
 
-/// Compiles if a job may return `T`.
-pub const fn ends_job<T: EndsJob>() {}
-
 /// What a job's body may call.
 #[diagnostic::on_unimplemented(
     message = "a job can only call steps and other jobs, and this function is neither",
@@ -206,15 +190,16 @@ pub const fn ends_job<T: EndsJob>() {}
     note = "mark the function `#[step]` and add `?` to the call, or call it from inside a step"
 )]
 pub trait StepOrJob {
+    /// Generated code names this to make the assertion.
+    const MET: () = ();
     /// Its definition.
     const UNIT: Unit;
+    /// A job computes this from those of its callees, which rustc refuses if they form a cycle.
+    const NESTING: () = ();
 }
 
 /// Stands for a function that has no type of the same name.
 pub enum PlainFunction {}
-
-/// Compiles if a job may call `T`.
-pub const fn callee<T: StepOrJob>() {}
 
 /// Nothing implements this: naming it reports a call whose failure nothing deals with.
 #[diagnostic::on_unimplemented(
@@ -240,4 +225,22 @@ pub trait Variable {}
 /// Does not compile.
 pub const fn variable<T: Variable>(value: T) -> T {
     value
+}
+
+/// What a `for` in a job's body goes over.
+#[diagnostic::on_unimplemented(
+    message = "a job cannot go over `{Self}`, because a restart knows each round by its stored element",
+    label = "the elements need `Serialize`",
+    note = "add `#[derive(Serialize)]` to it, or go over names or keys instead"
+)]
+pub trait Element {
+    /// The element, in a form about which rustc has nothing more to report.
+    fn stored(&self) -> impl Serialize;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Serialize> Element for T {
+    fn stored(&self) -> impl Serialize {
+        self
+    }
 }

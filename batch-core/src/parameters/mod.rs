@@ -116,12 +116,27 @@ impl Parameter {
     }
 }
 
-/// Runs the function that `#[param(validate = …)]` names on a stored value.
-pub fn validate<T: Stored, E: Display>(
-    value: &Value,
-    check: impl FnOnce(&T) -> Result<(), E>,
-) -> Result<()> {
-    check(&T::deserialize(value).map_err(Error::new)?).map_err(Error::new)
+/// What the function that `#[param(validate = …)]` names returns.
+#[diagnostic::on_unimplemented(
+    message = "`validate` needs a function that returns `Result<(), E>`, not `{Self}`",
+    label = "the error tells the operator what is wrong with the value",
+    note = "for example: `validate = |n| if *n > 0 {{ Ok(()) }} else {{ Err(\"must be 1 or more\") }}`"
+)]
+pub trait Verdict {
+    /// The refusal, if it is one.
+    fn into_result(self) -> Result<()>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<E: Display> Verdict for Result<(), E> {
+    fn into_result(self) -> Result<()> {
+        self.map_err(Error::new)
+    }
+}
+
+/// Runs that function on a stored value.
+pub fn validate<T: Stored, V: Verdict>(value: &Value, check: impl FnOnce(&T) -> V) -> Result<()> {
+    check(&T::deserialize(value).map_err(Error::new)?).into_result()
 }
 
 /// The stored form of parameters given as text, by name. A name may come more than once.

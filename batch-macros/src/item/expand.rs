@@ -1,7 +1,7 @@
 //! Implements the trait of each form with a call of the user's function.
 //!
 //! Types are worked out in steps, each behind a constant that asserts what the next relies on:
-//! `__SHAPE` (is it an `Option`, a `Result`?), `__FORM` (does that suit the form?) and `__CHECKED`
+//! `__SHAPE` (is it an `Option`, a `Result`?), `__WHOLE` and `__FORM` (does that suit the form?) and `__CHECKED`
 //! (are the items, the error and the state fit?).
 
 use proc_macro2::TokenStream;
@@ -51,25 +51,25 @@ impl Expansion<'_> {
         let returned = types::replace_opaque(&item.function.returned(), types::named_iterator);
         let returned = types::outside(&returned);
         let can_end = self
-            .check("can_end", quote!(#private::checks::Answer<{ #private::is_optional(__SHAPE) }>));
+            .check("CanEnd", quote!(#private::checks::Answer<{ #private::is_optional(__SHAPE) }>));
         let whole = self
-            .check("whole", quote!(#private::checks::Answer<{ #private::is_optional(__SHAPE) }>));
-        let value = quote!(<__Returned as #private::Returned<__SHAPE>>::Value);
-        let several = self.check("items", value.clone());
+            .check("Whole", quote!(#private::checks::Answer<{ !#private::is_optional(__SHAPE) }>));
+        let whole = (item.form == Form::Iterator).then_some(whole);
+        let value = quote!(<__Returned as #private::Returned<__WHOLE>>::Value);
+        let several = self.check("Items", value.clone());
         let (form, unwrapped) = match item.form {
-            Form::Iterator => (quote!(#whole #several), true),
-            Form::Paged | Form::FlatProcessor => (several, true),
+            Form::Iterator | Form::Paged | Form::FlatProcessor => (several, true),
             Form::NextItem => (can_end, false),
             Form::Processor => (quote!(), false),
             Form::ChunkWriter | Form::ItemWriter => {
                 let fallible =
                     quote!(#private::Fallible<{ #private::Probe::<__Returned>::FALLIBLE }>);
-                (self.check("nothing", quote!(<__Returned as #fallible>::Value)), false)
+                (self.check("Nothing", quote!(<__Returned as #fallible>::Value)), false)
             }
         };
         let mut element = quote!(<__Returned as #private::Returned<__FORM>>::Value);
         let mut error = quote!(<__Returned as #private::Returned<__FORM>>::Error);
-        let mut checks = vec![item.roles.checks(), self.check("error", error.clone())];
+        let mut checks = vec![item.roles.checks(), self.check("Reportable", error.clone())];
         let mut iterated = None;
         if unwrapped {
             element = quote!(<#element as ::core::iter::IntoIterator>::Item);
@@ -78,17 +78,18 @@ impl Expansion<'_> {
             iterated = Some(quote!(const __ELEMENT: u8 = #private::Probe::<#element>::FALLIBLE;));
             error = quote!(<#element as #private::Fallible<__ELEMENT>>::Error);
             element = quote!(<#element as #private::Fallible<__ELEMENT>>::Value);
-            checks.push(self.check("error", error.clone()));
+            checks.push(self.check("Reportable", error.clone()));
         }
         if item.input.is_none() {
-            checks.push(self.check("reader_item", element.clone()));
+            checks.push(self.check("ReaderItem", element.clone()));
         }
-        checks.push(self.check("item", element.clone()));
+        checks.push(self.check("Item", element.clone()));
         let state = item.roles.state_type();
         quote! {
             type __Returned = #returned;
             const __SHAPE: u8 = #private::Probe::<__Returned>::OUTER | #private::Probe::<__Returned>::INNER;
-            const __FORM: u8 = { #form __SHAPE };
+            const __WHOLE: u8 = { #whole __SHAPE };
+            const __FORM: u8 = { #form __WHOLE };
             #iterated
             const __CHECKED: u8 = { #(#checks)* __FORM };
             type __Item = <#element as #private::checks::Checked<__CHECKED>>::Type;
@@ -188,7 +189,7 @@ impl Expansion<'_> {
 
     fn processor(&self) -> TokenStream {
         let Self { item, private, stage } = self;
-        let Input { generic, ty, lend } = Input::of(item);
+        let Input { generic, ty, lend, error } = Input::of(item);
         let header = stage.implement(
             item,
             &generic,
@@ -202,7 +203,7 @@ impl Expansion<'_> {
         quote! {
             #header {
                 type Out = __Item;
-                type Error = __Error;
+                type Error = #error;
                 #described
                 #[inline]
                 fn process(
@@ -222,7 +223,7 @@ impl Expansion<'_> {
 
     fn writer(&self) -> TokenStream {
         let Self { item, private, stage } = self;
-        let Input { generic, ty, lend } = Input::of(item);
+        let Input { generic, ty, lend, error } = Input::of(item);
         let header = stage.implement(item, &generic, &quote!(), &quote!(#private::Writes<#ty>));
         let (function, described) = (self.implement(quote!(#private::Function)), self.described());
         let one_item = item.form == Form::ItemWriter;
@@ -244,7 +245,7 @@ impl Expansion<'_> {
         quote! {
             #function { #described }
             #header {
-                type Error = __Error;
+                type Error = #error;
                 type Recovery = #private::recovery::#recovery;
                 #[inline]
                 fn call(&self, __input: &[#ty], __state: &mut __State, __context: &#private::Context<'_>) -> #private::Called<__Error> {
@@ -262,6 +263,8 @@ struct Input {
     ty: TokenStream,
     /// Turns a reference to an item into the function's argument, if that is a reference.
     lend: Option<TokenStream>,
+    /// The stage's error type, which is known only if the items fit.
+    error: TokenStream,
 }
 
 impl Input {
@@ -270,6 +273,7 @@ impl Input {
             generic: quote!(),
             ty: types::outside(ty).into_token_stream(),
             lend,
+            error: quote!(__Error),
         };
         let parameter = &item.input.expect("only readers have no input").ty;
         let is_lent = types::is_borrow(parameter) || item.function.attribute == "writer";
@@ -285,7 +289,9 @@ impl Input {
             Type::Slice(chunk) if item.form == Form::ChunkWriter => exactly(&chunk.elem, None),
             _ if is_unsized => {
                 let private = paths::private();
-                Self { generic: quote!(__In: #private::ItemOf<#outside>), ty: quote!(__In), lend }
+                let item_of = quote!(#private::ItemOf<#outside>);
+                let error = quote!(#private::Once<<__In as #item_of>::Fits, __Error>);
+                Self { generic: quote!(__In: #item_of), ty: quote!(__In), lend, error }
             }
             _ => exactly(lent, lend),
         }

@@ -331,7 +331,7 @@ impl Body {
             arms.push((label, self.route(false, |body| body.expr(&mut arm.body, usage))));
             if self.sites.len() > sites {
                 // Only rustc can tell that the arms before leave nothing for this one.
-                arm.attrs.push(syn::parse_quote_spanned!(arm.fat_arrow_token.spans[0]=> #[deny(unreachable_patterns)]));
+                arm.attrs.push(syn::parse_quote_spanned!(arm.fat_arrow_token.spans[0]=> #[deny(unreachable_patterns, reason = "the step in this arm can never run")]));
             }
         }
         self.branch(subject, arms, handles);
@@ -362,7 +362,7 @@ fn in_rounds(each: &ExprForLoop, list: &TokenStream) -> TokenStream {
         {
             let __rounds = #private::Rounds::default();
             #label for #bound in #expr {
-                let __flow = &__flow.round(&__rounds, #element);
+                let __flow = &__flow.round(&__rounds, &#private::checks::Element::stored(#element));
                 #[allow(clippy::used_underscore_binding, clippy::ignored_unit_patterns)]
                 let #pat = #bound;
                 #body

@@ -301,6 +301,16 @@ impl Body {
         self.sites.iter().zip(failing).map(site).collect()
     }
 
+    /// A constant of each callee, which a job in turn computes from these.
+    pub(super) fn nesting(&self) -> Vec<TokenStream> {
+        let private = paths::private();
+        let constant = |(index, path)| {
+            let callee = format_ident!("__Step{index}");
+            paths::over(path, quote!(<#callee as #private::StepOrJob>::NESTING))
+        };
+        self.callees.iter().enumerate().map(constant).collect()
+    }
+
     /// Items for an outer and an inner scope that define `__Step0`, `__Step1` and so on.
     ///
     /// Importing a plain function brings no type with it, so its name keeps the meaning that the
@@ -311,8 +321,10 @@ impl Body {
         for (index, path) in self.callees.iter().enumerate() {
             let [callee, constant, step] =
                 ["__Callee", "__CALLABLE", "__Step"].map(|name| format_ident!("{name}{index}"));
-            let (check, checked) =
-                (paths::check("callee", path, quote!(#callee)), paths::checked(&callee, &constant));
+            let (check, checked) = (
+                paths::check("StepOrJob", path, quote!(#callee)),
+                paths::checked(&callee, &constant),
+            );
             let alias = paths::over(path, quote!(as #callee));
             outer.push(quote!(use #private::PlainFunction as #callee;));
             inner.push(quote!(use #path #alias;));

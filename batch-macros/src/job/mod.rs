@@ -11,7 +11,7 @@ mod syntax;
 mod timetable;
 
 use proc_macro2::TokenStream;
-use quote::{format_ident, quote};
+use quote::{format_ident, quote, quote_spanned};
 use syn::{Error, ItemFn, Result, ReturnType, Stmt, parse_quote};
 
 use crate::callable::{Argument, Callable};
@@ -65,17 +65,27 @@ fn definition(callable: &Callable) -> Result<TokenStream> {
     let timetable = timetable::method(callable)?;
     let docs = function.item.attrs.iter().filter(|attribute| attribute.path().is_ident("doc"));
     let (definition, fields) = (callable.definition(&quote!(#(#docs)*)), callable.fields());
-    let calls = callable.calls(&quote!(#private::Unit::Job(<Self as #private::Job>::JOB)));
+    let calls = callable.calls(
+        &quote!(#private::Unit::Job(<Self as #private::Job>::JOB)),
+        &quote!(
+            const NESTING: () = A_JOB_CANNOT_CONTAIN_ITSELF;
+        ),
+    );
     let value = quote!(<__Returned as #private::checks::EndsJob>::Value);
-    let checked = callable.checked(&paths::check("result", &blamed, value.clone()));
+    let stored = paths::check("Outcome", &blamed, value.clone());
+    let checked = callable.checked(&quote!(A_JOB_CANNOT_CONTAIN_ITSELF; #stored));
     let output = paths::checked(&value, &quote!(__CHECKED));
     let decoded = callable.arguments.iter().map(Argument::decode);
     let idents = callable.arguments.iter().map(|argument| argument.ident);
     let scope = scope(&function.item, |body| {
         let (sites, nodes) = (body.sites(), graph::emit(&body.nodes));
+        // rustc reports a cycle in its own words, which begin with this constant's name.
+        let (nested, at_name) = (body.nesting(), name.span());
+        let acyclic = quote_spanned!(at_name=> const A_JOB_CANNOT_CONTAIN_ITSELF: () =);
         quote! {
             #unlinted
             const _: () = {
+                #acyclic { #(#nested;)* };
                 #checked
                 type __Output = #output;
                 #calls
@@ -113,12 +123,12 @@ fn scope(item: &ItemFn, rest: impl FnOnce(&Body) -> TokenStream) -> TokenStream 
         ReturnType::Type(_, ty) => {
             let outside = types::outside(&ty);
             let (check, checked) = (
-                paths::check("ends_job", &ty, quote!(#outside)),
+                paths::check("EndsJob", &ty, quote!(#outside)),
                 paths::checked(&outside, &quote!(__RETURNS)),
             );
             item.sig.output =
                 syn::parse2(paths::over(&ty, quote!(-> __Returned))).unwrap_or(ReturnType::Default);
-            quote!(const __RETURNS: u8 = { #check 0 }; type __Returned = #checked;)
+            quote!(#unlinted const __RETURNS: u8 = { #check 0 }; type __Returned = #checked;)
         }
         // Reported already. A type that does not compile keeps rustc quiet about each `?`.
         ReturnType::Default => quote!(type __Returned = #name;),

@@ -51,11 +51,12 @@ pub(super) fn describe(argument: &Argument) -> Result<TokenStream> {
     });
     let validation = options.value("validate").map(|check| {
         // A call lets a function of `&str` check a `String`.
+        let validate = paths::over(check, quote!(#private::validate::<#stored, _>));
         let check = match ungrouped(check) {
             Expr::Closure(_) => quote!(#check),
-            _ => paths::over(check, quote!(|__value| #check(__value))),
+            _ => quote!(|__value| #check(__value)),
         };
-        quote!(.with_validation(|__value| #private::validate::<#stored, _>(__value, #check)))
+        quote!(.with_validation(|__value| #validate(__value, #check)))
     });
     Ok(quote!(#private::Parameter::new::<#stored>(#name, #doc, #identifying) #default #validation))
 }

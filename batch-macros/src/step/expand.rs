@@ -36,7 +36,8 @@ pub(super) fn step(step: &Step) -> TokenStream {
     let text = name.unraw().to_string();
     let doc = format!("The step `{text}`, as a job calls it.");
     let (definition, fields) = (callable.definition(&quote!(#[doc = #doc])), callable.fields());
-    let calls = callable.calls(&quote!(#private::Unit::Step(<Self as #private::Step>::STEP)));
+    let calls =
+        callable.calls(&quote!(#private::Unit::Step(<Self as #private::Step>::STEP)), &quote!());
     let (database, rerun) = (option(step.database.as_ref()), options.has("rerun"));
     let start_limit = option(options.value("start_limit"));
     let tunables =
@@ -101,7 +102,7 @@ fn chunk_step(step: &Step) -> Parts {
         Some(size) if is_constant(size) => {
             constant = Some(quote!(const __CHUNK: usize = #size;));
             checks.extend(paths::check(
-                "chunk",
+                "ChunkSize",
                 size,
                 quote!(#private::checks::Answer<{ __CHUNK > 0 }>),
             ));
@@ -115,7 +116,7 @@ fn chunk_step(step: &Step) -> Parts {
     } else {
         let returned = types::replace_opaque(&function.returned(), |_| Some(parse_quote!(())));
         checks.extend(paths::check(
-            "built",
+            "Built",
             &function.returned_tokens(),
             types::outside(&returned).into_token_stream(),
         ));
@@ -210,8 +211,8 @@ fn tasklet(step: &Step) -> Parts {
     let output = quote!(<#value as #private::Round<__REPEATS>>::Output);
     let checks = [
         step.roles.checks(),
-        paths::check("result", &blamed, output.clone()),
-        paths::check("error", &blamed, error.clone()),
+        paths::check("Outcome", &blamed, output.clone()),
+        paths::check("Reportable", &blamed, error.clone()),
     ];
     let checked = callable.checked(&checks.into_iter().collect());
     let [output, error, state] =
