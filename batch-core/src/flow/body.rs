@@ -136,7 +136,7 @@ impl Flow {
 
     /// The flow of one round of a `for`, which is known by its element.
     #[must_use]
-    pub fn round(&self, list: &Rounds, element: &impl Serialize) -> Self {
+    pub fn round(&self, list: &Rounds, element: &impl Element) -> Self {
         let suffix = list.suffix(element).unwrap_or_else(|error| {
             self.place.run.halt(error);
             String::new()
@@ -149,14 +149,32 @@ impl Flow {
     }
 }
 
+/// What a `for` or a `partition` in a job's body goes over.
+#[diagnostic::on_unimplemented(
+    message = "a job cannot go over `{Self}`, because a restart knows each round by its stored element",
+    label = "the elements need `Serialize`",
+    note = "add `#[derive(Serialize)]` to it, or go over names or keys instead"
+)]
+pub trait Element {
+    /// Its stored form.
+    fn stored(&self) -> Result<Value>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Serialize> Element for T {
+    fn stored(&self) -> Result<Value> {
+        encode(self)
+    }
+}
+
 /// Names the elements of one list.
 #[derive(Default)]
 pub struct Rounds(RefCell<HashMap<String, u32>>);
 
 impl Rounds {
     /// `[a.csv]`, or `[a.csv~2]` for the second element that is equal.
-    pub(super) fn suffix(&self, element: &impl Serialize) -> Result<String> {
-        let label = label(&encode(element).map_err(|error| error.context("an element of a list"))?);
+    pub(super) fn suffix(&self, element: &impl Element) -> Result<String> {
+        let label = label(&element.stored().map_err(|error| error.context("an element of a list"))?);
         Ok(
             match *self
                 .0

@@ -3,10 +3,9 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use serde::Serialize;
 use serde_json::Value;
 
-use super::body::Place;
+use super::body::{Element, Place};
 use super::{Call, Failure, Flow, JobResult, Rounds, Unit};
 use crate::Result;
 use crate::item::Stored;
@@ -52,7 +51,7 @@ impl Flow {
     }
 
     /// Runs one call for each element, on `threads` threads or one for each core.
-    pub fn partition<X: Serialize, T: Stored>(
+    pub fn partition<X: Element, T: Stored>(
         &self,
         site: usize,
         list: impl IntoIterator<Item = X>,

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use crate::item::Context;
+use crate::pipeline::Never;
 use crate::{Error, Result};
 
 /// What `with` accepts for a parameter of type `&C`. `How` only keeps the implementations apart.
@@ -37,12 +38,8 @@ impl<C: ?Sized, B: Borrow<C>> Lends<C, Borrowed> for B {
     }
 }
 
-/// Never used. With a second candidate rustc tries the first before choosing it, and so reports a
-/// wrong argument once, and not again at each later stage.
+/// Never used; see [`Never`].
 pub enum Unlent {}
-
-/// Nothing implements this.
-pub trait Never {}
 
 #[diagnostic::do_not_recommend]
 impl<C: ?Sized, B: Borrow<C> + Never> Lends<C, Unlent> for B {

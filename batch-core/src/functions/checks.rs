@@ -226,21 +226,3 @@ pub trait Variable {}
 pub const fn variable<T: Variable>(value: T) -> T {
     value
 }
-
-/// What a `for` in a job's body goes over.
-#[diagnostic::on_unimplemented(
-    message = "a job cannot go over `{Self}`, because a restart knows each round by its stored element",
-    label = "the elements need `Serialize`",
-    note = "add `#[derive(Serialize)]` to it, or go over names or keys instead"
-)]
-pub trait Element {
-    /// The element, in a form about which rustc has nothing more to report.
-    fn stored(&self) -> impl Serialize;
-}
-
-#[diagnostic::do_not_recommend]
-impl<T: Serialize> Element for T {
-    fn stored(&self) -> impl Serialize {
-        self
-    }
-}

@@ -1,9 +1,11 @@
 //! The builder that a chunk step returns: `read(…).process(…).write(…)`.
 
+mod once;
 mod processing;
 mod reading;
 mod writing;
 
+pub use once::{Never, Once, Readable};
 pub use processing::Processing;
 pub use reading::{Reading, read};
 pub use writing::Pipeline;
@@ -24,20 +26,4 @@ pub trait ChunkStep {
 
     #[doc(hidden)]
     fn run(self, chunk: usize, step: &StepRun<'_>) -> Result<()>;
-}
-
-/// `T`, once rustc knows `Stage`, which is a type of the stage just added.
-///
-/// If that stage does not fit, the rest of the pipeline has no type, and the mistake is reported
-/// once instead of again at each later call.
-pub type Once<Stage, T> = <Stage as Known>::Then<T>;
-
-/// See [`Once`].
-pub trait Known {
-    /// `T`.
-    type Then<T>;
-}
-
-impl<Stage> Known for Stage {
-    type Then<T> = T;
 }

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use super::{Once, Pipeline, Processing};
+use super::{Once, Pipeline, Processing, Readable};
 use crate::executor::{ReaderStage, WriterStage};
 use crate::item::{Processor, Reader, Rewind, Writer};
 use crate::policy::Rate;
@@ -21,7 +21,7 @@ use crate::{Limit, Retry, RetryRule, SkipRule};
 ///     read(Csv::<Order>::from(csv)).skip(10, when!(_)).write(Table::new("orders"))
 /// }
 /// ```
-pub fn read<R: Reader>(reader: R) -> Once<R::Error, Reading<R>> {
+pub fn read<R: Readable<How>, How>(reader: R) -> Once<R::Fits, Reading<R>> {
     Reading(ReaderStage::new(reader))
 }
 

@@ -362,7 +362,7 @@ fn in_rounds(each: &ExprForLoop, list: &TokenStream) -> TokenStream {
         {
             let __rounds = #private::Rounds::default();
             #label for #bound in #expr {
-                let __flow = &__flow.round(&__rounds, &#private::checks::Element::stored(#element));
+                let __flow = &__flow.round(&__rounds, #element);
                 #[allow(clippy::used_underscore_binding, clippy::ignored_unit_patterns)]
                 let #pat = #bound;
                 #body
