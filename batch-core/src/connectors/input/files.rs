@@ -34,7 +34,7 @@ pub(super) struct Files<P> {
     finished: bool,
 }
 
-impl<P: Parser> Files<P> {
+impl<P> Files<P> {
     pub fn new(selection: Selection, parser: P) -> Self {
         Self {
             parser,
@@ -48,7 +48,9 @@ impl<P: Parser> Files<P> {
             finished: false,
         }
     }
+}
 
+impl<P: Parser> Files<P> {
     pub fn open(&mut self, from: Option<FileCheckpoint>, context: &Context<'_>) -> Result<()> {
         self.list()?;
         self.reset();

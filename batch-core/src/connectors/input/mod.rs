@@ -6,7 +6,8 @@
 /// Gives a struct with a `files: Files<_>` field what all file readers have in common.
 macro_rules! file_reader {
     ($reader:ident $(<$item:ident $(: $bound:path)?>)?, item = $read:ty) => {
-        impl $(<$item: serde::de::DeserializeOwned + Send + 'static $(+ $bound)?>)? $reader $(<$item>)? {
+        // No bounds here: where one failed, `from` would silently mean `From::from`.
+        impl $(<$item>)? $reader $(<$item>)? {
             /// Reads one file. A name that ends in `.gz` or `.zst` is decompressed.
             pub fn from(path: impl AsRef<std::path::Path>) -> Self {
                 Self::from_files([path])
@@ -48,7 +49,7 @@ macro_rules! file_reader {
             }
         }
 
-        $(impl<$item: serde::de::DeserializeOwned + Send + 'static $(+ $bound)?> $reader<$item> {
+        $(impl<$item> $reader<$item> {
             /// How dates are written, in [`strptime`](jiff::fmt::strtime) notation: `%d/%m/%Y`
             /// makes `03/04/2027` the third of April. A time may follow. ISO dates are still read.
             #[must_use]

@@ -39,7 +39,7 @@ file_reader!(JsonArray<T>, item = T);
 
 pub(in crate::connectors::input) struct JsonArrayParser<T>(Items<T>);
 
-impl<T: DeserializeOwned> Default for JsonArrayParser<T> {
+impl<T> Default for JsonArrayParser<T> {
     fn default() -> Self {
         Self(Items::default())
     }

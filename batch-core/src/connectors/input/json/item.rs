@@ -3,6 +3,7 @@
 //! serde_json reads nearly every record. The others are read again as a [`Tree`], which knows
 //! more spellings and can name the value at fault.
 
+use std::cell::OnceCell;
 use std::marker::PhantomData;
 
 use serde::de::{DeserializeOwned, Deserializer, Error, MapAccess, SeqAccess, Visitor};
@@ -12,18 +13,14 @@ use crate::RecordError;
 use crate::connectors::input::values::{Kind, Shape, Style, Tree};
 
 pub(super) struct Items<T> {
-    has_decimals: bool,
+    has_decimals: OnceCell<bool>,
     tree: Tree,
     item: PhantomData<fn() -> T>,
 }
 
-impl<T: DeserializeOwned> Default for Items<T> {
+impl<T> Default for Items<T> {
     fn default() -> Self {
-        Self {
-            has_decimals: Shape::may_hold_decimal::<T>(),
-            tree: Tree::default(),
-            item: PhantomData,
-        }
+        Self { has_decimals: OnceCell::new(), tree: Tree::default(), item: PhantomData }
     }
 }
 
@@ -34,7 +31,8 @@ impl<T: DeserializeOwned> Items<T> {
     pub fn is_plain(&self, json: &str, style: &Style) -> bool {
         style.date_format.is_none()
             && style.decimal_mark != Some(',')
-            && !(self.has_decimals && has_long_number(json.as_bytes()))
+            && !(*self.has_decimals.get_or_init(Shape::may_hold_decimal::<T>)
+                && has_long_number(json.as_bytes()))
     }
 
     #[cold]

@@ -35,7 +35,7 @@ file_reader!(JsonLines<T>, item = T);
 
 pub(in crate::connectors::input) struct JsonLinesParser<T>(Items<T>);
 
-impl<T: DeserializeOwned> Default for JsonLinesParser<T> {
+impl<T> Default for JsonLinesParser<T> {
     fn default() -> Self {
         Self(Items::default())
     }
