@@ -174,7 +174,8 @@ pub struct Rounds(RefCell<HashMap<String, u32>>);
 impl Rounds {
     /// `[a.csv]`, or `[a.csv~2]` for the second element that is equal.
     pub(super) fn suffix(&self, element: &impl Element) -> Result<String> {
-        let label = label(&element.stored().map_err(|error| error.context("an element of a list"))?);
+        let label =
+            label(&element.stored().map_err(|error| error.context("an element of a list"))?);
         Ok(
             match *self
                 .0

@@ -26,7 +26,7 @@ pub trait Never {}
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a reader",
     label = "`read` needs a reader here",
-    note = "a built-in one such as `Csv::<Order>::from(path)` needs `#[derive(Deserialize)]` on its items",
+    note = "a built-in one such as `Csv::<Order>::from(path)` needs `#[derive(Deserialize)]` on its items, and `FixedWidth` also `FixedLayout`",
     note = "a function marked `#[reader]` is passed as `name::with(…)`"
 )]
 pub trait Readable<How>: Reader {
