@@ -141,8 +141,8 @@ impl Function {
         // The signature decides the form, so it is not for clippy to improve.
         quote! {
             #[allow(
-                clippy::elidable_lifetime_names, clippy::needless_lifetimes, clippy::needless_pass_by_value,
-                clippy::ptr_arg, clippy::trivially_copy_pass_by_ref
+                clippy::elidable_lifetime_names, clippy::must_use_candidate, clippy::needless_lifetimes,
+                clippy::needless_pass_by_value, clippy::ptr_arg, clippy::trivially_copy_pass_by_ref
             )]
             #item
         }

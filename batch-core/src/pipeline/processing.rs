@@ -73,6 +73,7 @@ impl<R: Reader, C: Chain<R::Item, Out = T>, P: Processor<T>, T: Send + 'static>
     }
 
     /// Adds another processor.
+    #[expect(clippy::type_complexity, reason = "the type is the whole pipeline so far")]
     pub fn process<Q: Processor<P::Out>>(
         self,
         processor: Q,
@@ -81,6 +82,7 @@ impl<R: Reader, C: Chain<R::Item, Out = T>, P: Processor<T>, T: Send + 'static>
     }
 
     /// Ends the pipeline with its writer.
+    #[expect(clippy::type_complexity, reason = "the type is the whole pipeline so far")]
     pub fn write<W: Writer<P::Out>>(
         self,
         writer: W,

@@ -80,7 +80,6 @@ macro_rules! constant_step {
     ($name:ident($argument:ident: $type:ty), $limit:expr) => {
         /// A step that a macro wrote.
         #[step(start_limit = $limit)]
-        #[must_use]
         pub fn $name($argument: $type) -> usize {
             $argument.len()
         }
