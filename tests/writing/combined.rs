@@ -2,7 +2,6 @@
 
 use std::sync::{Arc, Mutex};
 
-use batch_core::connectors::sql::Table;
 use batch_core::item::Writer;
 use batch_core::item::recovery::{Idempotent, Irreversible, OneByOne, Recovery, RollsBack};
 use batch_core::prelude::*;
