@@ -30,6 +30,8 @@ pub mod remote;
 mod repository;
 #[cfg(feature = "serve")]
 mod schedule;
+#[cfg(feature = "serve")]
+mod serve;
 mod step;
 pub mod testing;
 mod threads;
@@ -53,4 +55,6 @@ pub use policy::{Limit, Retry, RetryRule, SkipRule};
 pub use repository::{HistoryFilter, Repository};
 #[cfg(feature = "serve")]
 pub use schedule::{CatchUp, Fire, Schedule, Scheduler, Since};
+#[cfg(feature = "serve")]
+pub use serve::{Server, Serving};
 pub use step::{Skips, Step};

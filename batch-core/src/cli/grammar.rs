@@ -37,6 +37,8 @@ pub(super) fn command(app: &App) -> Command {
             Command::new("prune").about("Remove the history of old completed and abandoned instances").arg(
                 option("older-than", "DAYS", "Keep those that last ran within this many days").value_parser(value_parser!(u32)).default_value("30"),
             ),
+            #[cfg(feature = "serve")]
+            super::serve::command(),
         ])
 }
 
@@ -88,7 +90,7 @@ fn job(job: &JobDefinition) -> Command {
 }
 
 /// A doc comment's first paragraph, on one line.
-pub(super) fn summary(doc: &str) -> String {
+pub(crate) fn summary(doc: &str) -> String {
     let lines = doc.trim().lines().map(str::trim).take_while(|line| !line.is_empty());
     lines.collect::<Vec<_>>().join(" ")
 }

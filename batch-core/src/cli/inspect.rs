@@ -29,20 +29,45 @@ pub(super) fn jobs(app: &App, output: Output) -> Result<()> {
         let about = Some(summary(job.doc))
             .filter(|about| !about.is_empty())
             .map(|about| format!("    {about}\n"));
-        format!("{}\n{}", usage.join(" "), about.unwrap_or_default())
+        format!("{}\n{}{}", usage.join(" "), about.unwrap_or_default(), next_fires(app, job))
     };
-    output.print(&app.jobs.iter().copied().map(describe).collect::<Vec<_>>(), || {
+    output.print(&app.jobs.iter().map(|job| describe(app, job)).collect::<Vec<_>>(), || {
         app.jobs.iter().map(entry).collect()
     })
 }
 
-pub(crate) fn describe(job: &JobDefinition) -> Value {
+fn next_fires(app: &App, job: &JobDefinition) -> String {
+    let line = |schedule: &Value| {
+        let [cron, zone, next] =
+            ["cron", "zone", "next_fire"].map(|key| schedule[key].as_str().unwrap_or("never"));
+        format!("    next fire: {next} ({cron}, {zone})\n")
+    };
+    schedules(app, job).0.iter().map(line).collect()
+}
+
+/// The job's schedules, and the first of their next fires.
+#[cfg(feature = "serve")]
+fn schedules(app: &App, job: &JobDefinition) -> (Vec<Value>, Option<String>) {
+    let now = jiff::Timestamp::now();
+    (
+        app.describe_schedules(job.name, now),
+        app.next_fire(job.name, now).map(|fire| fire.to_string()),
+    )
+}
+
+#[cfg(not(feature = "serve"))]
+fn schedules(_: &App, _: &JobDefinition) -> (Vec<Value>, Option<String>) {
+    (Vec::new(), None)
+}
+
+pub(crate) fn describe(app: &App, job: &JobDefinition) -> Value {
     let parameter = |Parameter {
                          name, doc, identifying, required, list, default, choices, ..
                      }| {
         json!({ "name": name, "description": doc.trim(), "identifying": identifying, "required": required, "list": list, "default": default, "choices": choices })
     };
-    json!({ "name": job.name, "description": job.doc.trim(), "parameters": (job.parameters)().into_iter().map(parameter).collect::<Vec<_>>() })
+    let (schedules, next_fire) = schedules(app, job);
+    json!({ "name": job.name, "description": job.doc.trim(), "schedules": schedules, "next_fire": next_fire, "parameters": (job.parameters)().into_iter().map(parameter).collect::<Vec<_>>() })
 }
 
 pub(super) fn graph(app: &App, matches: &ArgMatches, output: Output) -> Result<()> {

@@ -7,6 +7,8 @@ mod logging;
 mod output;
 mod progress;
 mod report;
+#[cfg(feature = "serve")]
+mod serve;
 mod signals;
 
 use std::process::ExitCode;
@@ -17,6 +19,8 @@ use clap::ArgMatches;
 use crate::database::Database;
 use crate::{App, Error, ErrorKind, Repository, Result};
 use output::Output;
+#[cfg(feature = "serve")]
+pub(crate) use {grammar::summary, inspect::describe, report::duration};
 
 impl App {
     /// Reads the program's arguments, does what they say, and returns the exit status: 0 completed,
@@ -65,6 +69,8 @@ impl App {
             "abandon" => self.abandon(id(matches)).and_then(|()| {
                 output.done("abandoned", id(matches), "and its instance are abandoned")
             }),
+            #[cfg(feature = "serve")]
+            "serve" => serve::serve(&self, matches, output),
             "prune" => self.prune_command(matches, output),
             _ => Err(Error::usage(format!("there is no command `{command}`"))),
         }?;

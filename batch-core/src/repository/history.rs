@@ -130,23 +130,33 @@ impl Repository {
     }
 
     pub(crate) fn overviews(&self, filter: &HistoryFilter) -> Result<Vec<Overview>> {
-        let overview = |row: ExecutionRow| {
-            let (written, skipped) = match row.written.zip(row.skipped) {
-                Some(recorded) => recorded,
-                None => {
-                    let counts: Counts = self.steps(&row)?.iter().map(|step| step.counts).sum();
-                    (counts.written, counts.skipped)
-                }
-            };
-            Ok(Overview { execution: row.with_steps(Vec::new())?, written, skipped })
+        self.rows(filter)?.into_iter().map(|row| self.summarize(row)).collect()
+    }
+
+    #[cfg(feature = "serve")]
+    pub(crate) fn overview(&self, id: u64) -> Result<Option<Overview>> {
+        self.find_row(id)?.map(|row| self.summarize(row)).transpose()
+    }
+
+    fn summarize(&self, row: ExecutionRow) -> Result<Overview> {
+        let (written, skipped) = match row.written.zip(row.skipped) {
+            Some(recorded) => recorded,
+            None => {
+                let counts: Counts = self.steps(&row)?.iter().map(|step| step.counts).sum();
+                (counts.written, counts.skipped)
+            }
         };
-        self.rows(filter)?.into_iter().map(overview).collect()
+        Ok(Overview { execution: row.with_steps(Vec::new())?, written, skipped })
     }
 
     pub(super) fn row(&self, id: u64) -> Result<ExecutionRow> {
+        self.find_row(id)?.ok_or_else(|| self.no_such_execution(id))
+    }
+
+    fn find_row(&self, id: u64) -> Result<Option<ExecutionRow>> {
         let sql = format!("{SELECT} WHERE e.id = $1");
         let row = self.store().read(|connection| connection.query_optional(&sql, id))?;
-        self.noticing_crash(row.ok_or_else(|| self.no_such_execution(id))?)
+        row.map(|row| self.noticing_crash(row)).transpose()
     }
 
     fn rows(&self, filter: &HistoryFilter) -> Result<Vec<ExecutionRow>> {

@@ -20,7 +20,7 @@ pub(crate) use ledger::{Checkpoint, Claim, Ledger, Owner, StepAddress};
 pub(crate) use skips::{NewSkip, SkipCursor};
 pub(crate) use steps::{NewStep, StepHistory, is_named, step_name};
 #[cfg(feature = "serve")]
-pub(crate) use totals::JobTotal;
+pub(crate) use totals::{JobTotal, Span};
 
 use crate::database::Database;
 use crate::{Error, Result};
