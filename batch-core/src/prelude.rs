@@ -5,6 +5,8 @@ pub use std::process::ExitCode;
 
 pub use jiff::Timestamp;
 pub use jiff::civil::Date;
+#[cfg(feature = "decimal")]
+pub use rust_decimal::Decimal;
 
 pub use crate::connectors::*;
 pub use crate::database::{Database, Transaction};

@@ -1,5 +1,4 @@
 use batch_core::prelude::*;
-use rust_decimal::Decimal;
 use serde::Deserialize;
 
 use crate::support::*;

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use batch_core::prelude::*;
 use fastrand::Rng;
-use rust_decimal::Decimal;
 use serde::Deserialize;
 
 use crate::restart::SAMPLES;
@@ -184,7 +183,7 @@ fn a_number_is_read_alike_by_every_type_and_no_value_causes_a_panic() {
         if let Some(decimal) = read::<Decimal>(&path) {
             assert_eq!(decimal.to_string().parse().ok(), float, "seed {seed}: {text:?}");
         }
-        if let Some(time) = read::<jiff::civil::DateTime>(&path) {
+        if let Some(time) = read::<batch_core::jiff::civil::DateTime>(&path) {
             assert_eq!(read(&path), Some(time.date()), "seed {seed}: {text:?}");
         }
     }

@@ -1,7 +1,6 @@
 use std::collections::BTreeMap;
 
 use batch_core::prelude::*;
-use rust_decimal::Decimal;
 use serde::Deserialize;
 
 use crate::support::*;
@@ -79,7 +78,7 @@ fn nested_values_get_the_same_spellings_and_are_named_by_path() {
     let json = r#"{"due":["Never",{"On":"03/04/2027"}],"counts":{"1":null,"2":1.5}}"#;
     let reader = || JsonLines::<Invoice>::from(file("a.jsonl", json));
     all(reader()).one_bad(&["`due.2.On`", "03/04/2027", "date_format"]);
-    let due = vec![Due::Never, Due::On(jiff::civil::date(2027, 4, 3))];
+    let due = vec![Due::Never, Due::On(batch_core::jiff::civil::date(2027, 4, 3))];
     let invoice = Invoice { due, counts: [(1, None), (2, Some(1.5))].into() };
     assert_eq!(all(reader().date_format("%d/%m/%Y").decimal_comma()).clean(), [invoice]);
 }

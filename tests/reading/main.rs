@@ -8,6 +8,7 @@ mod groups;
 mod json;
 mod public_data;
 mod restart;
+mod steps;
 mod support;
 mod values;
 mod xml;

@@ -2,7 +2,6 @@
 
 use batch_core::prelude::*;
 use batch_tests::public_data;
-use rust_decimal::Decimal;
 use serde::Deserialize;
 
 use crate::support::*;

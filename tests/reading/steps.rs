@@ -11,7 +11,7 @@ use crate::support::*;
 fn load(input: &Path, encoding: String) -> impl ChunkStep {
     read(FileReader::<Person>::from(input).encoding(encoding))
         .skip(10, when!(_))
-        .write(Table::new("people"))
+        .write(JsonLinesWriter::to(input.with_extension("out")))
 }
 
 #[step]

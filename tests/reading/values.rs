@@ -1,8 +1,7 @@
 use std::fmt::Debug;
 
+use batch_core::jiff::civil::{DateTime, date};
 use batch_core::prelude::*;
-use jiff::civil::{DateTime, date};
-use rust_decimal::Decimal;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 

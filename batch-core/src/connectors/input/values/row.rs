@@ -108,11 +108,8 @@ impl Row<'_> {
         field: Option<&&str>,
         seed: S,
     ) -> Result<S::Value, Misfit> {
-        // Unlike indexing by a range, `split_at` is inlined.
         let (text, is_present) = match self.cells.spans.get(column) {
-            Some(Span { range, is_made: false }) => {
-                (self.text.split_at(range.end).0.split_at(range.start).1, false)
-            }
+            Some(Span { range, is_made: false }) => (&self.text[range.clone()], false),
             Some(Span { range, is_made: true }) => (&self.cells.made[range.clone()], true),
             None => ("", false),
         };
@@ -143,12 +140,13 @@ impl Rest<'_> {
         fields: &[&str],
         visitor: V,
     ) -> Result<V::Value, Misfit> {
-        let mut columns = InOrder { row: self.row, fields: fields.iter(), next: self.first };
-        let value = visitor.visit_seq(&mut columns);
+        let mut asked = self.first;
+        let value =
+            visitor.visit_seq(InOrder { row: self.row, fields: fields.iter(), next: &mut asked });
         let count = self.row.cells.len();
         match value {
-            Ok(_) if columns.next < count => self.check_unused(columns.next)?,
-            Err(_) if columns.next > count => {
+            Ok(_) if asked < count => self.check_unused(asked)?,
+            Err(_) if asked > count => {
                 let needed =
                     fields.get(count - self.first).map(|field| format!(": `{field}` is missing"));
                 let needed = needed.unwrap_or_default();
@@ -276,22 +274,27 @@ struct InOrder<'a> {
     row: &'a Row<'a>,
     fields: std::slice::Iter<'a, &'a str>,
     /// Goes past the number of columns if the item asked for more.
-    next: usize,
+    next: &'a mut usize,
 }
 
 impl<'de> SeqAccess<'de> for InOrder<'_> {
     type Error = Misfit;
 
     #[inline(always)]
+    fn next_element<T: Deserialize<'de>>(&mut self) -> Result<Option<T>, Misfit> {
+        self.next_element_seed(PhantomData)
+    }
+
+    #[inline(always)]
     fn next_element_seed<S: DeserializeSeed<'de>>(
         &mut self,
         seed: S,
     ) -> Result<Option<S::Value>, Misfit> {
-        self.next += 1;
-        if self.next > self.row.cells.len() {
+        *self.next += 1;
+        if *self.next > self.row.cells.len() {
             return Ok(None);
         }
-        self.row.value(self.next - 1, self.fields.next(), seed).map(Some)
+        self.row.value(*self.next - 1, self.fields.next(), seed).map(Some)
     }
 }
 
