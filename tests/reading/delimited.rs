@@ -67,6 +67,9 @@ fn an_unclosed_quote_fails_the_step_at_its_line() {
 fn an_unclosed_quote_is_noticed_when_an_inch_mark_seems_to_close_it() {
     let read = people("id,full_name\n1,\"oops\n2,Bo\n3,pipe 12\"\n4,Di\n");
     assert_eq!(read.one_bad(&["line 2", "not closed"]), [person(4, "Di")]);
+    let leading = people("full_name,id\n\"Ana\nBo\",1\n");
+    assert_eq!(leading.clean(), [person(1, "Ana\nBo")]);
+    people("full_name,id\n\"Ana,1\npipe 12\",2\n").one_bad(&["line 2", "not closed"]);
     let address = people("id,full_name\n1,\"Elm Street 1\nSalem, OR\"\n");
     assert_eq!(address.clean(), [person(1, "Elm Street 1\nSalem, OR")]);
 }

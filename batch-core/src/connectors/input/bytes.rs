@@ -85,15 +85,25 @@ impl Bytes {
         mut invalid: impl FnMut(u8, &mut String),
     ) {
         let (mut at, last) = (HISTORY, self.block().is_empty());
+        let mut piece = String::new();
         loop {
             let input = &self.block[at..self.end];
-            text.reserve(input.len() + 16);
-            let (result, read) = decoder.decode_to_string_without_replacement(input, text, last);
+            // Each call touches all of the spare capacity, so what follows an invalid byte goes in pieces.
+            let (result, read) = if piece.capacity() == 0 {
+                text.reserve(input.len() + 16);
+                decoder.decode_to_string_without_replacement(input, text, last)
+            } else {
+                piece.clear();
+                let outcome = decoder.decode_to_string_without_replacement(input, &mut piece, last);
+                text.push_str(&piece);
+                outcome
+            };
             at += read;
             match result {
                 DecoderResult::InputEmpty => return,
                 DecoderResult::OutputFull => {}
                 DecoderResult::Malformed(length, after) => {
+                    piece.reserve(256);
                     let end = at - usize::from(after);
                     for &byte in &self.block[end - usize::from(length)..end] {
                         invalid(byte, text);

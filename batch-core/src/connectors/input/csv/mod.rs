@@ -177,16 +177,24 @@ impl<T: DeserializeOwned> CsvParser<T> {
     }
 
     /// An unclosed quote and a later value like `12"` make valid CSV out of the rows between them.
-    /// The sign is a last line that is an item by itself, for a type that not just any text fits.
+    /// The sign is a first and a last line that are each an item, of a type that not any text fits.
     fn check_joined_rows(&self, row: &str, style: &Style) -> Result<(), RecordError> {
         let table = &self.table;
         let last = &row[memchr::memrchr2(b'\n', b'\r', row.as_bytes()).map_or(0, |end| end + 1)..];
         let delimiters = memchr::memchr_iter(table.dialect.delimiter, last.as_bytes()).count();
         let any_text =
             || vec!["x"; table.names.len()].join(&char::from(table.dialect.delimiter).to_string());
+        let first_is_data = || {
+            let first = row.split(['\n', '\r']).next().unwrap_or_default();
+            let (before, after) = first.rsplit_once('"').unwrap_or_default();
+            [format!("{first}\""), format!("{before}{after}")]
+                .iter()
+                .any(|line| table.is_data::<T>(line, style))
+        };
         if delimiters == 0
             || delimiters + 1 < table.names.len()
             || !table.is_data::<T>(last, style)
+            || !first_is_data()
             || table.is_data::<T>(&any_text(), style)
         {
             return Ok(());

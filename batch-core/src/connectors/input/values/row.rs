@@ -1,5 +1,6 @@
 //! A row of values, read as an item.
 
+use std::hint::cold_path;
 use std::marker::PhantomData;
 use std::ops::Range;
 
@@ -111,7 +112,10 @@ impl Row<'_> {
         let (text, is_present) = match self.cells.spans.get(column) {
             Some(Span { range, is_made: false }) => (&self.text[range.clone()], false),
             Some(Span { range, is_made: true }) => (&self.cells.made[range.clone()], true),
-            None => ("", false),
+            None => {
+                cold_path();
+                ("", false)
+            }
         };
         let value = seed.deserialize(Cell { text, style: self.style, is_present });
         value.map_err(|misfit| self.blame(misfit, column, field))
@@ -265,7 +269,11 @@ impl<'de> SeqAccess<'de> for Picked<'_> {
         seed: S,
     ) -> Result<Option<S::Value>, Misfit> {
         // Where there is no column, the struct takes the field's default or reports its number.
-        let Some(&Ok(column)) = self.columns.next() else { return Ok(None) };
+        // Unless told that this is rare, the compiler takes the later fields for cold code.
+        let Some(&Ok(column)) = self.columns.next() else {
+            cold_path();
+            return Ok(None);
+        };
         self.row.value(column, None, seed).map(Some)
     }
 }
@@ -292,6 +300,7 @@ impl<'de> SeqAccess<'de> for InOrder<'_> {
     ) -> Result<Option<S::Value>, Misfit> {
         *self.next += 1;
         if *self.next > self.row.cells.len() {
+            cold_path();
             return Ok(None);
         }
         self.row.value(*self.next - 1, self.fields.next(), seed).map(Some)
