@@ -56,6 +56,46 @@ pub trait Reader: Send {
     }
 }
 
+impl Context<'_> {
+    /// Runs a reader from its start, for a tasklet that needs a header or a small lookup table.
+    ///
+    /// Nothing is checkpointed or acknowledged. The first error names its place, and ends the items.
+    ///
+    /// ```
+    /// use batch_core::prelude::*;
+    /// use std::collections::BTreeMap;
+    ///
+    /// #[step]
+    /// fn load_rates(file: &Path, context: &Context<'_>) -> batch_core::Result<BTreeMap<String, u32>> {
+    ///     context.items(Csv::<(String, u32)>::from(file))?.collect()
+    /// }
+    ///
+    /// let mut test = batch_core::testing::Test::new();
+    /// let file = test.file("rates.csv", "country,percent\nDE,19\nFR,high\n");
+    /// assert!(test.run(load_rates::with(&file)).failed().contains("rates.csv, line 3"));
+    /// test.file("rates.csv", "country,percent\nDE,19\nFR,20\n");
+    /// assert_eq!(test.run(load_rates::with(&file)).completed()["FR"], 20);
+    /// ```
+    pub fn items<R: Reader>(&self, mut reader: R) -> Result<impl Iterator<Item = Result<R::Item>>> {
+        reader.open(None, self)?;
+        let mut trail = Trail::default();
+        let mut next = move || {
+            self.check_stop()?;
+            trail.clear();
+            reader.read(&mut trail, self).map_err(|fault| match (&fault, trail.first_place()) {
+                (Fault::Record(_), Some(place)) => fault.into_error().context(place),
+                _ => fault.into_error(),
+            })
+        };
+        let mut has_ended = false;
+        Ok(std::iter::from_fn(move || {
+            let item = if has_ended { None } else { next().transpose() };
+            has_ended = !matches!(item, Some(Ok(_)));
+            item
+        }))
+    }
+}
+
 /// A reader that can repeat a failed call, which `retry` needs.
 #[diagnostic::on_unimplemented(
     message = "`retry` cannot follow this reader: it cannot go back to read a record again",
