@@ -1,11 +1,20 @@
 //! Example jobs, one to a file.
 
+pub mod bank_file;
 pub mod convert_orders;
+pub mod credit_bureau;
+pub mod employees;
+pub mod enrich;
+pub mod export_employees;
 pub mod export_orders;
 pub mod football;
 pub mod hello;
+pub mod import_employees;
 pub mod import_order_files;
 pub mod import_orders;
+pub mod import_products;
+pub mod incremental_load;
+pub mod merge_files;
 pub mod orders;
 
 use batch_core::App;
@@ -19,4 +28,12 @@ pub fn app() -> App {
         .job::<convert_orders::convert_orders>()
         .job::<export_orders::export_orders>()
         .job::<football::football>()
+        .job::<import_employees::import_employees>()
+        .job::<export_employees::export_employees>()
+        .job::<import_products::import_products>()
+        .job::<merge_files::merge_files>()
+        .job::<bank_file::bank_file>()
+        .job::<incremental_load::incremental_load>()
+        .job::<enrich::enrich>()
+        .resource(credit_bureau::CreditBureau::default())
 }
