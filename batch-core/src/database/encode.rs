@@ -59,7 +59,7 @@ impl ser::Error for Halt {
 
 /// serde shows a `serde_json::Value` holding a string, or an empty `Vec<u8>`, as it shows any other
 /// string or list. Only the type's name tells them apart, and the comparison is made at compile time.
-#[inline]
+#[inline(always)]
 pub(super) fn is_type<T: ?Sized, Wanted>() -> bool {
     type_name::<T>() == type_name::<Wanted>() || type_name::<T>() == type_name::<&Wanted>()
 }
@@ -73,13 +73,15 @@ macro_rules! other_shapes {
     )*};
 }
 
+/// The way from a field to the sink is always inlined, so that the kind of value and the field's
+/// name are constants there.
 struct RowSerializer<'a, S> {
     encoder: &'a mut Encoder,
     sink: &'a mut S,
 }
 
 impl<S: Sink> RowSerializer<'_, S> {
-    #[inline]
+    #[inline(always)]
     fn field<T: Serialize + ?Sized>(&mut self, name: Option<&str>, value: &T) -> Result<(), Halt> {
         if is_type::<T, serde_json::Value>() {
             return self.json(name, value);
@@ -88,7 +90,7 @@ impl<S: Sink> RowSerializer<'_, S> {
     }
 
     /// Unlike a field, a map's `serde_json::Value` stands for whatever scalar it holds.
-    #[inline]
+    #[inline(always)]
     fn entry<T: Serialize + ?Sized>(&mut self, name: Option<&str>, value: &T) -> Result<(), Halt> {
         match value.serialize(ValueSerializer { name, encoder: self.encoder, sink: self.sink }) {
             Err(Halt::OtherShape) => self.json(name, value),

@@ -58,9 +58,11 @@ impl Column {
     ) -> Result<()> {
         let fits = match value {
             Value::Null | Value::Bool(_) | Value::Integer(_) => true,
-            Value::Text(_) | Value::Json(_) => {
-                matches!(self.affinity, Affinity::Text | Affinity::Any)
-            }
+            Value::Text(text) | Value::Json(text) => match self.affinity {
+                Affinity::Text | Affinity::Any => true,
+                Affinity::Numeric => text.len() <= EXACT_DIGITS,
+                Affinity::Integer | Affinity::Real => false,
+            },
             Value::Real(_) => !matches!(self.affinity, Affinity::Integer | Affinity::Text),
             Value::Number(_) | Value::Bytes(_) => false,
         };
@@ -116,8 +118,7 @@ fn whole_number(text: &str) -> Option<i64> {
 
 /// A NUMERIC column turns text that looks like a number into one.
 fn would_be_rounded(text: &str) -> bool {
-    text.len() > EXACT_DIGITS
-        && text.trim().parse::<i64>().is_err()
+    text.trim().parse::<i64>().is_err()
         && text.trim().parse::<f64>().is_ok()
         && {
             let mantissa = text.split(['e', 'E']).next().unwrap_or(text);
