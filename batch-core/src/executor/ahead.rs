@@ -8,6 +8,7 @@ use super::batch::{Batch, Items, Journal};
 use super::delivery::Delivery;
 use super::source::Portion;
 use super::work::Work;
+use crate::database::Dialect;
 use crate::item::Scope;
 use crate::model::{Stage, Stop};
 use crate::{Error, Result, threads};
@@ -16,6 +17,8 @@ use crate::{Error, Result, threads};
 const BUDGET: usize = 4 << 20;
 /// A batch grows to this many records, where handing it over costs nothing and it still fits the cache.
 const FULL_BATCH: u32 = 2000;
+/// The same on a database server, where starting a COPY costs as much as several hundred rows.
+const FULL_SERVER_BATCH: u32 = 12_000;
 /// A batch that takes longer than this to make holds back the commits of its first chunks.
 const SLOW_BATCH: Duration = Duration::from_millis(40);
 /// Chunks wait this long for the next batch to share their commit.
@@ -73,7 +76,11 @@ impl Ahead {
         spent: Receiver<Spent>,
         work: &Work<'_>,
     ) {
-        let most_chunks = (FULL_BATCH / self.portion.chunk).clamp(1, self.portion.chunks);
+        let full = match work.context.database().dialect() {
+            Dialect::Sqlite => FULL_BATCH,
+            Dialect::Postgres => FULL_SERVER_BATCH,
+        };
+        let most_chunks = (full / self.portion.chunk).clamp(1, self.portion.chunks);
         let mut portion = Portion { chunks: 1, ..self.portion };
         let (mut batches, mut bytes) = (0, 0);
         loop {
