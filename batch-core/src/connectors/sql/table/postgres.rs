@@ -15,7 +15,7 @@ use crate::{Error, Result};
 
 const GROUP_VALUES: usize = 4096;
 /// The rows to send at once just after a refusal, since all that were sent with the next are wasted.
-const NARROWEST_WINDOW: usize = 256;
+const NARROWEST_WINDOW: usize = 128;
 
 pub(super) struct Insert {
     method: Method,
