@@ -83,6 +83,14 @@ fn a_byte_order_mark_overrides_the_encoding() {
 }
 
 #[test]
+fn utf16_without_a_mark_must_be_named() {
+    let content: Vec<_> = "id,full_name\n1,Ana".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let reader = || Csv::<Person>::from(file("a.csv", &content));
+    all(reader()).fails(&["utf-16le"]);
+    assert_eq!(all(reader().encoding("utf-16le")).clean(), [person(1, "Ana")]);
+}
+
+#[test]
 fn the_size_limit_is_exact() {
     let lines =
         |length| Lines::from(file("a.txt", "x".repeat(length) + "\r\ny")).max_record_size(200_000);

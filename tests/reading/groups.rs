@@ -18,7 +18,7 @@ fn bracketed(words: &str) -> impl Reader<Item = Vec<u32>> + use<> {
 }
 
 /// 0 is the header, and 100 + n the trailer of n details.
-fn counted(words: &str) -> ControlCount<Csv<u32>, fn(u32) -> Control<u32>> {
+fn counted(words: &str) -> ControlCount<Csv<u32>, impl FnMut(u32) -> Control<u32> + use<>> {
     numbers(words).control_count(|number| match number {
         0 => Control::Header,
         100.. => Control::Trailer(u64::from(number) - 100),

@@ -113,6 +113,11 @@ impl Table {
     ) -> Result<Self> {
         let header = find_header(text, delimiters, shape)?;
         let line = text.line + header.above.lines;
+        // Its names would be found all the same, and every value would be full of NULs.
+        if header.values.iter().any(|name| name.contains('\0')) {
+            return Err(text.error_on(line, "the header has NULs in it, like UTF-16 with no byte-order mark. Name the encoding, as \
+                 in `.encoding(\"utf-16le\")`"));
+        }
         let mapping =
             map_columns::<T>(&header.values).map_err(|reason| text.error_on(line, reason))?;
         let raw = text.rest()[header.above.next..][..header.extent.length].to_owned();

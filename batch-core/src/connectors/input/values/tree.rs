@@ -26,6 +26,7 @@ pub(in crate::connectors::input) enum Kind {
     Array,
     Object,
     /// An XML attribute, or an element with no element in it.
+    #[cfg_attr(not(feature = "xml"), allow(dead_code))]
     Leaf,
     /// An XML element with elements in it.
     #[cfg_attr(not(feature = "xml"), allow(dead_code))]
