@@ -43,6 +43,7 @@ fn a_wrong_address_is_refused_without_its_password() {
         ("host=db.invalid password=a hunter2", "quotes"),
         ("host=db.invalid password=a hunter2 user=ann", "option's name"),
         ("Host=db.invalid;Password=hunter2", "spaces"),
+        ("postgres:/ann:hunter2@db.invalid/shop", "mistyped URL"),
         ("sqlite:a.db?mode=ro", "no options"),
         ("", "empty"),
     ] {

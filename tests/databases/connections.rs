@@ -110,6 +110,8 @@ on_both! {
         assert_eq!((failed.unwrap_err().to_string(), count()), ("no".into(), 1));
         let script = database.transaction(|transaction| transaction.execute_batch("BEGIN; DELETE FROM t; COMMIT;"));
         assert_mentions(script.unwrap_err(), &["Remove its `BEGIN` and `COMMIT`"]);
+        let ended = database.transaction(|transaction| transaction.execute("DELETE FROM t", ()).and_then(|_| transaction.execute("end", ())));
+        assert_mentions(ended.unwrap_err(), &["step's transaction"]);
         assert_eq!(count(), 1);
     }
 

@@ -4,7 +4,6 @@ use batch_core::database::Dialect;
 use batch_core::jiff::civil::{DateTime, Time};
 use batch_core::prelude::*;
 use batch_core::testing::Test;
-use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use uuid::Uuid;

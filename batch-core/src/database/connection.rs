@@ -1,10 +1,12 @@
 use std::any::Any;
+use std::cell::Cell;
 use std::fmt;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::driver::Driver;
+use super::encode::Encoder;
 use super::{Database, Dialect, Parameters, Rows};
 use crate::{Error, Result};
 
@@ -27,16 +29,18 @@ pub struct Connection {
     // Declared first, so that it closes before a temporary database is deleted.
     driver: Box<dyn Driver>,
     database: Database,
+    /// The buffers of the last statement's parameters, for the next.
+    spare: Cell<(Encoder, Parameters)>,
 }
 
 impl Connection {
     pub(super) fn new(database: Database, driver: Box<dyn Driver>) -> Self {
-        Self { driver, database }
+        Self { driver, database, spare: Cell::default() }
     }
 
     /// Runs one statement, and returns the number of rows that it changed.
     pub fn execute(&self, sql: &str, parameters: impl Serialize) -> Result<u64> {
-        self.driver.execute(sql, &Parameters::of(&parameters)?)
+        self.with_parameters(&parameters, |parameters| self.driver.execute(sql, parameters))
     }
 
     /// Runs statements that are separated by semicolons and take no parameters.
@@ -51,7 +55,7 @@ impl Connection {
         parameters: impl Serialize,
     ) -> Result<Vec<T>> {
         let mut rows = Rows::with_budget(usize::MAX);
-        self.fetch(sql, &Parameters::of(&parameters)?, &mut rows)?;
+        self.with_parameters(&parameters, |parameters| self.fetch(sql, parameters, &mut rows))?;
         (0..rows.len()).map(|row| rows.decode(row)).collect()
     }
 
@@ -94,6 +98,18 @@ impl Connection {
     pub(crate) fn evict_and_hold(&self, key: &str) -> Result<()> {
         self.driver.allow_long_transactions();
         self.driver.evict_and_hold(key)
+    }
+
+    fn with_parameters<T>(
+        &self,
+        source: &impl Serialize,
+        work: impl FnOnce(&Parameters) -> Result<T>,
+    ) -> Result<T> {
+        let (mut encoder, mut parameters) = self.spare.take();
+        parameters.clear();
+        let outcome = encoder.encode(source, &mut parameters).and_then(|()| work(&parameters));
+        self.spare.set((encoder, parameters));
+        outcome
     }
 
     pub(crate) fn database(&self) -> &Database {

@@ -164,6 +164,11 @@ impl FromStr for Database {
                     "`{scheme}://` is not a supported database. Give the path of an SQLite file, or a `postgres://` URL"
                 )));
             }
+            (None, None) if has_credentials(location) => {
+                return Err(Error::usage(
+                    "the database's location looks like a mistyped URL. Begin it with `postgres://`, or with `sqlite:` if it is a path",
+                ));
+            }
             (None, None) => location,
         };
         match path {
@@ -177,6 +182,12 @@ impl FromStr for Database {
             _ => Ok(Self::sqlite(path)),
         }
     }
+}
+
+/// Such a text must not become a file's name, or be shown as one.
+fn has_credentials(location: &str) -> bool {
+    let has_password = location.split_once('@').is_some_and(|(before, _)| before.contains(':'));
+    has_password && !Path::new(location).is_absolute()
 }
 
 fn is_key_value_form(location: &str) -> bool {

@@ -36,8 +36,10 @@ impl Parameters {
         self.values.get(index)
     }
 
-    pub fn position(&self, name: &str) -> Option<usize> {
-        (0..self.len()).find(|&index| self.name(index) == Some(name))
+    /// Looks first at `likely`, since names mostly come in the order of their fields.
+    pub fn position(&self, name: &str, likely: usize) -> Option<usize> {
+        let likely = likely.min(self.len());
+        (likely..self.len()).chain(0..likely).find(|&index| self.name(index) == Some(name))
     }
 
     pub fn push(&mut self, name: Option<&str>, value: Value<'_>) {
@@ -69,12 +71,15 @@ impl Parameters {
             None => {
                 Err(Error::new("the statement has a placeholder that is neither `:name` nor `$1`"))
             }
-            Some(name) => self.position(name).map(|index| self.value(index)).ok_or_else(|| {
-                let given: Vec<_> = (0..self.len()).filter_map(|index| self.name(index)).collect();
-                Error::new(format!(
-                    "the statement uses `:{name}`, but the values given are {given:?}"
-                ))
-            }),
+            Some(name) => {
+                self.position(name, index).map(|index| self.value(index)).ok_or_else(|| {
+                    let given: Vec<_> =
+                        (0..self.len()).filter_map(|index| self.name(index)).collect();
+                    Error::new(format!(
+                        "the statement uses `:{name}`, but the values given are {given:?}"
+                    ))
+                })
+            }
         }))
     }
 }

@@ -1,7 +1,6 @@
 //! Just enough reading of SQL to find its placeholders, and the start of each statement.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::Dialect;
@@ -44,8 +43,9 @@ pub(crate) fn translate(sql: &str, dialect: Dialect) -> Result<Translation> {
     Ok(translation)
 }
 
-/// Statements kept by their text. A program that builds its SQL cannot make this grow for ever.
-pub(crate) struct Cache<T>(RefCell<HashMap<String, Arc<T>>>);
+/// Statements kept by their text. A program that builds its SQL cannot make this grow for ever, and
+/// looking through so few, the latest first, costs less than hashing one.
+pub(crate) struct Cache<T>(RefCell<Vec<(String, Arc<T>)>>);
 
 impl<T> Cache<T> {
     pub const CAPACITY: usize = 64;
@@ -55,14 +55,15 @@ impl<T> Cache<T> {
     }
 
     pub fn get(&self, sql: &str, make: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
-        if let Some(found) = self.0.borrow().get(sql) {
+        if let Some((_, found)) = self.0.borrow().iter().rfind(|(text, _)| text == sql) {
             return Ok(Arc::clone(found));
         }
-        if self.0.borrow().len() >= Self::CAPACITY {
-            self.clear();
-        }
         let made = Arc::new(make()?);
-        self.0.borrow_mut().insert(sql.to_owned(), Arc::clone(&made));
+        let mut kept = self.0.borrow_mut();
+        if kept.len() == Self::CAPACITY {
+            kept.remove(0);
+        }
+        kept.push((sql.to_owned(), Arc::clone(&made)));
         Ok(made)
     }
 
@@ -73,9 +74,6 @@ impl<T> Cache<T> {
 
 /// Whether one of the statements is a `COMMIT`.
 pub(crate) fn commits(sql: &str, dialect: Dialect) -> bool {
-    if !sql.as_bytes().windows(6).any(|word| word.eq_ignore_ascii_case(b"commit")) {
-        return false;
-    }
     let mut previous = ";";
     let mut words = tokens(sql, dialect).filter(|(kind, _)| *kind != Kind::Blank);
     words.any(|(_, text)| {
@@ -83,13 +81,10 @@ pub(crate) fn commits(sql: &str, dialect: Dialect) -> bool {
     })
 }
 
-/// In capitals.
-#[cfg(feature = "postgres")]
-pub(crate) fn first_word(sql: &str, dialect: Dialect) -> String {
-    tokens(sql, dialect)
-        .find(|(kind, _)| *kind != Kind::Blank)
-        .map(|(_, word)| word.to_ascii_uppercase())
-        .unwrap_or_default()
+/// Whether the first word is one of these, in any case.
+pub(crate) fn starts_with(sql: &str, dialect: Dialect, words: &[&str]) -> bool {
+    let first = tokens(sql, dialect).find(|(kind, _)| *kind != Kind::Blank);
+    first.is_some_and(|(_, first)| words.iter().any(|word| word.eq_ignore_ascii_case(first)))
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 
 use super::connection::{at_most_one, exactly_one};
 use super::sqlite::SqliteDriver;
-use super::{Connection, Dialect, Parameters, sql_text};
+use super::{Connection, Dialect, sql_text};
 use crate::model::Stop;
 use crate::{Error, Result};
 
@@ -45,7 +45,10 @@ impl Transaction {
 
     /// Runs statements that are separated by semicolons and take no parameters.
     pub fn execute_batch(&self, sql: &str) -> Result<()> {
-        self.run_sql(sql, |connection| {
+        if sql_text::commits(sql, self.dialect()) {
+            return self.note(Err(not_yours_to_end()));
+        }
+        self.run(|connection| {
             connection.execute_batch(sql)?;
             connection.driver().check_foreign_statements()
         })
@@ -147,10 +150,6 @@ impl Transaction {
         self.run(|connection| work(connection.driver_as("a PostgreSQL database")?))
     }
 
-    pub(crate) fn execute_with(&self, sql: &str, parameters: &Parameters) -> Result<u64> {
-        self.run_sql(sql, |connection| connection.driver().execute(sql, parameters))
-    }
-
     /// Whatever the outcome, the next use begins a new transaction.
     pub(crate) fn commit(&mut self) -> Result<()> {
         let outcome = if self.is_lost() {
@@ -229,10 +228,8 @@ impl Transaction {
     }
 
     fn run_sql<T>(&self, sql: &str, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        if sql_text::commits(sql, self.dialect()) {
-            return self.note(Err(Error::new(
-                "this SQL runs inside the step's transaction, which commits with the checkpoint. Remove its `BEGIN` and `COMMIT`",
-            )));
+        if sql_text::starts_with(sql, self.dialect(), &["COMMIT", "END", "ROLLBACK", "ABORT"]) {
+            return self.note(Err(not_yours_to_end()));
         }
         self.run(work)
     }
@@ -266,6 +263,13 @@ impl Transaction {
             }
         })
     }
+}
+
+fn not_yours_to_end() -> Error {
+    Error::new(
+        "this SQL runs inside the step's transaction, which commits with the checkpoint. \
+         Remove its `BEGIN` and `COMMIT`; to roll back, return an error",
+    )
 }
 
 fn lost() -> Error {

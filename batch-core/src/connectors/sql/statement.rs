@@ -1,7 +1,6 @@
 use serde::Serialize;
 
-use crate::database::encode::Encoder;
-use crate::database::{Parameters, Transaction};
+use crate::database::Transaction;
 use crate::item::recovery::RollsBack;
 use crate::item::{Context, Description, Fault, Writer};
 use crate::{Error, RecordError, Result};
@@ -21,21 +20,13 @@ use crate::{Error, RecordError, Result};
 pub struct Statement {
     sql: String,
     must_change_a_row: bool,
-    encoder: Encoder,
-    parameters: Parameters,
     culprit: Option<usize>,
 }
 
 impl Statement {
     /// A writer that runs this statement.
     pub fn new(sql: impl Into<String>) -> Self {
-        Self {
-            sql: sql.into(),
-            must_change_a_row: false,
-            encoder: Encoder::default(),
-            parameters: Parameters::default(),
-            culprit: None,
-        }
+        Self { sql: sql.into(), must_change_a_row: false, culprit: None }
     }
 
     /// Refuses an item for which the statement changes nothing, such as an update of an unknown id.
@@ -45,7 +36,7 @@ impl Statement {
     }
 
     fn run<T: Serialize>(
-        &mut self,
+        &self,
         items: &[T],
         transaction: &Transaction,
     ) -> Result<(), (usize, Error)> {
@@ -54,10 +45,8 @@ impl Statement {
         })
     }
 
-    fn run_one(&mut self, item: &impl Serialize, transaction: &Transaction) -> Result<()> {
-        self.parameters.clear();
-        self.encoder.encode(item, &mut self.parameters)?;
-        match transaction.execute_with(&self.sql, &self.parameters)? {
+    fn run_one(&self, item: &impl Serialize, transaction: &Transaction) -> Result<()> {
+        match transaction.execute(&self.sql, item)? {
             0 if self.must_change_a_row => {
                 Err(RecordError::Refused("the statement changed no row".into()).into())
             }

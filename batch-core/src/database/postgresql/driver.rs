@@ -86,10 +86,7 @@ impl Driver for PostgresDriver {
         let arguments = prepared.arguments(parameters)?;
         let arguments: Vec<_> = arguments.iter().map(|argument| argument as _).collect();
         // Statements prepared before a change of schema may no longer fit it.
-        if matches!(
-            sql_text::first_word(sql, Dialect::Postgres).as_str(),
-            "ALTER" | "CREATE" | "DROP"
-        ) {
+        if sql_text::starts_with(sql, Dialect::Postgres, &["ALTER", "CREATE", "DROP"]) {
             self.statements.clear();
         }
         self.call(|client| client.execute(&prepared.statement, &arguments))

@@ -65,3 +65,23 @@ fn certificates(path: &str) -> Result<Vec<CertificateDer<'static>>> {
         Ok(found)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tls_is_required_by_default_wherever_a_network_is_crossed() {
+        let mode_of = |location| mode(&Address::parse(location, |_| None).unwrap()).unwrap();
+        for remote in
+            ["postgres://db", "postgres://localhost,db", "host=localhost hostaddr=192.0.2.1"]
+        {
+            assert_eq!(mode_of(remote), SslMode::Require);
+        }
+        for local in
+            ["postgres://", "postgres://localhost", "postgres://127.0.0.1", "host=/run/postgresql"]
+        {
+            assert_eq!(mode_of(local), SslMode::Disable);
+        }
+    }
+}

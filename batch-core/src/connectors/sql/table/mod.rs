@@ -216,7 +216,7 @@ impl Target {
         let (table, all) = (&self.name, columns.join(", "));
         let Some(fields) = shape.names() else {
             return match shape.len() {
-                count if count == columns.len() => Ok((0..count).collect()),
+                count if count == columns.len() && count > 0 => Ok((0..count).collect()),
                 count => Err(Error::new(format!(
                     "an item has {count} unnamed values, but the columns of {table} are {all}. Write a struct, whose fields name theirs"
                 ))),

@@ -58,7 +58,7 @@ impl Shape {
     #[cold]
     fn fill_by_name(&self, row: &mut impl Row, values: &Parameters) -> Result<bool> {
         let positions: Vec<_> =
-            self.names.iter().filter_map(|name| values.position(name)).collect();
+            self.names.iter().filter_map(|name| values.position(name, 0)).collect();
         if (positions.len(), values.len()) != (self.length, self.length) {
             return Ok(false);
         }

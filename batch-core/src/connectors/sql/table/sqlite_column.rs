@@ -118,11 +118,9 @@ fn whole_number(text: &str) -> Option<i64> {
 
 /// A NUMERIC column turns text that looks like a number into one.
 fn would_be_rounded(text: &str) -> bool {
-    text.trim().parse::<i64>().is_err()
-        && text.trim().parse::<f64>().is_ok()
-        && {
-            let mantissa = text.split(['e', 'E']).next().unwrap_or(text);
-            let significant = mantissa.trim_matches(|c| !matches!(c, '1'..='9'));
-            significant.bytes().filter(u8::is_ascii_digit).count() > EXACT_DIGITS
-        }
+    text.trim().parse::<i64>().is_err() && text.trim().parse::<f64>().is_ok() && {
+        let mantissa = text.split(['e', 'E']).next().unwrap_or(text);
+        let significant = mantissa.trim_matches(|c| !matches!(c, '1'..='9'));
+        significant.bytes().filter(u8::is_ascii_digit).count() > EXACT_DIGITS
+    }
 }
