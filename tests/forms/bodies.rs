@@ -95,9 +95,26 @@ fn a_handler_that_can_only_fail_leaves_the_step_to_resume() {
         };
         Ok(())
     }
+    #[job]
+    fn with_outcome_kept() -> JobResult {
+        let outcome = match call(7).map(drop) {
+            Err(failure) => {
+                call(0)?;
+                JobResult::Err(failure)
+            }
+            done => done,
+        };
+        outcome?;
+        Ok(())
+    }
     assert_eq!(outline::<with_if_let>(), "0 <let Err(failure) = call(7)>{yes: 1! fail; no: }");
     assert_eq!(outline::<with_variable>(), "0 <outcome>{Ok(_): ; Err(failure): 1! fail}");
-    for job in [with_if_let::with(), with_variable::with(), with_let_else::with()] {
+    for job in [
+        with_if_let::with(),
+        with_variable::with(),
+        with_let_else::with(),
+        with_outcome_kept::with(),
+    ] {
         assert_eq!(restarted(job).0, [0, 7]);
     }
 }

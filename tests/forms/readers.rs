@@ -194,3 +194,49 @@ fn a_half_read_page_that_changed_is_refused() {
     test.run(copy::with()).completed();
     assert_eq!(stored(&test), [5, 6, 7, 9]);
 }
+
+#[test]
+fn a_page_that_leaves_the_state_alone_is_refused() {
+    #[reader(paged)]
+    fn pages(#[state] page: &mut u32) -> Vec<u32> {
+        vec![*page]
+    }
+    #[step]
+    fn copy() -> impl ChunkStep {
+        read(pages::with()).write(store::with())
+    }
+    assert!(failing_at(&[]).0.run(copy::with()).failed().contains("without changing its state"));
+}
+
+#[test]
+fn a_state_that_starts_over_at_the_end_is_not_resumed_from() {
+    #[reader]
+    fn next(#[state] cursor: &mut Option<u32>) -> Option<u32> {
+        *cursor = Some(cursor.unwrap_or(0) + 1).filter(|&number| number <= 3);
+        *cursor
+    }
+    #[reader(paged)]
+    fn pages(#[state] cursor: &mut Option<u32>) -> Vec<u32> {
+        Vec::from_iter(next(cursor))
+    }
+    #[step]
+    fn by_item() -> impl ChunkStep {
+        read(next::with()).write(store::with())
+    }
+    #[step]
+    fn by_page() -> impl ChunkStep {
+        read(pages::with()).write(store::with())
+    }
+    fn crash_at_the_end<S: batch_core::Step>(step: Call<Counts>) {
+        let (mut test, _) = failing_at(&[]);
+        test.crash::<S>(Point::AfterCommit(1));
+        assert_eq!(
+            (test.run(step.clone()).status, stored(&test)),
+            (Status::Crashed, vec![1, 2, 3])
+        );
+        test.run(step).completed();
+        assert_eq!(stored(&test), [1, 2, 3]);
+    }
+    crash_at_the_end::<by_item>(by_item::with());
+    crash_at_the_end::<by_page>(by_page::with());
+}

@@ -3,6 +3,12 @@
 use crate::Result;
 
 /// The future of an `async fn`, where the feature that runs it is on.
+///
+#[cfg_attr(feature = "tokio", doc = "```")]
+#[cfg_attr(not(feature = "tokio"), doc = "```compile_fail,E0277")]
+/// #[batch_core::step]
+/// async fn fetch() {}
+/// ```
 #[diagnostic::on_unimplemented(
     message = "an `async fn` needs batch-core's `tokio` feature",
     label = "nothing would run this",

@@ -33,6 +33,8 @@ pub struct NextItem<F: Function> {
 pub struct Place<S> {
     state: S,
     records: u64,
+    /// The state after the end may well mean the first item again.
+    ended: bool,
 }
 
 impl<F: Function> NextItem<F> {
@@ -65,6 +67,9 @@ impl<F: ReadsNext + Send> Reader for NextItem<F> {
         trail: &mut Trail,
         context: &Context<'_>,
     ) -> Result<Option<F::Item>, Fault<F::Error>> {
+        if self.place.ended {
+            return Ok(None);
+        }
         let position = self.place.records + 1;
         let before = trail.keeps_raw().then(|| self.fingerprint()).transpose()?;
         match self.function.call(&mut self.place.state, context)? {
@@ -73,7 +78,10 @@ impl<F: ReadsNext + Send> Reader for NextItem<F> {
                 self.notes.item(trail, position, size_of::<F::Item>(), &item)?;
                 Ok(Some(item))
             }
-            Ok(None) => Ok(None),
+            Ok(None) => {
+                self.place.ended = true;
+                Ok(None)
+            }
             Err(error) => {
                 self.place.records = position;
                 self.notes.failure(trail, position);
@@ -85,7 +93,7 @@ impl<F: ReadsNext + Send> Reader for NextItem<F> {
     }
 
     fn checkpoint(&mut self) -> Result<Self::Checkpoint> {
-        Ok(Place { state: copy(&self.place.state)?, records: self.place.records })
+        Ok(Place { state: copy(&self.place.state)?, ..self.place })
     }
 
     fn describe() -> Description {

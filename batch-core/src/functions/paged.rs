@@ -65,21 +65,26 @@ impl<F: ReadsPages> Paged<F> {
             let mut state = before.restore()?;
             let page = self.function.call(&mut state, context)?;
             let page = page.map_err(Fault::Call)?;
-            let ended = match &page {
-                Some(items) if !items.is_empty() => false,
-                Some(_) if F::ENDS_WITH_NONE => Snapshot::of(&state)? == before,
-                _ => true,
-            };
+            let has_moved_on = Snapshot::of(&state)? != before;
+            let may_go_on = F::ENDS_WITH_NONE && page.is_some() && has_moved_on;
             let mut items = page.unwrap_or_default().into_iter();
+            let is_empty = items.len() == 0;
+            if !is_empty && !has_moved_on {
+                return Err(Error::new(format!(
+                    "reader `{}` gave a page without changing its state, so it would give that page for ever. Move the state on to the next page",
+                    self.notes.name()
+                )).into());
+            }
             self.pass_over(&mut items, context)?;
             if items.len() > 0 {
                 self.fetched = Some((items, state));
                 return Ok(());
             }
-            self.turn_page(state);
-            if ended {
+            // The state after the end is not kept: it may well mean the first page again.
+            if is_empty && !may_go_on {
                 return Ok(());
             }
+            self.turn_page(state);
             context.check_stop()?;
         }
     }

@@ -6,7 +6,7 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::visit_mut::{self, VisitMut};
 use syn::{
-    Block, Error, Expr, ExprForLoop, ExprIf, ExprMatch, Ident, ItemFn, Lifetime, Local, Macro, Pat,
+    Block, Error, Expr, ExprForLoop, ExprIf, ExprMatch, Ident, ItemFn, Lifetime, Local, Macro,
     Path, Stmt, parse_quote,
 };
 
@@ -26,6 +26,13 @@ pub(super) enum Use {
     Matched,
     /// It is the job's own outcome.
     Returned,
+}
+
+impl Use {
+    /// The use of an outcome that reaches this one later: only a failure is sure to end the job.
+    pub fn passed_on(self) -> Self {
+        if self == Self::Returned { Self::Tried } else { self }
+    }
 }
 
 /// A job's body, as far as it has been read.
@@ -206,13 +213,15 @@ impl Body {
                 Stmt::Expr(tail, None) if rest.is_empty() => self.expr(tail, usage),
                 Stmt::Expr(expr, _) => self.expr(expr, Use::Value),
                 Stmt::Local(local) => {
-                    // Only at once: a step in between would run without knowing of the failure.
-                    let is_handled = |name: &Ident| {
-                        rest.first()
-                            .is_some_and(|next| syntax::handles(next, name, usage != Use::Value))
-                    };
-                    held = self.holder(local).filter(is_handled);
-                    self.local(local, if held.is_some() { Use::Matched } else { Use::Value });
+                    // Only the next statement counts: a step in between would run without knowing
+                    // of the failure.
+                    let variable = syntax::variable_of(local).zip(rest.first());
+                    let later = variable
+                        .map_or(Use::Value, |(name, next)| syntax::use_of(name, next, usage));
+                    let holds_call =
+                        local.init.as_ref().is_some_and(|init| self.is_call(&init.expr));
+                    held = variable.filter(|_| holds_call).map(|(name, _)| name.clone());
+                    self.local(local, later);
                 }
                 Stmt::Macro(invoked) => {
                     if let Some(mistake) = self.invocation(&invoked.mac) {
@@ -223,13 +232,6 @@ impl Body {
             }
             (self.held, statements) = (held, rest);
         }
-    }
-
-    /// The variable, of `let variable = step();`.
-    fn holder(&self, local: &Local) -> Option<Ident> {
-        let pattern = if let Pat::Type(typed) = &local.pat { &*typed.pat } else { &local.pat };
-        let Pat::Ident(variable) = pattern else { return None };
-        self.is_call(&local.init.as_ref()?.expr).then(|| variable.ident.clone())
     }
 
     fn local(&mut self, local: &mut Local, usage: Use) {

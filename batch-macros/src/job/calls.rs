@@ -7,7 +7,7 @@ use syn::{Error, Expr, ExprCall, Ident, Path, Stmt};
 
 use super::body::{Body, Use};
 use super::graph::{self, Node};
-use super::syntax::{KEEP_FAILURE, is_call_of, is_variable, lowercase_path, text};
+use super::syntax::{is_call_of, is_variable, keeps_failure, lowercase_path, text};
 use crate::callable::is_keyword;
 use crate::options::{is_zero, ungrouped};
 use crate::paths;
@@ -34,10 +34,7 @@ impl Body {
             Expr::MethodCall(method) if method.method == "threads" => {
                 self.callee(&method.receiver).is_some()
             }
-            Expr::MethodCall(method) => {
-                KEEP_FAILURE.iter().any(|name| method.method == name)
-                    && self.is_call(&method.receiver)
-            }
+            Expr::MethodCall(method) => keeps_failure(method) && self.is_call(&method.receiver),
             _ => self.callee(expr).is_some(),
         }
     }
@@ -60,13 +57,8 @@ impl Body {
     pub(super) fn call(&mut self, expr: &mut Expr, usage: Use) -> Option<Expr> {
         let is_outcome = self.is_call(expr);
         let rewritten = match expr {
-            Expr::MethodCall(method)
-                if is_outcome && KEEP_FAILURE.iter().any(|name| method.method == name) =>
-            {
-                self.expr(
-                    &mut method.receiver,
-                    if usage == Use::Returned { Use::Tried } else { usage },
-                );
+            Expr::MethodCall(method) if is_outcome && keeps_failure(method) => {
+                self.expr(&mut method.receiver, usage.passed_on());
                 method.args.iter_mut().for_each(|argument| self.expr(argument, Use::Value));
                 return None;
             }

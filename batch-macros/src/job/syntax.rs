@@ -8,10 +8,8 @@ use syn::ext::IdentExt;
 use syn::visit::{self, Visit};
 use syn::{Expr, Ident, ItemFn, Local, Pat, Path, Stmt};
 
+use super::body::Use;
 use crate::options::ungrouped;
-
-/// Methods of `Result` after which a failure is still a failure.
-pub(super) const KEEP_FAILURE: [&str; 5] = ["and_then", "inspect", "inspect_err", "map", "map_err"];
 
 const PRIMITIVES: [&str; 17] = [
     "bool", "char", "f32", "f64", "i8", "i16", "i32", "i64", "i128", "isize", "str", "u8", "u16",
@@ -19,12 +17,14 @@ const PRIMITIVES: [&str; 17] = [
 ];
 
 /// The path of a variable or a free function. Constructors, constants and the functions of a type
-/// have a capital letter or a primitive type in their last two names.
+/// have a capital letter or a primitive type in their last two names. `drop` is harmless.
 pub(super) fn lowercase_path(expr: &Expr) -> Option<&Path> {
     let Expr::Path(path) = ungrouped(expr) else { return None };
     let mut last_two = path.path.segments.iter().rev().take(2);
-    (path.qself.is_none() && last_two.all(|segment| is_lowercase(&segment.ident)))
-        .then_some(&path.path)
+    (path.qself.is_none()
+        && !path.path.is_ident("drop")
+        && last_two.all(|segment| is_lowercase(&segment.ident)))
+    .then_some(&path.path)
 }
 
 fn is_lowercase(ident: &Ident) -> bool {
@@ -35,40 +35,53 @@ fn is_lowercase(ident: &Ident) -> bool {
 /// Whether this is a call of a function or a variant with this name.
 pub(super) fn is_call_of(expr: &Expr, name: &str) -> bool {
     let Expr::Call(call) = ungrouped(expr) else { return false };
-    matches!(ungrouped(&call.func), Expr::Path(path) if path.path.segments.len() == 1 && path.path.segments[0].ident == name)
+    matches!(ungrouped(&call.func), Expr::Path(path) if path.path.segments.last().is_some_and(|last| last.ident == name))
+}
+
+/// The variable, of `let variable = …;`.
+pub(super) fn variable_of(local: &Local) -> Option<&Ident> {
+    let pattern = if let Pat::Type(typed) = &local.pat { &*typed.pat } else { &local.pat };
+    if let Pat::Ident(variable) = pattern { Some(&variable.ident) } else { None }
 }
 
 pub(super) fn is_variable(expr: &Expr, name: &Ident) -> bool {
     lowercase_path(expr).is_some_and(|path| path.is_ident(name))
 }
 
-/// Whether the statement begins by dealing with the outcome that this variable holds.
-pub(super) fn handles(statement: &Stmt, name: &Ident, tail_is_handled: bool) -> bool {
-    fn begins(expr: &Expr, name: &Ident, is_handled: bool) -> bool {
+/// What the statement does with this variable, if it begins by dealing with it as an outcome.
+/// `tail` is what becomes of the block's last expression.
+pub(super) fn use_of(name: &Ident, statement: &Stmt, tail: Use) -> Use {
+    fn begins(name: &Ident, expr: &Expr, usage: Use) -> Use {
         match ungrouped(expr) {
-            Expr::Try(tried) => begins(&tried.expr, name, true),
-            Expr::Match(choice) => begins(&choice.expr, name, true),
-            Expr::Let(test) => begins(&test.expr, name, true),
-            Expr::If(choice) => begins(&choice.cond, name, false),
-            Expr::Return(leaving) => {
-                leaving.expr.as_ref().is_some_and(|outcome| begins(outcome, name, true))
+            Expr::Try(tried) => begins(name, &tried.expr, Use::Tried),
+            Expr::Return(syn::ExprReturn { expr: Some(outcome), .. }) => {
+                begins(name, outcome, Use::Tried)
             }
-            Expr::Field(field) => begins(&field.base, name, false),
-            Expr::MethodCall(method) => begins(
-                &method.receiver,
-                name,
-                is_handled && KEEP_FAILURE.iter().any(|keeps| method.method == keeps),
-            ),
-            other => is_handled && is_variable(other, name),
+            Expr::Match(choice) => begins(name, &choice.expr, Use::Matched),
+            Expr::Let(test) => begins(name, &test.expr, Use::Matched),
+            Expr::If(choice) => begins(name, &choice.cond, Use::Value),
+            Expr::Field(field) => begins(name, &field.base, Use::Value),
+            Expr::MethodCall(method) if keeps_failure(method) => {
+                begins(name, &method.receiver, usage)
+            }
+            Expr::MethodCall(method) => begins(name, &method.receiver, Use::Value),
+            other if is_variable(other, name) => usage.passed_on(),
+            _ => Use::Value,
         }
     }
     match statement {
-        Stmt::Expr(expr, semicolon) => begins(expr, name, tail_is_handled && semicolon.is_none()),
+        Stmt::Expr(expr, None) => begins(name, expr, tail),
+        Stmt::Expr(expr, Some(_)) => begins(name, expr, Use::Value),
         Stmt::Local(Local { init: Some(init), .. }) => {
-            begins(&init.expr, name, init.diverge.is_some())
+            begins(name, &init.expr, if init.diverge.is_some() { Use::Matched } else { Use::Value })
         }
-        _ => false,
+        _ => Use::Value,
     }
+}
+
+/// Whether this is a method of `Result` after which a failure is still a failure.
+pub(super) fn keeps_failure(call: &syn::ExprMethodCall) -> bool {
+    ["and_then", "inspect", "inspect_err", "map", "map_err"].iter().any(|name| call.method == name)
 }
 
 /// The first name among a macro's tokens that is called like a free function.
@@ -120,10 +133,10 @@ impl Visit<'_> for Locals {
     }
 
     fn visit_local(&mut self, local: &Local) {
-        if let (Pat::Ident(name), Some(Expr::Closure(_))) =
-            (&local.pat, local.init.as_ref().map(|init| &*init.expr))
+        if let (Some(name), Some(Expr::Closure(_))) =
+            (variable_of(local), local.init.as_ref().map(|init| &*init.expr))
         {
-            self.closures.insert(name.ident.clone());
+            self.closures.insert(name.clone());
         }
         visit::visit_local(self, local);
     }
