@@ -140,6 +140,7 @@ impl<'a> Callable<'a> {
             }
             #[diagnostic::do_not_recommend]
             impl #private::StepOrJob for #name {
+                type Value = __Output;
                 const UNIT: #private::Unit = #unit;
                 #nesting
             }

@@ -147,6 +147,9 @@ fn loops_with_patterns_labels_and_plain_sums() {
                 }
             }
         }
+        for () in [(); 0] {
+            pause()?
+        }
         for extra in [100, 200] {
             if extra > 100 {
                 break;
@@ -155,7 +158,8 @@ fn loops_with_patterns_labels_and_plain_sums() {
         }
         Ok(total)
     }
-    let expected = "each <[(1, 3), (6, 9), (20, 21)]>{each <low..=high>{<number>{2: continue 0; 8: break 1; _: 0}}}";
+    let expected = "each <[(1, 3), (6, 9), (20, 21)]>{each <low..=high>{<number>{2: continue 0; 8: break 1; _: 0}}} \
+                    each <[(); 0]>{1}";
     assert_eq!(outline::<looping>(), expected);
     assert_eq!(restarted(looping::with()), (vec![1, 3, 6, 7], 117));
 }

@@ -192,6 +192,8 @@ impl<T> EndsJob for JobResult<T> {
 pub trait StepOrJob {
     /// Generated code names this to make the assertion.
     const MET: () = ();
+    /// Its value in a job.
+    type Value;
     /// Its definition.
     const UNIT: Unit;
     /// A job computes this from those of its callees, which rustc refuses if they form a cycle.
@@ -223,6 +225,6 @@ pub trait Handled {
 pub trait Variable {}
 
 /// Does not compile.
-pub const fn variable<T: Variable>(value: T) -> T {
-    value
+pub fn variable<T: Variable, Expected>(_: T) -> Expected {
+    unreachable!("nothing implements `Variable`")
 }

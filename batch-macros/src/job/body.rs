@@ -209,6 +209,10 @@ impl Body {
         let mut statements = &mut block.stmts[..];
         while let [statement, rest @ ..] = statements {
             let mut held = None;
+            if let Some(condition) = syntax::cfg_around_call(statement) {
+                let message = "the job's graph is read before `#[cfg]` is applied. Write `if cfg!(…) { … }` around this instead";
+                *statement = Stmt::Expr(self.mistake(&condition, message), None);
+            }
             match statement {
                 Stmt::Expr(tail, None) if rest.is_empty() => self.expr(tail, usage),
                 Stmt::Expr(expr, _) => self.expr(expr, Use::Value),
@@ -356,7 +360,7 @@ impl Body {
 /// The loop, with each round given a flow of its own.
 fn in_rounds(each: &ExprForLoop, list: &TokenStream) -> TokenStream {
     let ExprForLoop { attrs, label, pat, expr, body, .. } = each;
-    let private = paths::private();
+    let (private, statements) = (paths::private(), &body.stmts);
     let element = paths::over(list, quote!(&__element));
     let bound = element.clone().into_iter().last();
     quote! {
@@ -367,7 +371,7 @@ fn in_rounds(each: &ExprForLoop, list: &TokenStream) -> TokenStream {
                 let __flow = &__flow.round(&__rounds, #element);
                 #[allow(clippy::used_underscore_binding, clippy::ignored_unit_patterns)]
                 let #pat = #bound;
-                #body
+                #(#statements)*
             }
         }
     }

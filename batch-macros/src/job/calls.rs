@@ -126,7 +126,13 @@ impl Body {
             "partition" => self.partition(call, threads)?,
             _ => {
                 let (site, with) = self.with(call)?;
-                (quote!(call), quote!(#site, #with), Node::Call(site))
+                // Named, so that a result of the wrong type is reported as that.
+                let (private, callee) = (paths::private(), self.sites[site].map(step_type));
+                (
+                    quote!(call::<<#callee as #private::StepOrJob>::Value>),
+                    quote!(#site, #with),
+                    Node::Call(site),
+                )
             }
         };
         self.nodes.push(node);
@@ -176,7 +182,7 @@ impl Body {
                     self.callees.len() - 1
                 },
             );
-        Ok((index, format_ident!("__Step{index}")))
+        Ok((index, step_type(index)))
     }
 
     fn site(&mut self, callee: Option<usize>) -> usize {
@@ -281,7 +287,7 @@ impl Body {
             let unit = callee.map_or_else(
                 || quote!(#private::Unit::Pause),
                 |index| {
-                    let callee = format_ident!("__Step{index}");
+                    let callee = step_type(index);
                     paths::over(
                         &self.callees[index],
                         quote!(<#callee as #private::StepOrJob>::UNIT),
@@ -297,7 +303,7 @@ impl Body {
     pub(super) fn nesting(&self) -> Vec<TokenStream> {
         let private = paths::private();
         let constant = |(index, path)| {
-            let callee = format_ident!("__Step{index}");
+            let callee = step_type(index);
             paths::over(path, quote!(<#callee as #private::StepOrJob>::NESTING))
         };
         self.callees.iter().enumerate().map(constant).collect()
@@ -311,8 +317,9 @@ impl Body {
         let private = paths::private();
         let (mut outer, mut inner) = (Vec::new(), Vec::new());
         for (index, path) in self.callees.iter().enumerate() {
-            let [callee, constant, step] =
-                ["__Callee", "__CALLABLE", "__Step"].map(|name| format_ident!("{name}{index}"));
+            let [callee, constant] =
+                ["__Callee", "__CALLABLE"].map(|name| format_ident!("{name}{index}"));
+            let step = step_type(index);
             let (check, checked) = (
                 paths::check("StepOrJob", path, quote!(#callee)),
                 paths::checked(&callee, &constant),
@@ -325,4 +332,9 @@ impl Body {
         }
         (outer, inner)
     }
+}
+
+/// The generated name of a callee's type.
+fn step_type(index: usize) -> Ident {
+    format_ident!("__Step{index}")
 }

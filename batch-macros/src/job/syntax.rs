@@ -5,8 +5,9 @@ use std::collections::HashSet;
 use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::ext::IdentExt;
+use syn::parse::{ParseStream, Parser};
 use syn::visit::{self, Visit};
-use syn::{Expr, Ident, ItemFn, Local, Pat, Path, Stmt};
+use syn::{Attribute, Expr, Ident, ItemFn, Local, Pat, Path, Stmt};
 
 use super::body::Use;
 use crate::options::ungrouped;
@@ -109,6 +110,14 @@ pub(super) fn call_among(tokens: TokenStream) -> Option<Ident> {
         };
         called.filter(is_function).cloned().or_else(|| call_among(group.stream()))
     })
+}
+
+/// The `#[cfg(…)]` of a statement that calls something.
+pub(super) fn cfg_around_call(statement: &Stmt) -> Option<Attribute> {
+    let parser = |input: ParseStream| Ok((Attribute::parse_outer(input)?, input.parse()?));
+    let (attributes, rest) = parser.parse2(statement.to_token_stream()).ok()?;
+    let condition = attributes.into_iter().find(|attribute| attribute.path().is_ident("cfg"))?;
+    call_among(rest).map(|_| condition)
 }
 
 /// The names that a function binds anywhere.

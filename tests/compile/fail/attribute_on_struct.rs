@@ -1,0 +1,6 @@
+use batch_core::prelude::*;
+
+#[reader]
+pub struct Orders;
+
+fn main() {}

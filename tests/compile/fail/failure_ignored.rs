@@ -1,0 +1,12 @@
+use batch_core::prelude::*;
+
+#[step]
+fn cleanup() {}
+
+#[job]
+fn nightly() -> JobResult {
+    cleanup();
+    Ok(())
+}
+
+fn main() {}

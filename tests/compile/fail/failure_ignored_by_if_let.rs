@@ -1,0 +1,21 @@
+use batch_core::prelude::*;
+
+#[step]
+fn load() -> u64 {
+    7
+}
+
+#[step]
+fn report(rows: u64) {
+    println!("{rows} rows");
+}
+
+#[job]
+fn nightly() -> JobResult {
+    if let Ok(rows) = load() {
+        report(rows)?;
+    }
+    Ok(())
+}
+
+fn main() {}

@@ -1,0 +1,8 @@
+use batch_core::prelude::*;
+
+#[job]
+fn nightly() -> JobResult {
+    Ok(())
+}
+
+fn main() {}

@@ -1,0 +1,13 @@
+use batch_core::prelude::*;
+
+#[step]
+fn load() -> u64 {
+    7
+}
+
+#[job]
+fn nightly() -> JobResult {
+    load()
+}
+
+fn main() {}

@@ -1,0 +1,8 @@
+use batch_core::prelude::*;
+
+#[step]
+fn mail(#[resorce] server: &String) {
+    println!("{server}");
+}
+
+fn main() {}

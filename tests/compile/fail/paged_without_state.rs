@@ -1,0 +1,8 @@
+use batch_core::prelude::*;
+
+#[reader(paged)]
+fn pages() -> Vec<u32> {
+    Vec::new()
+}
+
+fn main() {}

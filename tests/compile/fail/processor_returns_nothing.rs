@@ -1,0 +1,8 @@
+use batch_core::prelude::*;
+
+#[processor]
+fn print(number: u32) {
+    println!("{number}");
+}
+
+fn main() {}

@@ -1,0 +1,8 @@
+use batch_core::prelude::*;
+
+#[reader]
+fn count() -> Option<u32> {
+    None
+}
+
+fn main() {}

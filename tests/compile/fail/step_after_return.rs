@@ -1,0 +1,18 @@
+use batch_core::prelude::*;
+
+#[step]
+fn load() -> u64 {
+    7
+}
+
+#[step]
+fn cleanup() {}
+
+#[job]
+fn nightly() -> JobResult {
+    load()?;
+    return Ok(());
+    cleanup()
+}
+
+fn main() {}

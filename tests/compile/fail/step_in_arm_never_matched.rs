@@ -1,0 +1,24 @@
+use batch_core::prelude::*;
+
+#[step]
+fn load() -> u64 {
+    7
+}
+
+#[step]
+fn cleanup() {}
+
+#[step]
+fn report(rows: u64) {
+    println!("{rows} rows");
+}
+
+#[job]
+fn nightly() -> JobResult {
+    match load()? {
+        rows => report(rows),
+        0 => cleanup(),
+    }
+}
+
+fn main() {}

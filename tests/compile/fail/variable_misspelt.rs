@@ -1,0 +1,19 @@
+use batch_core::prelude::*;
+
+#[step]
+fn load() -> u64 {
+    7
+}
+
+#[step]
+fn report(rows: u64) {
+    println!("{rows} rows");
+}
+
+#[job]
+fn nightly() -> JobResult {
+    let rows = load()?;
+    report(row)
+}
+
+fn main() {}

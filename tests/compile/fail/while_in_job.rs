@@ -1,0 +1,19 @@
+use batch_core::prelude::*;
+
+#[step]
+fn load() -> u64 {
+    7
+}
+
+#[step]
+fn cleanup() {}
+
+#[job]
+fn nightly() -> JobResult {
+    while load()? > 0 {
+        cleanup()?;
+    }
+    Ok(())
+}
+
+fn main() {}

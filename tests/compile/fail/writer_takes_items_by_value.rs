@@ -1,0 +1,8 @@
+use batch_core::prelude::*;
+
+#[writer]
+fn print(numbers: Vec<u32>) {
+    println!("{numbers:?}");
+}
+
+fn main() {}
