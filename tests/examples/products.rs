@@ -28,6 +28,12 @@ fn a_date_is_imported_once_and_a_failed_one_resumes(user: &User) {
 }
 
 #[test]
+fn the_graph_asks_the_decider() {
+    let graph = User::on_sqlite().batch("graph import-products", 0).stdout;
+    assert!(graph.contains("  check_stock()?\n    Stock::Enough: go on\n"), "{graph}");
+}
+
+#[test]
 fn a_restart_reads_an_archive_that_was_mended() {
     let user = User::on_sqlite();
     let import = "run import-products --date 2027-06-27 --max-skips 0 --archive";

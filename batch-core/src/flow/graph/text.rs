@@ -22,7 +22,7 @@ impl Outline {
             match node {
                 Node::Call { site } => self.call(job, *site, depth),
                 Node::Branch { subject, arms } => {
-                    self.line(depth, &format!("{subject}?"));
+                    self.line(depth, &format!("{}?", subject.trim_end_matches('?')));
                     for arm in *arms {
                         let rest = if arm.nodes.is_empty() { " go on" } else { "" };
                         self.line(depth + 1, &format!("{}:{rest}", arm.label));
