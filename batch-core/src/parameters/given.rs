@@ -41,6 +41,18 @@ fn without_trailing_zeros(text: &str) -> &str {
     }
 }
 
+fn is_non_zero<T>() -> bool {
+    name_of::<T>() == "NonZero"
+}
+
+fn whole_numbers<T>(least: i128, most: u128) -> String {
+    match (is_non_zero::<T>(), least) {
+        (false, _) => format!("a whole number from {least} to {most}"),
+        (true, 0) => format!("a whole number from 1 to {most}"),
+        (true, _) => format!("a whole number from {least} to {most} other than 0"),
+    }
+}
+
 macro_rules! parsed {
     ($($expected:expr, $accept:expr => $($method:ident $visit:ident $type:ty),*;)*) => {$($(
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
@@ -56,7 +68,8 @@ macro_rules! parsed {
 macro_rules! integers {
     ($($method:ident $visit:ident $type:ty),*) => {$(
         parsed! {
-            format_args!("a whole number from {} to {}", <$type>::MIN, <$type>::MAX), |_| true
+            whole_numbers::<V::Value>(<$type>::MIN as i128, <$type>::MAX as u128),
+                |number| *number != 0 || !is_non_zero::<V::Value>()
                 => $method $visit $type;
         }
     )*};

@@ -101,6 +101,10 @@ fn a_refusal_names_the_parameter_and_what_would_do() {
         refusal(give(parameter, &[text])).strip_prefix(&prefix).unwrap().to_owned()
     };
     assert_eq!(invalid(of::<u8>(), "256"), r#"expected a whole number from 0 to 255, not "256""#);
+    assert_eq!(
+        invalid(of::<std::num::NonZeroU8>(), "0"),
+        r#"expected a whole number from 1 to 255, not "0""#
+    );
     assert_eq!(invalid(of::<Option<f64>>(), "NaN"), r#"expected a number such as 0.19, not "NaN""#);
     assert_eq!(invalid(of::<Mode>(), "all"), "expected one of full-load, delta");
     assert!(invalid(of::<Date>(), "2027-02-30").starts_with("expected a date such as"));
