@@ -35,6 +35,17 @@ fn a_wrong_parameter_is_named_and_nothing_is_stored() {
     assert!(!user.path("batch.db").exists());
 }
 
+#[test]
+fn an_output_does_not_replace_the_repository() {
+    let user = User::on_sqlite();
+    user.shell("ln -s batch.db link.xml", 0);
+    for output in ["batch.db", "link.xml"] {
+        let log = user.batch(&format!("run export-employees --output {output}"), 1).stderr;
+        assert!(log.contains("is an SQLite database in use"), "{log}");
+    }
+    assert_eq!(user.list::<String>("history", "status"), ["FAILED", "FAILED"]);
+}
+
 on_both_databases!(a_malformed_row_is_named_and_the_same_command_resumes);
 fn a_malformed_row_is_named_and_the_same_command_resumes(user: &User) {
     let import = "run import-employees --input in.csv";

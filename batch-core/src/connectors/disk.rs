@@ -96,15 +96,24 @@ pub(super) fn replace(source: &Path, target: &Path) -> Result<()> {
     fs::rename(source, target).at(target)
 }
 
-/// Renaming a file over a device or a pipe would destroy it.
+/// Renaming a file over a device, a pipe or the repository would destroy it.
 pub(super) fn refuse_special(path: &Path, metadata: &fs::Metadata) -> Result<()> {
-    if metadata.is_file() {
-        return Ok(());
+    if !metadata.is_file() {
+        return Err(Error::new(format!(
+            "{} is a folder, a device or a pipe. Give the path of an ordinary file",
+            path.display()
+        )));
     }
-    Err(Error::new(format!(
-        "{} is a folder, a device or a pipe. Give the path of an ordinary file",
-        path.display()
-    )))
+    // Known by its log: opening and closing the database itself would drop this process's locks on it.
+    let mut log = path.canonicalize().at(path)?.into_os_string();
+    log.push("-wal");
+    if Path::new(&log).exists() {
+        return Err(Error::new(format!(
+            "{} is an SQLite database in use, and is not replaced. Give another path",
+            path.display()
+        )));
+    }
+    Ok(())
 }
 
 #[cfg(unix)]
