@@ -14,6 +14,13 @@ pub(crate) const TEMPORARY_MARK: &str = ".batch-tmp";
 /// As in a shell, a wildcard does not match the dot that starts a hidden file's name.
 pub(crate) fn matching_files(pattern: impl AsRef<Path>) -> Result<Vec<PathBuf>> {
     let pattern = pattern.as_ref();
+    if pattern.is_dir() {
+        return Err(Error::new(format!(
+            "{} is a folder. Give a pattern for its files, such as '{}'",
+            pattern.display(),
+            pattern.join("*.csv").display()
+        )));
+    }
     let files = any_matching_files(pattern).map_err(|error| error.context(pattern.display()))?;
     if files.is_empty() {
         return Err(Error::new(format!("no file matches {}", pattern.display())));
@@ -73,5 +80,6 @@ mod tests {
         assert_eq!(found("*").unwrap(), [folder.join("a.csv"), folder.join("b.csv")]);
         assert_eq!(found(".*").unwrap(), [folder.join("._a.csv")]);
         assert!(found("*.xml").unwrap_err().to_string().starts_with("no file matches"));
+        assert!(found("folder.csv").unwrap_err().to_string().contains("is a folder"));
     }
 }
