@@ -1,7 +1,6 @@
 //! Fixed width with three record types and a control count, exact amounts, and a file of rejects.
 
 use batch_core::prelude::*;
-use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
 #[derive(Deserialize, FixedLayout)]

@@ -81,7 +81,8 @@ fn check_unchanged(files: &[PathBuf], output: &Path) -> Result<()> {
 
 /// Merges the CSV files of a pattern into one, then deletes them.
 ///
-/// The output has every column of any input. Columns are matched by their exact names.
+/// The output has every column of any input. Columns are matched by their exact names. A restart
+/// works on the files that matched at first; to leave one out, move it away and add --new.
 #[job]
 pub fn merge_files(
     /// Such as 'in/*.csv'. It may match the output, which is never read or deleted.
