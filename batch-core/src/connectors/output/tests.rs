@@ -66,8 +66,9 @@ fn files(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     all.map(read).collect()
 }
 
+/// Tests delete what this gives, so the pattern must not be `.*`, which also matches `..`.
 fn hidden(folder: &Path, name: &str) -> PathBuf {
-    let pattern = folder.join(".*/*").join(name);
+    let pattern = folder.join(".*.batch-tmp-*/*").join(name);
     glob::glob(pattern.to_str().unwrap()).unwrap().next().unwrap().unwrap()
 }
 
