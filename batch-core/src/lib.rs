@@ -42,6 +42,7 @@ pub use jiff;
 #[cfg(feature = "serve")]
 pub use batch_macros::schedule;
 pub use batch_macros::{job, processor, reader, step, writer};
+pub use cli::extension;
 pub use error::{BoxError, Error, ErrorKind, RecordError, Result};
 pub use executor::Repeat;
 pub use flow::{Call, Failure, Job, JobResult};

@@ -1,5 +1,6 @@
 //! The command line that [`App::run`] makes of a program's jobs.
 
+pub mod extension;
 mod grammar;
 mod inspect;
 mod launching;
@@ -18,6 +19,7 @@ use clap::ArgMatches;
 
 use crate::database::Database;
 use crate::{App, Error, ErrorKind, Repository, Result};
+use extension::Extension;
 use output::Output;
 #[cfg(feature = "serve")]
 pub(crate) use {grammar::summary, inspect::describe, report::duration};
@@ -28,7 +30,12 @@ impl App {
     ///
     /// It handles SIGINT and SIGTERM, and logs to standard error unless a `tracing` subscriber is set.
     pub fn run(self) -> ExitCode {
-        match self.parse_and_run() {
+        self.run_with(extension::Plain)
+    }
+
+    /// As [`run`](Self::run), with the options and commands of another crate added.
+    pub fn run_with(self, extension: impl Extension) -> ExitCode {
+        match self.parse_and_run(&extension) {
             Ok(status) => ExitCode::from(status),
             Err(error) => {
                 logging::error(&error);
@@ -37,9 +44,10 @@ impl App {
         }
     }
 
-    fn parse_and_run(mut self) -> Result<u8> {
+    fn parse_and_run(mut self, extension: &dyn Extension) -> Result<u8> {
         self.check_names()?;
-        let matches = match grammar::command(&self).try_get_matches() {
+        let command = extension::extend(grammar::command(&self), &self, extension)?;
+        let matches = match command.try_get_matches() {
             Ok(matches) => matches,
             Err(error) => {
                 let _ = error.print();
@@ -53,6 +61,7 @@ impl App {
         if let Some(database) = location(&matches, "database")? {
             self = self.database(database);
         }
+        self = extension.configure(self, &matches)?;
         let output = Output { json: matches.get_flag("json") };
         let Some((command, matches)) = matches.subcommand() else { return Ok(2) };
         match command {
@@ -72,7 +81,7 @@ impl App {
             #[cfg(feature = "serve")]
             "serve" => serve::serve(&self, matches, output),
             "prune" => self.prune_command(matches, output),
-            _ => Err(Error::usage(format!("there is no command `{command}`"))),
+            _ => extension.run(&self, command, matches, signals::stop_on_signal()?.flag()),
         }?;
         Ok(0)
     }
