@@ -28,6 +28,8 @@ pub(super) fn start(json: bool, quiet: bool) {
     let builder = tracing_subscriber::fmt()
         .with_max_level(level)
         .log_internal_errors(false)
+        // Another crate in the program may turn on the feature that makes colours the default.
+        .with_ansi(false)
         .with_writer(|| Stderr);
     let _ = match json {
         true => builder.json().flatten_event(true).with_current_span(false).try_init(),
