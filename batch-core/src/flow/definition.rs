@@ -101,6 +101,29 @@ impl Unit {
         let sites = if let Self::Job(job) = self { job.sites } else { &[] };
         std::iter::once(self).chain(sites.iter().flat_map(|site| site.unit.with_nested())).collect()
     }
+
+    /// The steps that a `partition` calls directly, in this job or in one within it.
+    pub(crate) fn partitioned_steps(self) -> Vec<&'static StepDefinition> {
+        fn find(nodes: &[Node], sites: &[Site]) -> Vec<&'static StepDefinition> {
+            let within = |node: &Node| match node {
+                Node::Partition { site, .. } => match sites[*site].unit {
+                    Unit::Step(step) => vec![step],
+                    _ => Vec::new(),
+                },
+                Node::Branch { arms, .. } => {
+                    arms.iter().flat_map(|arm| find(arm.nodes, sites)).collect()
+                }
+                Node::Each { body, .. } => find(body, sites),
+                _ => Vec::new(),
+            };
+            nodes.iter().flat_map(within).collect()
+        }
+        let in_job = |unit| match unit {
+            Self::Job(job) => find(job.nodes, job.sites),
+            _ => Vec::new(),
+        };
+        self.with_nested().into_iter().flat_map(in_job).collect()
+    }
 }
 
 /// One call in a body.

@@ -126,7 +126,8 @@ impl Place {
         self.begin(address, audience)?;
         let outcome = if target.is_foreign() {
             // A failure to copy is no reason to stop the work: the copy at the end reports it.
-            let mirror = || drop(target.sync(address, true));
+            let mut copied = None;
+            let mirror = || drop(target.sync_if_moved(address, &mut copied));
             target.sync(address, true)?;
             with_ticker(MIRROR_INTERVAL, mirror, || self.execute(step, task, target, audience))?
         } else {
@@ -174,8 +175,14 @@ impl Place {
             ..task.scope(target.ledger().database().clone())
         };
         if let (Some(dispatcher), Some(_)) = (&run.setup.dispatcher, &self.partition_of) {
-            return dispatcher
-                .dispatch(&RemoteStep::new(&self.site, task.clone()), &scope.context(None));
+            let remote = RemoteStep::new(&self.site, task.clone());
+            // A worker that could not be told must not go on after the step is recorded as ended.
+            return dispatcher.dispatch(&remote, &scope.context(None)).inspect_err(|_| {
+                let last = Owner { attempt: u32::MAX, ..task.owner };
+                if let Err(error) = target.ledger().revoke(&task.address, last) {
+                    tracing::warn!("step {} may still be running on a worker: {error}", self.key);
+                }
+            });
         }
         let trial = run.setup.trials.get(step.path).cloned().unwrap_or_default();
         let trial = Trial { skips_waits: run.setup.is_test, ..trial };

@@ -31,6 +31,16 @@ impl Target<'_> {
             None => self.repository.ledger().checkpoint(address),
         }
     }
+
+    /// Spares the repository a write for each step that waits, such as a partition in a queue.
+    pub fn sync_if_moved(&self, address: &StepAddress, copied: &mut Option<u64>) -> Result<()> {
+        let sequence = self.ledger().checkpoint(address)?.map(|truth| truth.sequence);
+        if sequence != *copied {
+            self.sync(address, true)?;
+            *copied = sequence;
+        }
+        Ok(())
+    }
 }
 
 impl JobRun {

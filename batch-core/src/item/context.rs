@@ -51,6 +51,8 @@ pub(crate) struct Scope {
     pub epoch: u64,
     pub stop: Stop,
     pub accepts_changes: bool,
+    /// The launcher's working directory, on a remote worker that has another.
+    pub launcher_folder: Option<String>,
 }
 
 impl Scope {
@@ -65,6 +67,7 @@ impl Scope {
             epoch: 0,
             stop: Stop::default(),
             accepts_changes: false,
+            launcher_folder: None,
         }
     }
 
@@ -147,6 +150,19 @@ impl<'a> Context<'a> {
     /// Whether the operator passed `--accept-changes`.
     pub fn accepts_changes(&self) -> bool {
         self.scope.accepts_changes
+    }
+
+    /// Refuses a relative path on a remote worker whose working directory is not the launcher's,
+    /// where it would name another file.
+    pub fn check_path(&self, path: &std::path::Path) -> Result<()> {
+        match &self.scope.launcher_folder {
+            Some(folder) if path.is_relative() => Err(Error::new(format!(
+                "{} is a relative path, and the worker does not run in the launcher's folder. Give \
+                 an absolute path, or start the workers in {folder}",
+                path.display()
+            ))),
+            _ => Ok(()),
+        }
     }
 
     /// Fails if a stop was requested. Long work calls this now and then, with `?`.

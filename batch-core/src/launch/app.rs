@@ -188,7 +188,11 @@ impl App {
     }
 
     pub(crate) fn database_location(&self) -> Result<Database> {
-        located(&self.database, "BATCH_DATABASE")?.map_or_else(|| self.repository_location(), Ok)
+        self.given_database()?.map_or_else(|| self.repository_location(), Ok)
+    }
+
+    pub(super) fn given_database(&self) -> Result<Option<Database>> {
+        located(&self.database, "BATCH_DATABASE")
     }
 
     pub(crate) fn job_named(&self, name: &str) -> Result<&'static JobDefinition> {

@@ -34,6 +34,11 @@ impl App {
                     .map_err(|error| error.context(format_args!("step `{}`", step.name)))?;
             }
         }
+        if self.setup.dispatcher.is_some() {
+            for step in unit.partitioned_steps() {
+                self.shared_database(step)?;
+            }
+        }
         Ok(())
     }
 

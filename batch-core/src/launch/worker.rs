@@ -4,12 +4,16 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use super::App;
+use crate::database::{Database, Dialect};
 use crate::executor::{Observer, Trial};
+use crate::flow::Unit;
 use crate::item::Scope;
-use crate::listener::Audience;
-use crate::remote::RemoteStep;
+use crate::listener::{Audience, Listener};
+use crate::model::Stop;
+use crate::outage::Patience;
+use crate::remote::{RemoteStep, working_folder};
 use crate::repository::{Ledger, Owner};
-use crate::step::Task;
+use crate::step::{StepDefinition, Task};
 use crate::{Error, Result};
 
 impl App {
@@ -24,27 +28,19 @@ impl App {
         stop: Arc<AtomicBool>,
     ) -> Result<()> {
         let task = Task { owner: Owner { attempt, ..remote.task.owner }, ..remote.task.clone() };
-        let (job_name, name) = (&task.address.job, &remote.site);
-        let lacks = || {
-            Error::new(format!(
-                "a worker's program has no step `{name}` in a job `{job_name}`. Deploy the launcher's build to every worker"
-            ))
-        };
-        let job = self.job_named(job_name).map_err(|_| lacks())?;
-        let (step, listeners) = job.step_at(&remote.site).ok_or_else(lacks)?;
-        let database = match step.database {
-            Some(name) => self.setup.services.database(name)?,
-            None => self.database_location()?,
-        };
-        if !database.exists() || Ledger::open(&database)?.database_id != task.database_id {
-            return Err(Error::new(format!(
-                "a worker's database, {database}, is not the one that the launcher uses for this step. Give both the same --database"
-            )));
-        }
         let _span = tracing::info_span!("step", name = %task.address.step).entered();
+        let (step, listeners) = self.remote_step(remote)?;
+        let (stop, mut patience) = (Stop::from(stop), Patience::default());
+        let database = loop {
+            match self.remote_ledger(step, &task) {
+                Ok(ledger) => break ledger.database().clone(),
+                Err(error) => patience.wait_out(error, &stop)?,
+            }
+        };
         let scope = Scope {
             services: self.setup.services.clone(),
-            stop: stop.into(),
+            stop,
+            launcher_folder: Some(remote.folder.clone()).filter(|it| *it != working_folder()),
             ..task.scope(database)
         };
         let audience = Audience::default().joined_by(self.listeners.clone()).joined_by(listeners);
@@ -53,5 +49,62 @@ impl App {
             &scope,
             Observer { step: task.address.step.clone(), audience, trial: Trial::default() },
         )
+    }
+
+    /// Takes a partition from any worker with a lower `attempt`, without running it. Use each number
+    /// once, here or in [`run_remote`](Self::run_remote).
+    ///
+    /// Call it as soon as a worker is missed. A frozen one may hold locks for which all the others
+    /// wait, so that none would come free to take the partition over.
+    pub fn revoke_remote(&self, remote: &RemoteStep, attempt: u32) -> Result<()> {
+        let (step, _) = self.remote_step(remote)?;
+        let task = &remote.task;
+        self.remote_ledger(step, task)?.revoke(&task.address, Owner { attempt, ..task.owner })
+    }
+
+    /// Refuses to be a worker if no partition could run, for want of a database to share.
+    pub fn check_worker(&self) -> Result<()> {
+        let mut steps = self.jobs.iter().flat_map(|job| Unit::Job(job).partitioned_steps());
+        match steps.next().map(|first| self.shared_database(first)) {
+            Some(Err(error)) if steps.all(|step| self.shared_database(step).is_err()) => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// The step's database, unless that is an SQLite repository for want of any other.
+    pub(super) fn shared_database(&self, step: &StepDefinition) -> Result<Database> {
+        if let Some(name) = step.database {
+            return self.setup.services.database(name);
+        }
+        match (self.given_database()?, self.repository_location()?) {
+            (Some(database), _) => Ok(database),
+            (None, repository) if repository.dialect() != Dialect::Sqlite => Ok(repository),
+            _ => Err(Error::usage(
+                "remote partitions keep their checkpoints in the steps' database, even when they \
+                 write files, and none is given. Give the launcher and every worker the same \
+                 `--database postgres://…` (the path of an SQLite file does on one machine)",
+            )),
+        }
+    }
+
+    fn remote_step(&self, remote: &RemoteStep) -> Result<(&'static StepDefinition, Vec<Listener>)> {
+        let (job, site) = (&remote.task.address.job, &remote.site);
+        self.job_named(job).ok().and_then(|job| job.step_at(site)).ok_or_else(|| {
+            Error::new(format!(
+                "the worker's program has no step `{site}` in a job `{job}`. Deploy the launcher's \
+                 build to every worker"
+            ))
+        })
+    }
+
+    fn remote_ledger(&self, step: &StepDefinition, task: &Task) -> Result<Ledger> {
+        let database = self.shared_database(step)?;
+        let ledger = Ledger::open_if_exists(&database)?;
+        ledger.filter(|ledger| ledger.database_id == task.database_id).ok_or_else(|| {
+            Error::new(format!(
+                "the worker's database, {database}, is not the one that the launcher uses for this \
+                 step. Give both the same --database"
+            ))
+        })
     }
 }

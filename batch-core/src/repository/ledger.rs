@@ -89,6 +89,15 @@ impl Ledger {
         Self::in_store(store)
     }
 
+    /// Creates nothing, so that a database given by mistake is left as it was.
+    pub fn open_if_exists(database: &Database) -> Result<Option<Self>> {
+        if !database.exists() {
+            return Ok(None);
+        }
+        let store = Store::connect(database)?;
+        (schema::version(&store, &schema::LEDGER)? > 0).then(|| Self::in_store(store)).transpose()
+    }
+
     pub(super) fn in_store(store: Store) -> Result<Self> {
         Ok(Self { database_id: schema::database_id(&store)?, store })
     }
@@ -104,6 +113,17 @@ impl Ledger {
 
     pub fn checkpoint(&self, address: &StepAddress) -> Result<Option<Checkpoint>> {
         self.store.read(|connection| load(connection, address))
+    }
+
+    /// Shuts out every owner of the step before this one, and ends its transaction.
+    pub fn revoke(&self, address: &StepAddress, owner: Owner) -> Result<()> {
+        let take = |transaction: &mut Transaction| {
+            Claim::take(transaction, &self.database_id, address, owner, 0).map(drop)
+        };
+        match self.store.with_connection(take) {
+            Err(error) if error.kind() == ErrorKind::Replaced => Ok(()),
+            outcome => outcome,
+        }
     }
 
     /// The last instance to write here under this job and parameters, this one included.

@@ -1,17 +1,32 @@
 //! Connections to one database, for short transactions that outlast an outage.
 
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 use crate::Result;
-use crate::database::{Connection, Database, Transaction};
+use crate::database::{Connection, Database, Dialect, Transaction};
 use crate::model::Stop;
 use crate::outage::Patience;
 use crate::threads::locked;
+
+/// Hundreds of partitions share a store, and PostgreSQL allows 100 connections by default.
+const MOST_SERVER_CONNECTIONS: usize = 8;
 
 pub(crate) struct Store {
     pub database: Database,
     pub stop: Stop,
     idle: Mutex<Vec<Transaction>>,
+    in_use: Mutex<usize>,
+    freed: Condvar,
+}
+
+/// The right to use one connection.
+struct Turn<'a>(&'a Store);
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        *locked(&self.0.in_use) -= 1;
+        self.0.freed.notify_one();
+    }
 }
 
 impl Store {
@@ -22,6 +37,8 @@ impl Store {
             database: database.clone(),
             stop: Stop::default(),
             idle: Mutex::new(vec![first]),
+            in_use: Mutex::new(0),
+            freed: Condvar::new(),
         })
     }
 
@@ -38,9 +55,10 @@ impl Store {
         })
     }
 
-    fn with_connection<T>(&self, mut work: impl FnMut(&mut Transaction) -> Result<T>) -> Result<T> {
+    pub fn with_connection<T>(&self, mut work: impl FnMut(&mut Transaction) -> Result<T>) -> Result<T> {
         let mut patience = Patience::default();
         loop {
+            let turn = self.wait_for_turn();
             let idle = self.idle().pop();
             let connected = idle.map_or_else(|| self.database.connect().map(Transaction::new), Ok);
             // A connection that saw an error is dropped, which also rolls it back.
@@ -49,9 +67,20 @@ impl Store {
                     self.idle().push(transaction);
                     return Ok(outcome);
                 }
-                Err(error) => patience.wait_out(error, &self.stop)?,
+                Err(error) => {
+                    drop(turn);
+                    patience.wait_out(error, &self.stop)?;
+                }
             }
         }
+    }
+
+    fn wait_for_turn(&self) -> Turn<'_> {
+        let is_server = self.database.dialect() == Dialect::Postgres;
+        let is_full = |in_use: &mut usize| is_server && *in_use >= MOST_SERVER_CONNECTIONS;
+        let in_use = self.freed.wait_while(locked(&self.in_use), is_full);
+        *in_use.unwrap_or_else(PoisonError::into_inner) += 1;
+        Turn(self)
     }
 
     fn idle(&self) -> MutexGuard<'_, Vec<Transaction>> {

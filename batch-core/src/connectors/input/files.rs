@@ -52,6 +52,10 @@ impl<P> Files<P> {
 
 impl<P: Parser> Files<P> {
     pub fn open(&mut self, from: Option<FileCheckpoint>, context: &Context<'_>) -> Result<()> {
+        match &self.selection {
+            Selection::List(paths) => paths.iter().try_for_each(|path| context.check_path(path))?,
+            Selection::Pattern(pattern) => context.check_path(pattern)?,
+        }
         self.list()?;
         self.reset();
         let Some(from) = from else { return self.begin_next() };

@@ -55,6 +55,7 @@ impl<F: Encode<T>, T> Writer<T> for Output<'_, F, T> {
     fn open(&mut self, from: Option<OutputCheckpoint>, context: &Context<'_>) -> Result<()> {
         self.session = None;
         let options = &self.options;
+        context.check_path(&options.path)?;
         let (shape, items_per_file) = options.shape()?;
         let charset = options.encoding.as_deref().map(Charset::named).transpose()?;
         let style = Style { charset: charset.unwrap_or_default(), crlf: options.crlf };
