@@ -7,7 +7,7 @@ use batch_core::prelude::*;
 use crate::orders::{Order, price};
 
 #[step(chunk = chunk.get())]
-fn convert(
+pub fn convert(
     input: &Path,
     output: &Path,
     #[tunable] max_skips: u64,

@@ -1,6 +1,7 @@
 //! Example jobs, one to a file.
 
 pub mod bank_file;
+pub mod convert_order_files;
 pub mod convert_orders;
 pub mod credit_bureau;
 pub mod employees;
@@ -26,6 +27,7 @@ pub fn app() -> App {
         .job::<import_orders::import_orders>()
         .job::<import_order_files::import_order_files>()
         .job::<convert_orders::convert_orders>()
+        .job::<convert_order_files::convert_order_files>()
         .job::<export_orders::export_orders>()
         .job::<football::football>()
         .job::<import_employees::import_employees>()

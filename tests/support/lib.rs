@@ -1,6 +1,7 @@
 //! What the suites share.
 
 pub mod postgres;
+pub mod temporal;
 
 use std::path::{Path, PathBuf};
 
@@ -11,6 +12,18 @@ pub fn public_data(relative: &str) -> PathBuf {
         PathBuf::from,
     );
     folder.join(relative)
+}
+
+/// Runs `scripts/test-servers` for one server, whose data is in `folder`.
+fn control_server(folder: &Path, command: &str, server: &str) -> String {
+    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("../scripts/test-servers");
+    let output = std::process::Command::new(script)
+        .args([command, server])
+        .env("BATCH_TEST_SERVERS", folder)
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
 }
 
 /// How many random cases to try: `usual`, unless `BATCH_TEST_ROUNDS` asks for a longer run.

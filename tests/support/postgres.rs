@@ -1,8 +1,5 @@
 //! Fresh PostgreSQL databases, on the servers that `scripts/test-servers` starts.
 
-use std::path::Path;
-use std::process::Command;
-
 use batch_core::database::Database;
 use tempfile::TempDir;
 
@@ -61,7 +58,7 @@ pub struct OwnServer {
 impl OwnServer {
     pub fn start() -> Self {
         let folder = TempDir::with_prefix("batch-server-").unwrap();
-        let exports = run_script(folder.path(), "start");
+        let exports = crate::control_server(folder.path(), "start", "postgres");
         let url = exports.lines().find_map(|line| line.strip_prefix("export BATCH_TEST_POSTGRES="));
         Self { url: url.unwrap().to_owned(), folder }
     }
@@ -72,23 +69,12 @@ impl OwnServer {
 
     /// Stops it with no chance to tidy up, and waits until it has recovered.
     pub fn crash_and_restart(&self) {
-        run_script(self.folder.path(), "restart");
+        crate::control_server(self.folder.path(), "restart", "postgres");
     }
 }
 
 impl Drop for OwnServer {
     fn drop(&mut self) {
-        run_script(self.folder.path(), "stop");
+        crate::control_server(self.folder.path(), "stop", "postgres");
     }
-}
-
-fn run_script(folder: &Path, command: &str) -> String {
-    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("../scripts/test-servers");
-    let output = Command::new(script)
-        .args([command, "postgres"])
-        .env("BATCH_TEST_SERVERS", folder)
-        .output()
-        .unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8(output.stdout).unwrap()
 }

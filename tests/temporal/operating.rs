@@ -1,0 +1,128 @@
+//! Watching, stopping and waiting.
+
+use batch_tests::temporal::OwnTemporal;
+use rustix::process::Signal;
+
+use crate::cluster::{Cluster, Target, total};
+use crate::orders::{BAD, FILES, ROWS_PER_FILE};
+use crate::process::{Process, wait_until};
+
+#[test]
+#[ignore = "needs PostgreSQL and Temporal"]
+fn progress_shows_while_it_runs_and_stop_reaches_the_workers() {
+    let cluster = Cluster::new(Target::Table);
+    cluster.brake(Some(""));
+    let workers = cluster.three_workers();
+    // As long as this, so that a busy machine does not cut the wait for the workers short.
+    let launcher =
+        Process::start(cluster.launcher(BAD).args(["--temporal-heartbeat-timeout", "60"]));
+    let caught = cluster.catch_at_work("first", &workers[0]);
+    wait_until("`show` has the partition's progress", || {
+        cluster.ask(&["show", "1"])["steps"].as_array().unwrap().iter().any(|step| {
+            let is_under_way = step["status"] == "RUNNING" && step["progress"].as_f64() > Some(0.0);
+            step["name"] == *caught.step && is_under_way && step["skipped"] != 0
+        })
+    });
+    wait_until("`skips` has a record", || cluster.ask(&["skips", "1"])[0].is_object());
+
+    cluster.ask(&["stop", "1"]);
+    let stopped = launcher.exits_with(3).json();
+    workers[0].has_logged(&format!("step {} stopped", caught.step));
+    assert_eq!(total(&stopped, "read"), cluster.rows_read());
+    assert!(cluster.rows_read() < FILES * ROWS_PER_FILE);
+
+    cluster.brake(None);
+    assert!(!cluster.assert_exact(cluster.launch()).log().contains("still with the workers"));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and Temporal"]
+fn stop_reaches_a_worker_without_the_server() {
+    let server = OwnTemporal::start();
+    let cluster = Cluster::on(&server.address, Target::Table);
+    cluster.brake(Some(""));
+    let (worker, launcher) = (cluster.worker("first"), cluster.launch());
+    let caught = cluster.catch_at_work("first", &worker);
+    server.kill();
+    launcher.signal(Signal::TERM);
+    let stopped = launcher.exits_with(3).json();
+    worker.await_log(&format!("step {} was taken from this worker", caught.step));
+    assert_eq!(total(&stopped, "read"), cluster.rows_read());
+
+    // The workflows of the stopped execution come back with the server.
+    cluster.brake(None);
+    server.restart();
+    cluster.assert_exact(cluster.launch());
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and Temporal"]
+fn a_worker_that_is_told_to_end_hands_its_partition_back() {
+    let cluster = Cluster::new(Target::Files);
+    cluster.brake(Some(""));
+    let (first, launcher) = (cluster.worker("first"), cluster.launch());
+    let caught = cluster.catch_at_work("first", &first);
+    first.signal(Signal::TERM);
+    first.exits_with(0).has_logged(&format!("step {} stopped", caught.step));
+    cluster.brake(None);
+    let second = cluster.worker("second");
+    cluster.assert_exact(launcher);
+    assert!(!second.log().contains("has lost its worker"));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and Temporal"]
+fn a_rerun_with_other_arguments_does_not_settle_for_the_old_ones() {
+    let cluster = Cluster::new(Target::Table);
+    let mut launcher = Process::start(&mut cluster.launcher(0));
+    launcher.await_log("no worker answers");
+    launcher.kill();
+    let (launcher, _worker) = (cluster.launch(), cluster.worker("first"));
+    assert!(!cluster.assert_exact(launcher).log().contains("still with the workers"));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and Temporal"]
+fn with_no_worker_it_says_so_and_waits() {
+    let cluster = Cluster::new(Target::Table);
+    let launcher = cluster.launch();
+    launcher.await_log(&format!("no worker answers on task queue `{}`", cluster.task_queue));
+    launcher.has_logged("Waiting, for up to 300 s");
+    let _worker = cluster.worker("first");
+    cluster.assert_exact(launcher);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and Temporal"]
+fn when_the_last_worker_dies_the_wait_has_an_end() {
+    let cluster = Cluster::new(Target::Table);
+    cluster.brake(Some(""));
+    let mut worker = cluster.worker("first");
+    worker.await_log("takes partitions");
+    let launcher =
+        Process::start(cluster.launcher(BAD).args(["--temporal-wait", "2", "--threads", "2"]));
+    cluster.catch_at_work("first", &worker);
+    worker.kill();
+    let launcher = launcher.exits_with(1);
+    launcher.has_logged("gave up after 2 s: no worker answers");
+    assert_eq!(launcher.log().matches("Waiting, for up to").count(), 1);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and Temporal"]
+fn with_no_server_both_say_so_and_wait() {
+    let server = OwnTemporal::start();
+    server.kill();
+    let cluster = Cluster::on(&server.address, Target::Table);
+    let unreachable = format!("cannot reach Temporal at {}", server.address);
+    for command in [&mut cluster.launcher(BAD), cluster.command("first").arg("worker")] {
+        let impatient = Process::start(command.args(["--temporal-wait", "1"])).exits_with(1);
+        impatient.has_logged(&format!("gave up after 1 s: {unreachable}"));
+    }
+
+    let (worker, launcher) = (cluster.worker("first"), cluster.launch());
+    worker.await_log(&unreachable);
+    launcher.await_log(&unreachable);
+    server.restart();
+    cluster.assert_exact(launcher);
+}
