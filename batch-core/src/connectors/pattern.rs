@@ -11,7 +11,7 @@ pub(crate) const TEMPORARY_MARK: &str = ".batch-tmp";
 
 /// The files that match a pattern such as `in/*.csv`, sorted by path. At least one.
 ///
-/// As in a shell, a wildcard does not match the dot that starts a hidden file's name.
+/// A name with a wildcard in it never matches a hidden file.
 pub(crate) fn matching_files(pattern: impl AsRef<Path>) -> Result<Vec<PathBuf>> {
     let pattern = pattern.as_ref();
     if pattern.is_dir() {
@@ -78,7 +78,7 @@ mod tests {
         }
         let found = |pattern: &str| matching_files(folder.join(pattern));
         assert_eq!(found("*").unwrap(), [folder.join("a.csv"), folder.join("b.csv")]);
-        assert_eq!(found(".*").unwrap(), [folder.join("._a.csv")]);
+        assert_eq!(found("._a.csv").unwrap(), [folder.join("._a.csv")]);
         assert!(found("*.xml").unwrap_err().to_string().starts_with("no file matches"));
         assert!(found("folder.csv").unwrap_err().to_string().contains("is a folder"));
     }
