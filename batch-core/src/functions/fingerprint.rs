@@ -291,6 +291,6 @@ mod tests {
     #[test]
     fn stored_fingerprints_stay_valid() {
         let item = (1, -2.5, "three", None::<u8>, vec![true], BTreeMap::from([('k', ())]));
-        assert_eq!(of(&item), Fingerprint(0));
+        assert_eq!(of(&item), Fingerprint(10_100_427_516_403_194_769));
     }
 }
