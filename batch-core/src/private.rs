@@ -4,7 +4,7 @@ pub use crate::executor::StepRun;
 pub use crate::flow::{Arm, Call, Flow, Job, JobDefinition, Node, Rounds, Site, Unit};
 pub use crate::functions::arguments::{ByValue, ItemOf, Lends, Resource};
 pub use crate::functions::asynchronous::Awaitable;
-pub use crate::functions::calls::{Threads, absent, arguments, lend, stages};
+pub use crate::functions::calls::{Threads, absent, arguments, encode_argument, lend, stages};
 pub use crate::functions::checks::{PlainFunction, StepOrJob};
 pub use crate::functions::iterated::{Items, Iterated, Iterates, items};
 pub use crate::functions::next_item::{NextItem, ReadsNext};

@@ -126,7 +126,7 @@ impl<'a> Callable<'a> {
         let encoded = self.arguments.iter().map(|Argument { ident, name, parameter, .. }| {
             let ty =
                 paths::checked(&types::with_lifetime(&parameter.ty, "'__call"), &quote!(__CHECKED));
-            quote!((#name, #private::encode::<#ty>(&#ident)))
+            quote!((#name, #private::encode_argument::<#ty>(&#ident)))
         });
         // rustc points at this when a call has the wrong arguments.
         let with = Ident::new("with", name.span());

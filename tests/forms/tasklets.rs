@@ -124,3 +124,29 @@ fn a_chunk_step_may_fail_to_build_its_pipeline() {
     }
     resumes(copy::with(), &[], 1..=10);
 }
+
+#[test]
+fn a_set_in_another_order_is_the_same_argument() {
+    use std::collections::HashSet;
+    #[step]
+    fn collect() -> HashSet<u32> {
+        (0..100).collect()
+    }
+    #[step]
+    fn count(set: &HashSet<u32>, other: Option<HashSet<u32>>) -> usize {
+        set.len() + other.map_or(0, |other| other.len())
+    }
+    #[step]
+    fn call(#[resource] service: &Service) -> Result<u32, Down> {
+        service.call(7)
+    }
+    #[job]
+    fn all() -> JobResult<usize> {
+        let set = collect()?;
+        let count = count(&set, Some(set.clone()))?;
+        call().map(|_| count)
+    }
+    let (mut test, _) = failing_at(&[7]);
+    test.run(all::with()).failed();
+    assert_eq!(test.run(all::with()).completed(), 200);
+}

@@ -12,8 +12,9 @@ use std::fmt::Display;
 
 use serde_json::Value;
 
+use crate::functions::calls::encode_argument;
 use crate::item::Stored;
-use crate::model::{Arguments, encode};
+use crate::model::Arguments;
 use crate::{Error, Result};
 use given::Given;
 use shape::Shape;
@@ -39,7 +40,6 @@ pub struct Parameter {
     pub choices: Vec<String>,
     /// A word for its value in help, such as `DATE`, `PATH` or `NUMBER`.
     pub hint: String,
-    unordered: bool,
     when_absent: Option<fn() -> Result<Value>>,
     read: fn(&Value) -> Result<Value>,
     validate: fn(&Value) -> Result<()>,
@@ -48,7 +48,7 @@ pub struct Parameter {
 impl Parameter {
     #[doc(hidden)]
     pub fn new<T: Stored>(name: &'static str, doc: &'static str, identifying: bool) -> Self {
-        let Shape { optional, list, unordered, flag, choices, hint } = Shape::of::<T>();
+        let Shape { optional, list, flag, choices, hint } = Shape::of::<T>();
         let flag = flag && !list;
         let when_absent: Option<fn() -> Result<Value>> = match (optional, flag) {
             (true, _) => Some(|| Ok(Value::Null)),
@@ -65,9 +65,8 @@ impl Parameter {
             default: None,
             choices,
             hint,
-            unordered,
             when_absent,
-            read: |value| encode(&T::deserialize(Given(value)).map_err(Error::new)?),
+            read: |value| encode_argument(&T::deserialize(Given(value)).map_err(Error::new)?),
             validate: |_| Ok(()),
         }
     }
@@ -107,11 +106,8 @@ impl Parameter {
         let invalid = |reason| {
             Error::usage(format!("invalid {what} {:?} for `--{name}`: {reason}", text_of(&given)))
         };
-        let mut value = (self.read)(&given).map_err(invalid)?;
+        let value = (self.read)(&given).map_err(invalid)?;
         (self.validate)(&value).map_err(invalid)?;
-        if let (true, Value::Array(elements)) = (self.unordered, &mut value) {
-            elements.sort_by_cached_key(Value::to_string);
-        }
         Ok(value)
     }
 }

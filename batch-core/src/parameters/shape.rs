@@ -7,8 +7,6 @@ use serde::de::{DeserializeOwned, DeserializeSeed, Deserializer, Error as _, Seq
 pub(super) struct Shape {
     pub optional: bool,
     pub list: bool,
-    /// A `HashSet`, which serializes in another order each time.
-    pub unordered: bool,
     pub flag: bool,
     pub choices: Vec<String>,
     pub hint: String,
@@ -86,7 +84,6 @@ impl<'de> Deserializer<'de> for &mut Shape {
             return self.found("JSON");
         }
         self.list = true;
-        self.unordered = name_of::<V::Value>() == "HashSet";
         SeqAccessDeserializer::new(self).deserialize_any(visitor)
     }
 

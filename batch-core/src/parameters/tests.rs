@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::*;
 use crate::ErrorKind;
+use crate::model::encode;
 
 #[derive(Serialize, Deserialize)]
 enum Mode {
