@@ -4,6 +4,7 @@ pub mod bank_file;
 pub mod convert_order_files;
 pub mod convert_orders;
 pub mod credit_bureau;
+pub mod daily_sales;
 pub mod employees;
 pub mod enrich;
 pub mod export_employees;
@@ -29,6 +30,7 @@ pub fn app() -> App {
         .job::<convert_orders::convert_orders>()
         .job::<convert_order_files::convert_order_files>()
         .job::<export_orders::export_orders>()
+        .job::<daily_sales::daily_sales>()
         .job::<football::football>()
         .job::<import_employees::import_employees>()
         .job::<export_employees::export_employees>()

@@ -12,6 +12,8 @@ use crate::flow::graph::{Graph, Shape, Vertex};
 
 const MARGIN: f64 = 8.0;
 const GAP: f64 = 18.0;
+/// The straight end of an edge, on which its arrowhead sits.
+const ARROW: f64 = 7.0;
 const LONGEST_LABEL: usize = 34;
 /// The widths of a character, in the monospaced sizes that the style sheet sets.
 const LARGE: f64 = 7.9;
@@ -154,6 +156,10 @@ fn arrange(slots: &mut [Slot], chains: &[Vec<usize>]) -> (f64, f64) {
             .map(|index| (wish(index), index))
             .collect();
         members.sort_by(|a, b| a.0.total_cmp(&b.0));
+        // Otherwise each branch would shift all that follows it further to one side.
+        if let [(wish, _)] = &mut members[..] {
+            *wish = 0.0;
+        }
         let height = members.iter().map(|(_, index)| slots[*index].height).fold(0.0, f64::max);
         let mut free = f64::NEG_INFINITY;
         for (wish, index) in &members {
@@ -163,7 +169,7 @@ fn arrange(slots: &mut [Slot], chains: &[Vec<usize>]) -> (f64, f64) {
         }
         let pushed = mean(members.iter().map(|(wish, index)| slots[*index].x - wish));
         members.iter().for_each(|(_, index)| slots[*index].x -= pushed);
-        top += height + if members.len() > 1 { 18.0 } else { 13.0 };
+        top += height + if members.len() > 1 { 26.0 } else { 14.0 };
     }
     let left = slots.iter().map(|slot| slot.x - slot.width / 2.0).fold(0.0, f64::min);
     slots.iter_mut().for_each(|slot| slot.x = (slot.x + MARGIN - left).round());
@@ -192,10 +198,11 @@ fn path(slots: &[Slot], chain: &[usize], leads_back: bool) -> String {
             slot.x + (slots[chain[neighbour]].x - slot.x).clamp(-slot.width / 4.0, slot.width / 4.0)
         };
         let (above, below) = (slot.y - half_row(slot), slot.y + half_row(slot));
+        let (head, tail) = if leads_back { (0.0, ARROW) } else { (ARROW, 0.0) };
         points.extend(match position {
-            0 => [(toward(1), slot.y + slot.height / 2.0), (toward(1), below)],
+            0 => [(toward(1), slot.y + slot.height / 2.0), (toward(1), below + tail)],
             _ if position == last => {
-                [(toward(last - 1), above), (toward(last - 1), slot.y - slot.height / 2.0)]
+                [(toward(last - 1), above - head), (toward(last - 1), slot.y - slot.height / 2.0)]
             }
             _ => [(slot.x, above), (slot.x, below)],
         });

@@ -1,9 +1,12 @@
 // Keeps the part of a page that is marked `data-live` current, and shows times in the reader's zone.
 // Every page works without this.
 
-const absolute = new Intl.DateTimeFormat("en", {
-  year: "numeric", month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23",
-});
+const PLAIN = { year: "numeric", month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" };
+const FORMS = {
+  plain: new Intl.DateTimeFormat("en", PLAIN).format,
+  zoned: new Intl.DateTimeFormat("en", { ...PLAIN, timeZoneName: "short" }).format,
+  relative: fromNow,
+};
 const relative = new Intl.RelativeTimeFormat("en");
 const UNITS = [["day", 86400], ["hour", 3600], ["minute", 60], ["second", 1]];
 
@@ -15,9 +18,8 @@ function fromNow(date) {
 
 function localize(root) {
   for (const time of root.querySelectorAll("time")) {
-    const date = new Date(time.dateTime);
     time.title = time.textContent;
-    time.textContent = "relative" in time.dataset ? fromNow(date) : absolute.format(date);
+    time.textContent = FORMS[time.dataset.form](new Date(time.dateTime));
   }
 }
 

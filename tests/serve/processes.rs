@@ -1,0 +1,206 @@
+//! The `serve` command of the examples, as a process that gets signals.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, Stdio};
+
+use batch_core::prelude::*;
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::support::{Client, eventually};
+
+fn program(folder: &TempDir) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_batch-examples"));
+    command.current_dir(folder).env_clear();
+    command
+}
+
+struct Process {
+    child: Child,
+    client: Client,
+}
+
+impl Process {
+    fn serve(folder: &TempDir, arguments: &[&str]) -> Self {
+        let log =
+            std::fs::File::options().create(true).append(true).open(folder.path().join("log"));
+        let mut command = program(folder);
+        command.args(["serve", "--listen", "127.0.0.1:0", "--log-format", "json"]).args(arguments);
+        let mut child = command.stdout(Stdio::piped()).stderr(log.unwrap()).spawn().unwrap();
+        let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
+        let line = lines.next().unwrap().unwrap();
+        let (address, token) =
+            line.strip_prefix("dashboard: http://").unwrap().split_once("/?token=").unwrap();
+        Self {
+            client: Client { address: address.parse().unwrap(), token: token.to_owned() },
+            child,
+        }
+    }
+
+    fn end(mut self, signal: Signal) -> Option<i32> {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+        self.child.wait().unwrap().code()
+    }
+
+    fn wait_for_progress(&self, id: u64) {
+        let is_loading = |execution: Value| {
+            execution["steps"][1]["execution"] == id
+                && execution["steps"][1]["read"].as_u64() > Some(0)
+        };
+        eventually("a commit", || {
+            serde_json::from_str(&self.client.get(&format!("/api/executions/{id}")).text)
+                .is_ok_and(is_loading)
+        });
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        _ = self.child.kill();
+        _ = self.child.wait();
+    }
+}
+
+fn printed(folder: &TempDir, arguments: &[&str]) -> String {
+    let output = program(folder).args(arguments).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+#[test]
+fn sigterm_stops_a_run_cleanly_and_neither_it_nor_a_kill_loses_the_run() {
+    const ORDERS: u64 = 200_000;
+    let folder = TempDir::new().unwrap();
+    let rows: String =
+        (0..ORDERS).map(|id| format!("{id},Ana,ana@example.com,de,1,100,2026-03-01,\n")).collect();
+    let header = "id,customer,email,country,quantity,unit_cents,ordered_on,note";
+    std::fs::write(folder.path().join("orders.csv"), format!("{header}\n{rows}")).unwrap();
+
+    let first = Process::serve(&folder, &[]);
+    let token = first.client.token.clone();
+    first
+        .client
+        .post(
+            "/api/jobs/import-orders/launch",
+            json!({ "parameters": { "input": "orders.csv", "chunk": 100 } }),
+        )
+        .json(202);
+    first.wait_for_progress(1);
+    assert_eq!(first.end(Signal::TERM), Some(0));
+    assert!(printed(&folder, &["show", "1"]).starts_with("import-orders STOPPED"));
+
+    let second = Process::serve(&folder, &[]);
+    second.wait_for_progress(2);
+    assert_eq!(second.end(Signal::KILL), None);
+    assert!(printed(&folder, &["show", "2"]).starts_with("import-orders CRASHED"));
+
+    let third = Process::serve(&folder, &[]);
+    assert_eq!(third.client.wait_for(3, "COMPLETED")["steps"][1]["written"], ORDERS);
+    assert_eq!(
+        third.client.metric("batch_items_written_total{job_name=\"import-orders\"}"),
+        ORDERS as f64
+    );
+    assert_eq!(
+        third.client.metric("batch_runs_total{job_name=\"import-orders\",status=\"crashed\"}"),
+        1.0
+    );
+    assert_eq!(third.end(Signal::INT), Some(0));
+
+    let log = std::fs::read_to_string(folder.path().join("log")).unwrap();
+    let lines: Vec<Value> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let end = lines
+        .iter()
+        .find(|line| line["message"] == "job import-orders COMPLETED (execution 3)")
+        .unwrap();
+    assert_eq!((&end["level"], &end["spans"][0]["execution"]), (&json!("INFO"), &json!(3)));
+    assert!(!log.contains(&token));
+}
+
+#[test]
+fn two_processes_backfill_each_night_once() {
+    let folder = TempDir::new().unwrap();
+    let since = (Timestamp::now() - std::time::Duration::from_secs(5 * 86_400)).to_string();
+    let servers = [(); 2].map(|()| Process::serve(&folder, &["--since", &since]));
+    let completed = "batch_runs_total{job_name=\"daily-sales\",status=\"completed\"}";
+    let schedule = schedule!("0 30 2 * * *", zone = "Europe/Berlin");
+    let nights = || {
+        let fires = std::iter::successors(schedule.next_after(since.parse().unwrap()), |fire| {
+            schedule.next_after(fire.timestamp())
+        });
+        fires
+            .take_while(|fire| fire.timestamp() <= Timestamp::now())
+            .map(|fire| fire.day_before())
+            .collect::<Vec<_>>()
+    };
+    eventually("the backfill", || servers[1].client.metric(completed) == nights().len() as f64);
+    assert_eq!(servers.map(|server| server.end(Signal::TERM)), [Some(0); 2]);
+    let history: Vec<Value> =
+        serde_json::from_str(&printed(&folder, &["history", "--json"])).unwrap();
+    let days: Vec<Date> = history
+        .iter()
+        .rev()
+        .map(|run| run["parameters"]["day"].as_str().unwrap().parse().unwrap())
+        .collect();
+    assert_eq!(days, nights());
+    assert!(folder.path().join(format!("reports/sales-{}.csv", days[0])).exists());
+}
+
+#[test]
+fn a_run_of_another_process_is_shown() {
+    let folder = TempDir::new().unwrap();
+    let server = Process::serve(&folder, &[]);
+    printed(&folder, &["run", "daily-sales", "--day", "2020-01-01"]);
+    assert!(server.client.get("/executions").text.contains("2020-01-01"));
+    assert!(
+        server.client.metric("batch_last_success_timestamp_seconds{job_name=\"daily-sales\"}")
+            > 0.0
+    );
+}
+
+#[test]
+fn jobs_shows_the_next_fire_and_creates_no_repository() {
+    let folder = TempDir::new().unwrap();
+    let jobs: Vec<Value> = serde_json::from_str(&printed(&folder, &["jobs", "--json"])).unwrap();
+    let next = jobs.iter().find(|job| job["name"] == "daily-sales").unwrap()["next_fire"]
+        .as_str()
+        .unwrap();
+    assert!(next.parse::<Timestamp>().unwrap().duration_since(Timestamp::now()).as_hours() <= 25);
+    assert!(
+        printed(&folder, &["jobs"])
+            .contains(&format!("next fire: {next} (0 30 2 * * *, Europe/Berlin)"))
+    );
+    assert!(!folder.path().join("batch.db").exists());
+}
+
+#[test]
+fn the_real_clock_fires() {
+    let (app, world) = crate::support::app_on(Database::in_memory());
+    let app = app.schedule::<crate::jobs::labelled>(schedule!("* * * * * *"), |fire| {
+        crate::jobs::labelled::with(fire.timestamp().as_second().to_string())
+    });
+    let serving =
+        batch_core::Server::new(app).listen("127.0.0.1:0".parse().unwrap()).start().unwrap();
+    eventually("two fires", || world.notes().len() >= 2);
+    serving.shut_down();
+    let seconds: Vec<i64> = world.notes().iter().map(|note| note.parse().unwrap()).collect();
+    assert!(seconds.windows(2).all(|pair| pair[1] == pair[0] + 1), "{seconds:?}");
+}
+
+#[test]
+fn a_server_that_cannot_start_says_why() {
+    let folder = TempDir::new().unwrap();
+    let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let taken = taken.local_addr().unwrap().to_string();
+    let cases = [
+        (["--listen", "0.0.0.0:0"], 2, "BATCH_TOKEN"),
+        (["--listen", &taken], 1, "cannot listen"),
+        (["--since", "yesterday"], 2, "such as 2027-01-31"),
+    ];
+    for (arguments, status, cause) in cases {
+        let output = program(&folder).arg("serve").args(arguments).output().unwrap();
+        let error = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.code() == Some(status) && error.contains(cause), "{error}");
+    }
+    assert!(!folder.path().join("batch.db").exists());
+}
