@@ -191,6 +191,15 @@ on_both! {
         assert_eq!(test.query::<(i64, i64)>("SELECT * FROM t ORDER BY id"), Vec::from_iter((0..=600).map(|id| (id, -id))));
     }
 
+    fn a_constraint_that_fails_at_the_commit_fails_the_step_and_keeps_earlier_chunks(database: &Database) {
+        let mut test = test_on(database, "CREATE TABLE t (id BIGINT PRIMARY KEY, n BIGINT REFERENCES t DEFERRABLE INITIALLY DEFERRED)");
+        // Each row's parent is the next one or itself, but that of row 250 is missing.
+        let outcome = run(&mut test, "t", "insert", pairs((0..300).map(|id| (id, if id == 250 { -1 } else { id | 1 }))));
+        assert_eq!((outcome.counts.written, outcome.counts.skipped), (200, 0));
+        assert_eq!(test.query::<u32>("SELECT count(*) FROM t"), [200]);
+        assert_mentions(outcome.failed().to_lowercase(), &["foreign key"]);
+    }
+
     fn a_statement_takes_effect_once_for_each_item(database: &Database) {
         let mut test = test_on(database, "CREATE TABLE accounts (id BIGINT, cents BIGINT CHECK (cents >= 0)); INSERT INTO accounts VALUES (1, 0)");
         test.read_from::<credit>(pairs([(1, 1), (1, -5), (1, 10), (1, 100), (1, 1000), (2, 7), (1, 10_000)]));

@@ -67,6 +67,7 @@ impl<T> Cache<T> {
         Ok(made)
     }
 
+    #[cfg(feature = "postgres")]
     pub fn clear(&self) {
         self.0.borrow_mut().clear();
     }
