@@ -1,7 +1,10 @@
 //! Each file in `fail/` makes one mistake, and the `.stderr` file beside it is what the user sees.
 //!
 //! After changing a message, record it with `TRYBUILD=overwrite cargo test -p batch-tests --test compile`
-//! and read the difference. What must compile is in the `user` crate and in the `forms` suite:
+//! and read the difference. A new dependency can change a message too, since rustc spells out the
+//! path of a name that is no longer unique.
+//!
+//! What must compile is in the `user` crate and in the `forms` suite:
 //! one passing case here would make trybuild build every dependency in full, not just check it.
 
 use std::path::Path;
