@@ -272,6 +272,8 @@ impl Body {
         self.hide("a closure", |body| deferred = body.deferred(&mut closure.body, PARTITION));
         let (site, with) = deferred?;
         *closure.body = Expr::Verbatim(with);
+        // The user cannot follow this advice: only a closure shows the macro which step is called.
+        closure.attrs.push(syn::parse_quote!(#[allow(clippy::redundant_closure)]));
         Ok((
             quote!(partition),
             quote!(#site, #elements, #threads, #closure),
