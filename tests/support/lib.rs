@@ -30,3 +30,8 @@ fn control_server(folder: &Path, command: &str, server: &str) -> String {
 pub fn rounds(usual: u64) -> u64 {
     std::env::var("BATCH_TEST_ROUNDS").map_or(usual, |rounds| rounds.parse().unwrap())
 }
+
+#[cfg(doctest)]
+mod manual {
+    include!(concat!(env!("OUT_DIR"), "/manual.rs"));
+}
