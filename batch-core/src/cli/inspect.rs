@@ -98,7 +98,7 @@ pub(super) fn history(app: &App, matches: &ArgMatches, output: Output) -> Result
     match (executions.last(), text(matches, "job")) {
         // A job that has left the program may still have a history, but a mistyped name has none.
         (None, Some(job)) if app.jobs.iter().all(|known| known.name != job) => {
-            drop(app.job_named(job)?)
+            app.job_named(job).map(drop)?
         }
         (Some(last), _) if executions.len() == limit as usize => {
             tracing::info!("for earlier executions, add --before {}", last.execution.id)

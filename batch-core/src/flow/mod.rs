@@ -12,5 +12,5 @@ mod target;
 pub use body::{Flow, Rounds};
 pub use definition::{Arm, Call, Job, JobDefinition, Node, Site, Unit};
 pub use failure::{Failure, JobResult};
-pub use parallel::Calls;
+
 pub(crate) use run::{Attempt, JobRun, Options, Setup};
