@@ -112,6 +112,11 @@ impl Connection {
         outcome
     }
 
+    /// Whether anybody holds the lock of this name.
+    pub(crate) fn sees_lock(&self, key: &str) -> Result<bool> {
+        self.database.0.is_locked(key, self)
+    }
+
     pub(crate) fn database(&self) -> &Database {
         &self.database
     }

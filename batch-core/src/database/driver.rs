@@ -21,7 +21,7 @@ pub(crate) trait Backend: Display + Send + Sync {
     fn exists(&self) -> bool;
     fn connect(&self, access: Access) -> Result<Box<dyn Driver>>;
     fn try_lock(&self, key: &str) -> Result<Option<Box<dyn HeldLock>>>;
-    fn is_locked(&self, key: &str) -> Result<bool>;
+    fn is_locked(&self, key: &str, through: &super::Connection) -> Result<bool>;
     fn request_stop(&self, key: &str) -> Result<()>;
 }
 

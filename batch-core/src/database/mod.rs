@@ -124,10 +124,6 @@ impl Database {
         Ok(self.0.try_lock(key)?.map(|held| Lock { held, requested: false }))
     }
 
-    pub(crate) fn is_locked(&self, key: &str) -> Result<bool> {
-        self.0.is_locked(key)
-    }
-
     /// Tells the present holder of the lock, if there is one, to stop.
     pub(crate) fn request_stop(&self, key: &str) -> Result<()> {
         self.0.request_stop(key)

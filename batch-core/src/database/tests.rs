@@ -67,13 +67,13 @@ fn wait_until(mut condition: impl FnMut() -> bool) {
 
 fn a_lock_has_one_holder(database: &Database) {
     let key = fresh_key();
-    assert!(!database.is_locked(&key).unwrap());
+    assert!(!database.connect().unwrap().sees_lock(&key).unwrap());
     let lock = database.try_lock(&key).unwrap().unwrap();
-    assert!(database.is_locked(&key).unwrap());
+    assert!(database.connect().unwrap().sees_lock(&key).unwrap());
     assert!(database.try_lock(&key).unwrap().is_none());
     assert!(database.try_lock(&fresh_key()).unwrap().is_some());
     drop(lock);
-    assert!(!database.is_locked(&key).unwrap());
+    assert!(!database.connect().unwrap().sees_lock(&key).unwrap());
     assert!(database.try_lock(&key).unwrap().is_some());
 }
 
@@ -82,8 +82,9 @@ fn looking_at_a_lock_never_keeps_it_from_a_taker(database: &Database) {
     let rounds = if database.dialect() == super::Dialect::Sqlite { 500 } else { 5 };
     let taken = std::thread::scope(|scope| {
         scope.spawn(|| {
+            let connection = database.connect().unwrap();
             while !done.load(Ordering::Relaxed) {
-                database.is_locked(&key).unwrap();
+                connection.sees_lock(&key).unwrap();
             }
         });
         let taken = (0..rounds).filter(|_| matches!(database.try_lock(&key), Ok(Some(_)))).count();
@@ -168,7 +169,7 @@ fn lock_files_go_with_their_holder_and_a_deleted_one_is_noticed() {
 
     // What a holder leaves when it is killed after a request to stop.
     std::fs::write(&path, "stop\n").unwrap();
-    assert!(!database.is_locked("key").unwrap());
+    assert!(!database.connect().unwrap().sees_lock("key").unwrap());
     assert!(!database.try_lock("key").unwrap().unwrap().stop_requested().unwrap());
 }
 

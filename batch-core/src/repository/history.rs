@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{Repository, from_json};
+use crate::database::Dialect;
 use crate::{Counts, Execution, Result, Status, StepExecution};
 
 /// Which executions [`Repository::history`] lists: by default the latest 20.
@@ -183,22 +184,31 @@ impl Repository {
         limit: u32,
     ) -> Result<Vec<ExecutionRow>> {
         // Only the conditions in use are written, so that each combination gets its index.
-        let mut conditions = String::from("e.id < :before");
-        let mut values = json!({ "before": filter.before, "limit": limit });
-        for (column, value) in [("job", json!(filter.job)), ("status", json!(status))] {
-            if !value.is_null() {
-                conditions += &format!(" AND e.{column} = :{column}");
-                values[column] = value;
-            }
-        }
-        let sql = format!("{SELECT} WHERE {conditions} ORDER BY e.id DESC LIMIT :limit");
+        let columns = [filter.job.as_ref().map(|_| "job"), status.map(|_| "status")];
+        let mut columns: Vec<_> = columns.into_iter().flatten().collect();
+        // Given an equality, PostgreSQL may walk back by id through a million rows that do not match.
+        // With the last column as a range, only the right index gives the order.
+        let (range, order) =
+            match columns.pop_if(|_| self.database().dialect() == Dialect::Postgres) {
+                Some(last) => (
+                    format!("e.{last} >= :{last} AND (e.{last}, e.id) < (:{last}, :before)"),
+                    format!("e.{last} DESC,"),
+                ),
+                None => ("e.id < :before".to_owned(), String::new()),
+            };
+        let conditions =
+            columns.iter().fold(range, |all, column| format!("{all} AND e.{column} = :{column}"));
+        let values =
+            json!({ "job": filter.job, "status": status, "before": filter.before, "limit": limit });
+        let sql = format!("{SELECT} WHERE {conditions} ORDER BY {order} e.id DESC LIMIT :limit");
         let rows: Vec<ExecutionRow> =
             self.store().read(|connection| connection.query(&sql, &values))?;
         rows.into_iter().map(|row| self.noticing_crash(row)).collect()
     }
 
     fn noticing_crash(&self, mut row: ExecutionRow) -> Result<ExecutionRow> {
-        if row.status == Status::Running && !self.database().is_locked(&row.identity)? {
+        let is_alive = || self.store().read(|connection| connection.sees_lock(&row.identity));
+        if row.status == Status::Running && !is_alive()? {
             // It may have ended in good order since the row was read.
             if !self.is_current(row.id)? {
                 return self.row(row.id);

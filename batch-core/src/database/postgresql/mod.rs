@@ -112,8 +112,8 @@ impl Backend for Server {
         Ok(Some(Box::new(SessionLock(client))))
     }
 
-    fn is_locked(&self, key: &str) -> Result<bool> {
-        Ok(!self.client()?.query(&holders(), &[&key]).map_err(explain)?.is_empty())
+    fn is_locked(&self, key: &str, through: &super::Connection) -> Result<bool> {
+        Ok(!through.query::<i64>(&holders(), key)?.is_empty())
     }
 
     fn request_stop(&self, key: &str) -> Result<()> {

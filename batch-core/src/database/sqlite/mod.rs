@@ -86,7 +86,7 @@ impl Backend for SqliteFile {
         Ok(lock.map(|lock| Box::new(lock) as _))
     }
 
-    fn is_locked(&self, key: &str) -> Result<bool> {
+    fn is_locked(&self, key: &str, _: &super::Connection) -> Result<bool> {
         let path = self.lock_path(key)?;
         FileLock::is_taken(&path).map_err(|error| Error::from(error).context(path.display()))
     }
