@@ -261,7 +261,7 @@ fn many_partitions_are_one_line_with_pages_of_their_own() {
         .unwrap_err();
     let execution = site.client.get("/executions/1").text;
     assert!(
-        execution.contains("119 of 120") && !execution.contains("note[region 7]"),
+        execution.contains("119 done") && !execution.contains("note[region 7]"),
         "{execution}"
     );
     let first = site.client.get("/executions/1/steps?site=note").text;

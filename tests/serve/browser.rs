@@ -113,6 +113,15 @@ fn an_operator_launches_watches_stops_and_restarts_a_job_and_reads_a_skip() {
 
     browser.visit(&format!("{home}/executions/99"));
     look_at(&browser, "problem");
+    let form = format!(
+        "<form method=post action={home}/jobs/labelled><input name=label value=forged><button>Go"
+    );
+    browser.visit(&format!("data:text/html,{form}"));
+    browser.click("button");
+    browser.wait_for(".notice.failed", "other sites are refused");
+    assert!(!site.world.notes().contains(&"forged".into()));
+
+    browser.visit(&home);
     browser.click(".bar button");
     browser.wait_for("h1", "Sign in");
 }

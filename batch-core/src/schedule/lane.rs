@@ -105,11 +105,9 @@ impl Lane {
         }
     }
 
-    /// The oldest execution that crashed, or that a shutdown stopped.
+    /// The next execution to resume.
     fn cut_short(&self, runs: &Runs) -> Result<Option<u64>> {
-        let unended = runs.repository.unended(Some(self.job.name))?.into_iter();
-        let crashed = unended.filter(|(.., status)| *status == Status::Crashed).map(|(id, ..)| id);
-        let all = crashed.chain(runs.repository.interrupted(self.job.name)?);
+        let all = runs.cut_short(self.job.name)?.into_iter();
         Ok(all.filter(|id| !self.given_up.contains(id)).min())
     }
 

@@ -18,6 +18,8 @@ pub(crate) struct Runs {
     /// Each run has a stop of its own, since an operator can stop just that one.
     active: Mutex<Vec<Arc<Stop>>>,
     ended: Condvar,
+    /// Every lane looks at about the same moment, and would otherwise open a connection of its own.
+    looking: Mutex<()>,
 }
 
 impl Runs {
@@ -31,6 +33,7 @@ impl Runs {
             shutdown: Stop::default(),
             active: Mutex::default(),
             ended: Condvar::new(),
+            looking: Mutex::default(),
         })
     }
 
@@ -41,6 +44,14 @@ impl Runs {
         let Some(turn) = self.repository.database().try_lock(&key)? else { return Ok(None) };
         let unended = self.repository.unended(Some(job))?;
         Ok(unended.iter().all(|(.., status)| *status != Status::Running).then_some(turn))
+    }
+
+    /// The job's executions that crashed, or that a shutdown stopped, and that nothing has resumed.
+    pub fn cut_short(&self, job: &str) -> Result<Vec<u64>> {
+        let _alone = locked(&self.looking);
+        let unended = self.repository.unended(Some(job))?.into_iter();
+        let crashed = unended.filter(|(.., status)| *status == Status::Crashed).map(|(id, ..)| id);
+        Ok(crashed.chain(self.repository.interrupted(job)?).collect())
     }
 
     /// Runs to the end. An error means that the launch was refused, or its end not recorded.

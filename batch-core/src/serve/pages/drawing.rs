@@ -112,7 +112,7 @@ fn node(vertex: &Vertex, sites: &[Row<'_>], outcome: Option<Status>) -> Node {
     // In words too, for those who cannot tell the colours apart.
     let standing = site.map(|site| match (site.status.to_string().to_lowercase(), site.size) {
         (status, 1) => status,
-        (status, size) => format!("{status} · {} of {size} done", site.completed),
+        (status, _) => format!("{status} · {} done", site.completed),
     });
     let title = [Some(&vertex.label), vertex.stages.as_ref(), standing.as_ref()]
         .into_iter()

@@ -17,7 +17,7 @@ const BY_URGENCY: [Status; 4] = [Status::Running, Status::Failed, Status::Crashe
 pub(super) struct Row<'a> {
     pub name: &'a str,
     pub status: Status,
-    /// How many steps it stands for, and how many of them have completed.
+    /// How many steps it stands for, which leaves out those that have yet to start.
     pub size: usize,
     pub completed: usize,
     #[serde(flatten)]
