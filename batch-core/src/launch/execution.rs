@@ -28,6 +28,7 @@ impl App {
             execution: id,
             repository: &repository,
             stop,
+            has_announced_stop: false,
         };
         let mut audience = Audience::default().joined_by(self.listeners.clone());
         if let Unit::Job(job) = attempt.unit {
@@ -82,6 +83,7 @@ struct Watch<'a> {
     execution: u64,
     repository: &'a Repository,
     stop: &'a Stop,
+    has_announced_stop: bool,
 }
 
 impl Watch<'_> {
@@ -97,6 +99,12 @@ impl Watch<'_> {
         };
         if must_stop {
             self.stop.request();
+        }
+        if self.stop.is_requested() && !std::mem::replace(&mut self.has_announced_stop, true) {
+            tracing::info!(
+                "execution {} is stopping, once the call in hand returns",
+                self.execution
+            );
         }
     }
 }
