@@ -1,6 +1,9 @@
 //! What the suites share.
 
 pub mod postgres;
+pub mod process;
+pub mod program;
+pub mod soak;
 pub mod temporal;
 
 use std::path::{Path, PathBuf};

@@ -1,0 +1,82 @@
+//! A repository or a target that is not what it was when the job last ran.
+
+use batch_core::database::Database;
+use batch_tests::for_pairings;
+use batch_tests::program::{Pairing, Program};
+
+use crate::*;
+
+for_pairings!([TwoSqlite, SqliteAndPostgres, PostgresAndSqlite, TwoPostgres]:
+    a_deleted_repository_is_noticed,
+    a_restored_target_is_noticed,
+    a_swapped_target_is_noticed,
+);
+
+fn stop_at(program: &Program, point: &str) {
+    let mut job = held_at(program, point, TABLE);
+    job.signal(batch_tests::process::Signal::TERM);
+    job.wait_for_log("is stopping");
+    release(program, point);
+    job.wait().exits(3);
+}
+
+/// Makes a backup, and returns the way to restore it.
+fn back_up(database: Database, tables: &'static [&str]) -> impl FnOnce() {
+    let for_each = move |sql: &str| {
+        let connection = database.connect().unwrap();
+        tables
+            .iter()
+            .for_each(|table| connection.execute_batch(&sql.replace("{}", table)).unwrap());
+    };
+    for_each("CREATE TABLE backup_{} AS SELECT * FROM {}");
+    move || for_each("DELETE FROM {}; INSERT INTO {} SELECT * FROM backup_{}")
+}
+
+fn erase(database: Database) {
+    match database.dialect() {
+        batch_core::database::Dialect::Sqlite => {
+            std::fs::remove_file(database.to_string()).unwrap();
+            // A killed process leaves its log behind.
+            _ = ["wal", "shm"].map(|log| std::fs::remove_file(format!("{database}-{log}")));
+        }
+        _ => {
+            let sql = "DROP SCHEMA public CASCADE; CREATE SCHEMA public";
+            database.connect().unwrap().execute_batch(sql).unwrap();
+        }
+    }
+}
+
+fn a_deleted_repository_is_noticed(pairing: Pairing) {
+    let program = fixture(pairing);
+    kill_at(&program, "write-5", TABLE);
+    erase(program.repository());
+    for _ in 0..2 {
+        program.run(TABLE).exits(1).logs("knows nothing of it").logs("--new");
+    }
+    assert_eq!(in_table(&program), [1, 2, 3]);
+    program.execute("DELETE FROM ids");
+    program.run(&format!("{TABLE} --new")).exits(0);
+    assert_filled(&program, TABLE);
+}
+
+fn a_restored_target_is_noticed(pairing: Pairing) {
+    let program = fixture(pairing);
+    stop_at(&program, "process-5");
+    let restore = back_up(program.target(), &["ids", "_batch_checkpoint"]);
+    stop_at(&program, "process-8");
+    restore();
+    program.run(TABLE).exits(1).logs("restored from a backup").logs("restart 3 --accept-changes");
+    assert_eq!(in_table(&program), [1, 2, 3]);
+    program.run("restart 3 --accept-changes").exits(0);
+    assert_filled(&program, TABLE);
+}
+
+fn a_swapped_target_is_noticed(pairing: Pairing) {
+    let program = fixture(pairing);
+    kill_at(&program, "write-5", TABLE);
+    for other in ["other.db", program.repository.as_deref().unwrap_or("batch.db")] {
+        program.run(&format!("{TABLE} --database {other}")).exits(1).logs("is not the database");
+    }
+    program.run(TABLE).exits(0);
+    assert_filled(&program, TABLE);
+}
