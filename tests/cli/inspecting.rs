@@ -111,3 +111,21 @@ fn looking_creates_no_repository(pairing: Pairing) {
     assert_eq!(program.list(""), [""; 0]);
     assert!(!program.repository().connect().unwrap().has_table("_batch_schema").unwrap());
 }
+
+#[test]
+fn looking_leaves_a_file_that_is_no_repository_as_it_was() {
+    let program = bare(Pairing::OneSqlite);
+    program.write("empty.db", "");
+    let other = batch_core::database::rusqlite::Connection::open(program.path("other.db")).unwrap();
+    other.execute_batch("CREATE TABLE notes (text TEXT)").unwrap();
+    drop(other);
+    let contents =
+        || ["empty.db", "other.db"].map(|name| std::fs::read(program.path(name)).unwrap());
+    let before = contents();
+    for name in ["empty.db", "other.db"] {
+        program.run(&format!("history --repository {name}")).exits(0).logs("no repository");
+        program.run(&format!("show 1 --repository {name}")).exits(1).logs("no repository");
+    }
+    assert_eq!(program.list(""), ["empty.db", "other.db"]);
+    assert!(contents() == before);
+}

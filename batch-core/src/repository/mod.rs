@@ -22,7 +22,7 @@ pub(crate) use steps::{NewStep, StepHistory, is_named, step_name};
 #[cfg(feature = "serve")]
 pub(crate) use totals::{JobTotal, Span};
 
-use crate::database::Database;
+use crate::database::{Database, Dialect};
 use crate::{Error, Result};
 use store::Store;
 
@@ -56,6 +56,12 @@ impl Repository {
 
     pub(crate) fn open_if_exists(database: &Database) -> Result<Option<Self>> {
         if !database.exists() {
+            return Ok(None);
+        }
+        // A connection that may write would convert a file that is somebody else's.
+        if database.dialect() == Dialect::Sqlite
+            && !database.connect_read_only()?.has_table("_batch_schema")?
+        {
             return Ok(None);
         }
         let store = Store::connect(database)?;
