@@ -105,3 +105,20 @@ fn a_reader_that_has_gone_changes_no_exit_status() {
         assert_eq!(ended.code(), Some(status), "{command}");
     }
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn output_that_cannot_be_written_fails_a_listing_but_not_a_job() {
+    let program = examples(Pairing::OneSqlite);
+    for (command, status) in [
+        (LENIENT_IMPORT, 0),
+        (&format!("{IMPORT} --json"), 4),
+        (&format!("{IMPORT} --json --ok-if-complete"), 0),
+        ("skips 1 --raw", 1),
+    ] {
+        let full = std::fs::File::options().write(true).open("/dev/full").unwrap();
+        let ended = program.command(command).stdout(full).output().unwrap();
+        assert_eq!(ended.status.code(), Some(status), "{command}");
+        assert!(String::from_utf8_lossy(&ended.stderr).contains("No space left"), "{command}");
+    }
+}

@@ -29,7 +29,7 @@ pub(super) fn run(app: &App, matches: &ArgMatches, output: Output) -> Result<u8>
             if output.json
                 && let Some(execution) = app.latest_execution(call)?
             {
-                output.print(&execution, String::new)?;
+                try_to_print(output, &execution);
             }
             if error.kind() == ErrorKind::AlreadyRunning || !matches.get_flag("ok-if-complete") {
                 return Err(error);
@@ -60,10 +60,7 @@ fn launch_and_report(
     launch.request.options.accepts_changes = matches.get_flag("accept-changes");
     let running = Running::<Value>::spawn(app.clone(), launch.request, signals::stop_on_signal()?);
     let Ended { execution, outcome } = progress::show_until(app, running.id()?, || running.join())?;
-    // The status is the job's, even if nobody is left to read the report.
-    if let Err(error) = output.print(&execution, || report::summary(&execution)) {
-        logging::error(&error);
-    }
+    try_to_print(output, &execution);
     let Err(error) = outcome else { return Ok(0) };
     if execution.status == Status::Stopped {
         tracing::info!("{error}");
@@ -71,6 +68,13 @@ fn launch_and_report(
     }
     logging::error(&with_way_on(app, error, &execution));
     Ok(1)
+}
+
+/// The exit status is the job's, even if the report cannot be written.
+fn try_to_print(output: Output, execution: &Execution) {
+    if let Err(error) = output.print(execution, || report::summary(execution)) {
+        logging::error(&error);
+    }
 }
 
 fn with_way_on(app: &App, error: Error, execution: &Execution) -> Error {
