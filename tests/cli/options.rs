@@ -87,6 +87,21 @@ fn quiet_keeps_results_and_errors() {
 }
 
 #[test]
+fn a_json_log_has_one_object_a_line_and_names_job_and_step() {
+    let program = examples(Pairing::OneSqlite);
+    let by_option = program.run(&format!("{IMPORT} --log-format json"));
+    let by_variable =
+        Process::start(program.command(IMPORT).env("BATCH_LOG_FORMAT", "json")).wait();
+    for ended in [by_option.exits(1), by_variable.exits(1)] {
+        let lines: Vec<Value> =
+            ended.stderr.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+        assert_eq!(lines.last().unwrap()["level"], "ERROR");
+        let spans = &lines.iter().find(|line| line["level"] == "WARN").unwrap()["spans"];
+        assert_eq!([&spans[0]["job"], &spans[1]["step"]], ["import-orders", "load"]);
+    }
+}
+
+#[test]
 fn a_reader_that_has_gone_changes_no_exit_status() {
     let program = examples(Pairing::OneSqlite);
     let closed = || Stdio::from(std::io::pipe().unwrap().1);

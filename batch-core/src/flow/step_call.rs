@@ -121,7 +121,7 @@ impl Place {
         target: &Target<'_>,
         audience: &Audience,
     ) -> Result<JobResult<Value>> {
-        let _span = tracing::info_span!("step", name = %self.key).entered();
+        let _span = tracing::info_span!("step", step = %self.key).entered();
         let (address, start) = (&task.address, Instant::now());
         self.begin(address, audience)?;
         let outcome = if target.is_foreign() {

@@ -21,7 +21,7 @@ impl App {
         stop: &Stop,
     ) -> Result<Ended> {
         let (job, id, repository) = (attempt.unit.name(), attempt.execution, Arc::new(repository));
-        let _span = tracing::info_span!("job", name = %job, execution = id).entered();
+        let _span = tracing::info_span!("job", %job, execution = id).entered();
         let mut watch = Watch {
             lock: Some(lock),
             key: attempt.identity.clone(),

@@ -28,7 +28,7 @@ impl App {
         stop: Arc<AtomicBool>,
     ) -> Result<()> {
         let task = Task { owner: Owner { attempt, ..remote.task.owner }, ..remote.task.clone() };
-        let _span = tracing::info_span!("step", name = %task.address.step).entered();
+        let _span = tracing::info_span!("step", step = %task.address.step).entered();
         let (step, listeners) = self.remote_step(remote)?;
         let (stop, mut patience) = (Stop::from(stop), Patience::default());
         let database = loop {

@@ -72,7 +72,7 @@ impl Runs {
 
     fn see_off(&self, Ended { execution, outcome }: Ended) -> Result<()> {
         let (job, id, status) = (&execution.job, execution.id, execution.status);
-        let _span = tracing::info_span!("job", name = %job, execution = id).entered();
+        let _span = tracing::info_span!("job", %job, execution = id).entered();
         match outcome {
             Err(error) if status == Status::Failed => {
                 tracing::error!("job {job} FAILED (execution {id}): {error}")
