@@ -49,3 +49,20 @@ fn everything_in(database: &Database) -> String {
     let sql = "SELECT schema_to_xml('public', true, false, '')::text";
     database.connect().unwrap().query_one(sql, ()).unwrap()
 }
+
+#[test]
+fn a_slip_on_the_command_line_does_not_show_the_password() {
+    let program = bare(Pairing::OneSqlite);
+    let url = "postgres://batch:opensesame@127.0.0.1/jobs";
+    for command in [
+        format!("run hello {url}"),
+        format!("{url} run hello"),
+        format!("run hello --databse={url}"),
+        format!("show {url}"),
+        format!("history {url}"),
+        format!("history --repository jdbc:{url}"),
+        format!("history --repository {}", url.replace("//", "/")),
+    ] {
+        assert_hides(&program.run(&command).exits(2), "opensesame");
+    }
+}

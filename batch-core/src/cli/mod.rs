@@ -12,6 +12,7 @@ mod report;
 mod serve;
 mod signals;
 
+use std::io::Write;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -38,7 +39,8 @@ impl App {
         match self.parse_and_run(&extension) {
             Ok(status) => ExitCode::from(status),
             Err(error) => {
-                logging::error(&error);
+                let censored = without_passwords(&error.to_string()).map(Error::new);
+                logging::error(censored.as_ref().unwrap_or(&error));
                 ExitCode::from(exit_status(&error))
             }
         }
@@ -50,7 +52,10 @@ impl App {
         let matches = match command.try_get_matches() {
             Ok(matches) => matches,
             Err(error) => {
-                let _ = error.print();
+                let _ = match without_passwords(&error.to_string()) {
+                    Some(message) => std::io::stderr().write_all(message.as_bytes()),
+                    None => error.print(),
+                };
                 return Ok(if error.use_stderr() { 2 } else { 0 });
             }
         };
@@ -108,6 +113,21 @@ fn exit_status(error: &Error) -> u8 {
         ErrorKind::AlreadyRunning => 5,
         _ => 1,
     }
+}
+
+/// The message made safe, if it quotes a database's address that was typed in the wrong place.
+fn without_passwords(message: &str) -> Option<String> {
+    let mut safe = message.to_owned();
+    for argument in std::env::args_os() {
+        let argument = argument.to_string_lossy();
+        let option = argument.split_once('=').filter(|(name, _)| name.starts_with("--"));
+        let value = option.map_or(&*argument, |(_, value)| value);
+        let user = value.split_once("://").and_then(|(_, rest)| rest.rsplit_once('@'));
+        if user.is_some_and(|(user, _)| user.contains(':')) || value.contains("password=") {
+            safe = safe.replace(value, "(an address with a password)");
+        }
+    }
+    (safe != message).then_some(safe)
 }
 
 /// Not parsed by clap, whose message would repeat the URL with its password.
