@@ -11,7 +11,7 @@ use batch_tests::program::{Pairing, counts};
 
 use crate::*;
 
-for_pairings!([SqliteAndPostgres]: each_reply_is_lost_in_turn);
+for_pairings!([SqliteAndPostgres, OnePostgres]: each_reply_is_lost_in_turn);
 for_pairings!([SqliteAndPostgres]: each_commit_is_lost_in_turn);
 
 #[derive(Clone, Copy, PartialEq)]

@@ -74,7 +74,7 @@ impl Repository {
         parameters: &Arguments,
     ) -> Result<(String, u64)> {
         let id = uuid::Uuid::new_v4().to_string();
-        let number = previous.map_or(1, |previous| previous.number + 1);
+        let (number, started_at) = (previous.map_or(1, |previous| previous.number + 1), now());
         self.store().write(|transaction| {
             if let Some(previous) = previous.filter(|previous| previous.status != Status::Completed) {
                 abandon(transaction, previous)?;
@@ -82,9 +82,9 @@ impl Repository {
             transaction.execute(
                 "INSERT INTO _batch_instance (id, job, identity, number, parameters, status, created_at)
                  VALUES ($1, $2, $3, $4, $5, 'RUNNING', $6) ON CONFLICT (id) DO NOTHING",
-                (&id, identity.job, &identity.key, number, &identity.parameters, now()),
+                (&id, identity.job, &identity.key, number, &identity.parameters, &started_at),
             )?;
-            Ok((id.clone(), begin_execution(transaction, &id, identity.job, parameters)?))
+            Ok((id.clone(), begin_execution(transaction, &id, identity.job, parameters, &started_at)?))
         })
     }
 
@@ -94,8 +94,10 @@ impl Repository {
         job: &str,
         parameters: &Arguments,
     ) -> Result<u64> {
-        self.store()
-            .write(|transaction| begin_execution(transaction, &instance.id, job, parameters))
+        let started_at = now();
+        self.store().write(|transaction| {
+            begin_execution(transaction, &instance.id, job, parameters, &started_at)
+        })
     }
 
     pub(crate) fn abandon_instance(&self, instance: &Instance) -> Result<()> {
@@ -144,12 +146,19 @@ fn begin_execution(
     instance: &str,
     job: &str,
     parameters: &Arguments,
+    started_at: &str,
 ) -> Result<u64> {
+    // This may be a second try, after the reply to the first commit was lost or while it still lands.
+    transaction.serialize_on(instance)?;
+    let sql = "SELECT id FROM _batch_execution WHERE instance = $1 AND started_at = $2 AND ended_at IS NULL";
+    if let Some(id) = transaction.query_optional(sql, (instance, started_at))? {
+        return Ok(id);
+    }
     record_crash(transaction, instance)?;
     let id = transaction.query_one(
         "INSERT INTO _batch_execution (instance, job, parameters, status, started_at)
          VALUES ($1, $2, $3, 'RUNNING', $4) RETURNING id",
-        (instance, job, to_json(parameters)?, now()),
+        (instance, job, to_json(parameters)?, started_at),
     )?;
     transaction.execute(
         "UPDATE _batch_instance SET status = 'RUNNING', execution = $2 WHERE id = $1",
