@@ -11,6 +11,7 @@ for_pairings!([TwoSqlite, SqliteAndPostgres, PostgresAndSqlite, TwoPostgres]:
     a_restored_target_is_noticed,
     a_swapped_target_is_noticed,
 );
+for_pairings!([TwoSqlite, TwoPostgres]: a_restored_repository_doubles_nothing);
 
 fn stop_at(program: &Program, point: &str) {
     let mut job = held_at(program, point, TABLE);
@@ -77,6 +78,25 @@ fn a_swapped_target_is_noticed(pairing: Pairing) {
     for other in ["other.db", program.repository.as_deref().unwrap_or("batch.db")] {
         program.run(&format!("{TABLE} --database {other}")).exits(1).logs("is not the database");
     }
+    program.run(TABLE).exits(0);
+    assert_filled(&program, TABLE);
+}
+
+fn a_restored_repository_doubles_nothing(pairing: Pairing) {
+    let program = fixture(pairing);
+    kill_at(&program, "write-2", TABLE);
+    let tables =
+        &["_batch_instance", "_batch_execution", "_batch_step_execution", "_batch_checkpoint"];
+    let restore = back_up(program.repository(), tables);
+    for point in ["write-5", "write-5", "write-8"] {
+        kill_at(&program, point, TABLE);
+    }
+    restore();
+    let rewind = match pairing {
+        Pairing::TwoSqlite => "UPDATE sqlite_sequence SET seq = 1",
+        _ => "ALTER TABLE _batch_execution ALTER id RESTART WITH 2",
+    };
+    program.repository().connect().unwrap().execute_batch(rewind).unwrap();
     program.run(TABLE).exits(0);
     assert_filled(&program, TABLE);
 }

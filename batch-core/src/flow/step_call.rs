@@ -128,7 +128,9 @@ impl Place {
             // A failure to copy is no reason to stop the work: the copy at the end reports it.
             let mut copied = None;
             let mirror = || drop(target.sync_if_moved(address, &mut copied));
-            target.sync(address, true)?;
+            if let Some(truth) = target.sync(address, true)? {
+                target.oust_forgotten_owner(address, &truth, task.owner)?;
+            }
             with_ticker(MIRROR_INTERVAL, mirror, || self.execute(step, task, target, audience))?
         } else {
             self.execute(step, task, target, audience)

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::JobRun;
 use crate::database::Database;
-use crate::repository::{Checkpoint, Ledger, StepAddress};
+use crate::repository::{Checkpoint, Ledger, Owner, StepAddress};
 use crate::step::StepDefinition;
 use crate::threads::locked;
 use crate::{Error, Repository, Result};
@@ -38,6 +38,20 @@ impl Target<'_> {
         if sequence != *copied {
             self.sync(address, true)?;
             *copied = sequence;
+        }
+        Ok(())
+    }
+
+    /// A repository that was restored from a backup gives out execution ids again, so the step's
+    /// last owner can seem later than the present one. A true successor would have ended `owner`.
+    pub fn oust_forgotten_owner(
+        &self,
+        address: &StepAddress,
+        truth: &Checkpoint,
+        owner: Owner,
+    ) -> Result<()> {
+        if truth.owner > owner && self.repository.is_current(owner.execution)? {
+            self.ledger().disown(address, truth.epoch)?;
         }
         Ok(())
     }

@@ -126,6 +126,14 @@ impl Ledger {
         }
     }
 
+    /// Leaves the step free for any owner to claim, unless it has been claimed since `epoch`.
+    pub fn disown(&self, address: &StepAddress, epoch: u64) -> Result<()> {
+        let sql = "UPDATE _batch_checkpoint SET epoch = epoch + 1, execution = 0, attempt = 0
+                   WHERE instance = $1 AND step = $2 AND epoch = $3";
+        let row = (&address.instance, &address.step, epoch);
+        self.store.write(|transaction| transaction.execute(sql, row).map(drop))
+    }
+
     /// The last instance to write here under this job and parameters, this one included.
     pub fn latest_instance(&self, address: &StepAddress) -> Result<Option<String>> {
         self.store.read(|connection| {
