@@ -74,6 +74,10 @@ impl JobRun {
         let target =
             Target { repository: &self.repository, foreign: self.open_if_foreign(&database)? };
         self.check_repository_knows(target.ledger(), address)?;
+        // Its owner may only be frozen, and no claim of this instance touches its steps.
+        if let Some(abandoned) = self.repository.abandoned_for(&self.attempt.instance)? {
+            target.ledger().fence(&abandoned, self.attempt.execution)?;
+        }
         targets.push((database, target.foreign.clone()));
         Ok(target)
     }

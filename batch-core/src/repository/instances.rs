@@ -59,6 +59,14 @@ impl Repository {
         self.store().read(|connection| connection.query_optional(&sql, &identity.key))
     }
 
+    /// The unfinished instance that was given up for this one, if there is one.
+    pub(crate) fn abandoned_for(&self, instance: &str) -> Result<Option<String>> {
+        let sql = "SELECT earlier.id FROM _batch_instance later
+                   JOIN _batch_instance earlier ON earlier.identity = later.identity AND earlier.number = later.number - 1
+                   WHERE later.id = $1 AND earlier.status = 'ABANDONED'";
+        self.store().read(|connection| connection.query_optional(sql, instance))
+    }
+
     pub(super) fn no_such_execution(&self, id: u64) -> Error {
         Error::new(format!(
             "there is no execution {id} in {}. `history` lists them",

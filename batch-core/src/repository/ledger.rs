@@ -134,6 +134,13 @@ impl Ledger {
         self.store.write(|transaction| transaction.execute(sql, row).map(drop))
     }
 
+    /// Keeps the executions before this one from committing any more for that instance.
+    pub fn fence(&self, instance: &str, execution: u64) -> Result<()> {
+        let sql = "UPDATE _batch_checkpoint SET epoch = epoch + 1, execution = $2
+                   WHERE instance = $1 AND execution < $2";
+        self.store.write(|transaction| transaction.execute(sql, (instance, execution)).map(drop))
+    }
+
     /// The last instance to write here under this job and parameters, this one included.
     pub fn latest_instance(&self, address: &StepAddress) -> Result<Option<String>> {
         self.store.read(|connection| {
