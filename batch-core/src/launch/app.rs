@@ -158,7 +158,10 @@ impl App {
                     "the instance of execution {execution} has completed, so there is nothing to give up"
                 ),
             )),
-            instance => repository.abandon_instance(&instance),
+            instance => {
+                self.recall_partitions(&repository, &instance)?;
+                repository.abandon_instance(&instance)
+            }
         }
     }
 

@@ -1,4 +1,4 @@
-//! Runs a partition for a launcher on another machine.
+//! Runs a partition for a launcher on another machine, or takes one from a worker.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -12,9 +12,9 @@ use crate::listener::{Audience, Listener};
 use crate::model::Stop;
 use crate::outage::Patience;
 use crate::remote::{RemoteStep, working_folder};
-use crate::repository::{Ledger, Owner};
+use crate::repository::{Instance, Ledger, Owner, StepAddress};
 use crate::step::{StepDefinition, Task};
-use crate::{Error, Result};
+use crate::{Error, Execution, Repository, Result, Status};
 
 impl App {
     /// Runs a partition from its checkpoint until it completes or fails, or until `stop` is set.
@@ -60,6 +60,35 @@ impl App {
         let (step, _) = self.remote_step(remote)?;
         let task = &remote.task;
         self.remote_ledger(step, task)?.revoke(&task.address, Owner { attempt, ..task.owner })
+    }
+
+    /// Shuts out the workers that still have, or may yet get, partitions of a launcher that crashed.
+    pub(super) fn recall_partitions(
+        &self,
+        repository: &Repository,
+        instance: &Instance,
+    ) -> Result<()> {
+        let (Some(_), Some(latest)) = (&self.setup.dispatcher, instance.execution) else {
+            return Ok(());
+        };
+        let Execution { job, steps, .. } = repository.execution(latest)?;
+        let definition = self.job_named(&job)?;
+        // The caller holds the instance's lock, which makes a crash look like a run.
+        let is_left = |status| matches!(status, Status::Running | Status::Crashed);
+        for left in steps.into_iter().filter(|step| is_left(step.status)) {
+            let Some((step, _)) = definition.step_at(&left.site) else { continue };
+            let address = StepAddress {
+                job: job.clone(),
+                identity: instance.identity.clone(),
+                instance: instance.id.clone(),
+                family: left.name.clone(),
+                step: left.name,
+            };
+            if let Some(ledger) = Ledger::open_if_exists(&self.shared_database(step)?)? {
+                ledger.revoke(&address, Owner { execution: latest, attempt: u32::MAX })?;
+            }
+        }
+        Ok(())
     }
 
     /// Refuses to be a worker if no partition could run, for want of a database to share.
