@@ -191,18 +191,22 @@ impl Launcher {
         })
     }
 
-    /// Lets the worker finish its commit, if it can be told, and leaves no workflow behind. Whatever
+    /// Lets a worker that has the partition commit its chunk, and leaves no workflow behind. Whatever
     /// fails here, the launcher goes on to shut the worker out.
     async fn recall(&self, workflow: &Workflow) {
         let cancel = async {
-            workflow.cancel(Default::default()).await.is_ok()
-                && match workflow.get_result(Default::default()).await {
-                    Ok(_) => true,
-                    Err(error) => error.is_workflow_outcome(),
-                }
+            let described = workflow.describe(Default::default()).await.ok()?;
+            let activities = &described.raw().pending_activities;
+            activities.iter().find(|activity| activity.last_started_time.is_some())?;
+            workflow.cancel(Default::default()).await.ok()?;
+            match workflow.get_result(Default::default()).await {
+                Err(error) if !error.is_workflow_outcome() => None,
+                _ => Some(()),
+            }
         };
-        let grace = self.server.settings.heartbeat_timeout;
-        if self.outage.is_on() || timeout(grace, cancel).await != Ok(true) {
+        let has_ended =
+            timeout(self.server.settings.heartbeat_timeout, cancel).await == Ok(Some(()));
+        if !has_ended {
             _ = timeout(ANSWER_TIME, workflow.terminate(Default::default())).await;
         }
     }

@@ -55,10 +55,6 @@ impl Outage {
         }
     }
 
-    pub fn is_on(&self) -> bool {
-        locked(&self.current).is_some()
-    }
-
     /// Fails once the outage has held up work that began at `start` for too long.
     pub fn check(&self, start: Instant) -> Result<()> {
         match &*locked(&self.current) {

@@ -152,3 +152,45 @@ pub(crate) fn runtime() -> Result<&'static Runtime> {
     });
     RUNTIME.as_ref().map_err(Error::clone)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use batch_core::Secret;
+    use temporalio_client::callback_based::CallbackBasedGrpcService;
+
+    use super::*;
+
+    #[test]
+    fn the_api_key_is_sent_and_a_refusal_is_not_waited_out() {
+        let api_key = Some(Secret::new("hunter2\n".into()));
+        let mut server = Server::new(&Temporal { api_key, ..Temporal::at("localhost") }).unwrap();
+        server.options.service_override = Some(CallbackBasedGrpcService {
+            callback: Arc::new(|request| {
+                assert_eq!(request.headers["authorization"], "Bearer hunter2");
+                Box::pin(async { Err(Status::unauthenticated("expired")) })
+            }),
+        });
+        let connecting = server.connect(RetryOptions::no_retries());
+        let error = runtime().unwrap().block_on(connecting).map(drop).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Failed);
+        assert!(error.to_string().contains("denies access (expired)"), "{error}");
+        assert!(!format!("{:?}", server.settings).contains("hunter2"));
+    }
+
+    #[test]
+    fn a_secret_in_the_wrong_place_is_refused_and_not_repeated() {
+        let key_as_path = Some(("hunter2".into(), "hunter2".into()));
+        for settings in [
+            Temporal { certificate_and_key: key_as_path, ..Temporal::at("localhost") },
+            Temporal {
+                api_key: Some(Secret::new("Bearer hunter2".into())),
+                ..Temporal::at("localhost")
+            },
+        ] {
+            let error = Server::new(&settings).map(drop).unwrap_err();
+            assert!(error.kind() == ErrorKind::Usage && !error.to_string().contains("hunter2"));
+        }
+    }
+}

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use batch_core::{App, Error, ErrorKind, Result};
 use temporalio_client::{Client, RetryOptions};
+use temporalio_common::worker::WorkerDeploymentOptions;
 use temporalio_macros::activities;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
 use temporalio_sdk::runtime::PollerBehavior;
@@ -80,6 +81,10 @@ fn build(
         .register_workflow::<Partition>()
         .map_err(Error::wrap)?
         .tuner(slots)
+        // The default reads the whole program, for a checksum that nothing here uses.
+        .deployment_options(WorkerDeploymentOptions::from_build_id(
+            env!("CARGO_PKG_VERSION").into(),
+        ))
         // A cached workflow's next task would wait for the worker that has it, which may be dead.
         .max_cached_workflows(0)
         // Each open poll of a frozen worker swallows a task until that times out.

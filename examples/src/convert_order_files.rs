@@ -8,7 +8,7 @@ use batch_core::prelude::*;
 
 use crate::convert_orders::convert;
 
-/// Creates the folder, and gives its absolute path, which means the same to a worker elsewhere.
+/// Creates the folder, and makes sure that no output would replace an input or another output.
 #[step]
 fn prepare_folder(folder: &Path, inputs: &[PathBuf]) -> Result<PathBuf, BoxError> {
     let in_folder = |error| format!("{}: {error}", folder.display());

@@ -59,7 +59,8 @@ impl Cluster {
     }
 
     pub fn on(temporal: &str, target: Target) -> Self {
-        let (database, folder) = (TestDatabase::create(), TempDir::new().unwrap());
+        let (database, folder) =
+            (TestDatabase::create(), TempDir::with_prefix("batch-cluster-").unwrap());
         orders::write_files(&folder.path().join("in"));
         let cluster = Self {
             temporal: temporal.to_owned(),

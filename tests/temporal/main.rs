@@ -11,3 +11,4 @@ mod mistakes;
 mod operating;
 mod orders;
 mod process;
+mod tls;

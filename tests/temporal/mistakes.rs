@@ -66,7 +66,7 @@ fn a_namespace_that_does_not_exist() {
 }
 
 #[step]
-fn list(name: &str, path: &Path) -> impl ChunkStep {
+fn list(name: &str, path: &str) -> impl ChunkStep {
     read(names::with(name.to_owned())).write(FileWriter::to(path))
 }
 
@@ -75,8 +75,9 @@ fn names(name: &String) -> impl Iterator<Item = (String,)> + use<> {
     std::iter::once((name.clone(),))
 }
 
+/// The paths are text, because a parameter that is a `PathBuf` is made absolute.
 #[job]
-fn lists(name: String, paths: Vec<PathBuf>) -> JobResult {
+fn lists(name: String, paths: Vec<String>) -> JobResult {
     partition(paths, |path| list(&name, path))?;
     Ok(())
 }

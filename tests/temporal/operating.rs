@@ -83,6 +83,21 @@ fn a_rerun_with_other_arguments_does_not_settle_for_the_old_ones() {
 
 #[test]
 #[ignore = "needs PostgreSQL and Temporal"]
+fn the_queued_partitions_of_an_abandoned_instance_write_nothing() {
+    let cluster = Cluster::new(Target::Table);
+    let mut launcher = cluster.launch();
+    launcher.await_log("no worker answers");
+    launcher.kill();
+    Process::start(cluster.command("launcher").args(["abandon", "1"])).exits_with(0);
+    let worker = cluster.worker("first");
+    wait_until("the worker has been refused each", || {
+        worker.log().matches("was taken from this worker").count() as u64 == FILES
+    });
+    assert_eq!(cluster.rows_read(), 0);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and Temporal"]
 fn with_no_worker_it_says_so_and_waits() {
     let cluster = Cluster::new(Target::Table);
     let launcher = cluster.launch();

@@ -14,7 +14,7 @@ pub struct Process {
 
 impl Process {
     pub fn start(command: &mut Command) -> Self {
-        let folder = TempDir::new().unwrap();
+        let folder = TempDir::with_prefix("batch-process-").unwrap();
         let file = |name| File::create(folder.path().join(name)).unwrap();
         Self { child: command.stdout(file("out")).stderr(file("log")).spawn().unwrap(), folder }
     }
@@ -63,7 +63,9 @@ impl Drop for Process {
     fn drop(&mut self) {
         self.kill();
         if std::thread::panicking() {
-            eprintln!("--- process {}\n{}", self.child.id(), self.log());
+            // A second panic would end all tests, and leave their processes running.
+            let log = std::fs::read_to_string(self.folder.path().join("log")).unwrap_or_default();
+            eprintln!("--- process {}\n{log}", self.child.id());
         }
     }
 }
