@@ -1,0 +1,11 @@
+use batch_core::prelude::*;
+
+#[step]
+fn close(_day: Date) {}
+
+#[job(schedule = "0 30 2 * * *", catch_up = "some")]
+fn nightly(#[param(from_fire = Fire::date)] day: Date) -> JobResult {
+    close(day)
+}
+
+fn main() {}
