@@ -102,6 +102,15 @@ fn skips_can_be_mended_and_fed_back(pairing: Pairing) {
     assert_eq!(ids(&program), [1, 3, 4, 5]);
 }
 
+#[test]
+fn skips_are_listed_by_step_name_whichever_step_started_first() {
+    let program = bare(Pairing::OneSqlite);
+    program.write("bad.csv", "too short\n");
+    program.run("run football --players bad.csv --games bad.csv --max-skips 1").exits(0);
+    let skips = program.json("skips 1");
+    assert_eq!([&skips[0]["step"], &skips[1]["step"]], ["load-games", "load-players"]);
+}
+
 fn looking_creates_no_repository(pairing: Pairing) {
     let program = bare(pairing);
     assert_eq!(program.run("history --json").exits(0).logs("no repository").json(), json!([]));

@@ -11,7 +11,7 @@ for_pairings!(all: import_orders);
 for_pairings!([OneSqlite, TwoPostgres]: export_orders, import_order_files, football);
 
 fn rows() -> u64 {
-    std::env::var("BATCH_TEST_ROWS").map_or(2000, |rows| rows.parse().unwrap())
+    std::env::var("BATCH_TEST_ROWS").map_or(4000, |rows| rows.parse().unwrap())
 }
 
 fn with_table(pairing: Pairing) -> Program {

@@ -115,7 +115,7 @@ pub(super) fn page(
 }
 
 impl Repository {
-    /// Every skipped record of the execution's instance, step by step in input order, a page at a time.
+    /// Every skipped record of the execution's instance, by step name and then in input order, a page at a time.
     pub fn skips(
         &self,
         execution: &Execution,
@@ -146,16 +146,19 @@ impl Repository {
         std::iter::from_fn(move || next().transpose())
     }
 
-    /// The key and site of each step that has skipped something, in the order first started.
+    /// The key and site of each step that has skipped something, by key. Steps that run side by
+    /// side start in any order, which must not show in a file that is made from their skips.
     pub(crate) fn steps_with_skips(&self, instance: &str) -> Result<Vec<(String, String)>> {
-        self.store().read(|connection| {
+        let mut steps: Vec<_> = self.store().read(|connection| {
             connection.query(
                 "SELECT e.step, min(e.site) FROM _batch_step_execution e
                  JOIN _batch_checkpoint c ON c.instance = e.instance AND c.step = e.step
-                 WHERE e.instance = $1 AND c.skipped > 0 GROUP BY e.step ORDER BY min(e.started_at), e.step",
+                 WHERE e.instance = $1 AND c.skipped > 0 GROUP BY e.step",
                 instance,
             )
-        })
+        })?;
+        steps.sort();
+        Ok(steps)
     }
 
     /// The next few skips of these steps, each with the cursor just after it; none at the end.
