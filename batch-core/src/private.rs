@@ -21,6 +21,6 @@ pub use crate::model::{Arguments, argument, encode};
 pub use crate::parameters::{Parameter, validate};
 pub use crate::pipeline::{ChunkStep, Once};
 #[cfg(feature = "serve")]
-pub use crate::schedule::{Timetable, may_be_absent};
+pub use crate::schedule::{Timetable, from_fire, may_be_absent};
 pub use crate::step::{Outline, Step, StepDefinition};
 pub use crate::{Counts, Error, Result, RetryRule};

@@ -9,4 +9,4 @@ mod timetable;
 pub use cron::{CatchUp, Fire, Schedule};
 pub(crate) use runs::Runs;
 pub use scheduler::{Scheduler, Since};
-pub use timetable::{Timetable, may_be_absent};
+pub use timetable::{Timetable, from_fire, may_be_absent};

@@ -14,12 +14,14 @@ use crate::{App, Call, Error, Result};
 /// Enough fires to see whether an hourly schedule gives only a date, or a daily one only a month.
 const FIRES_CHECKED: usize = 8;
 
+type MakeCall = dyn Fn(&Fire) -> Call<Value> + Send + Sync;
+
 /// A job, a schedule, and the call that each fire makes.
 #[derive(Clone)]
 pub struct Timetable {
     pub(crate) job: &'static JobDefinition,
     pub(crate) schedule: Schedule,
-    call: Arc<dyn Fn(&Fire) -> Call<Value> + Send + Sync>,
+    call: Arc<MakeCall>,
 }
 
 impl App {
@@ -109,6 +111,11 @@ impl Timetable {
         }
         Ok(())
     }
+}
+
+/// Runs the function that `#[param(from_fire = …)]` names.
+pub fn from_fire<T: serde::Serialize>(fire: &Fire, give: impl FnOnce(&Fire) -> T) -> Result<Value> {
+    crate::model::encode(&give(fire))
 }
 
 /// The type of a parameter that a launch need not give.

@@ -25,7 +25,7 @@ pub(super) fn method(callable: &Callable) -> Result<Option<TokenStream>> {
         };
     };
     let schedule = schedule(&callable.options)?;
-    let (core, private) = (paths::core(), paths::private());
+    let private = paths::private();
     let (mut given, mut checks) = (Vec::new(), Vec::new());
     let (mut is_identified, mut fires_differ) = (false, false);
     for (argument, marker) in callable.arguments.iter().zip(&markers) {
@@ -34,9 +34,7 @@ pub(super) fn method(callable: &Callable) -> Result<Option<TokenStream>> {
         is_identified |= identifying;
         if let Some(function) = marker.value("from_fire") {
             fires_differ |= identifying;
-            given.push(quote! {
-                (#name, { let __of: fn(&#core::Fire) -> #stored = #function; #private::encode(&__of(__fire)) })
-            });
+            given.push(quote!((#name, #private::from_fire::<#stored>(__fire, #function))));
         } else if !marker.has("default") {
             let ty = paths::over(&argument.parameter.ty, quote!(#stored));
             checks.push(quote!(#private::may_be_absent::<#ty>();));
