@@ -1,6 +1,5 @@
 //! Makes batches on a thread of their own, a bounded way ahead of the writer.
 
-use std::any::Any;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::time::{Duration, Instant};
 
@@ -29,9 +28,8 @@ pub(super) type Produce<'a, T> =
 pub(super) type Process<'a, In, Out> =
     dyn Fn(Items<In>, &mut Journal, &Work<'_>) -> Items<Out> + 'a;
 
-/// A batch on its way back: memory is freed fastest by the thread that allocated it.
+/// A batch on its way back.
 struct Spent {
-    _items: Box<dyn Any + Send>,
     journal: Journal,
     size: usize,
 }
@@ -151,7 +149,6 @@ fn consume<In, Out: Send + 'static>(
         if batch.journal.exhausted {
             return Ok(());
         }
-        let _ =
-            give_back.send(Spent { _items: Box::new(batch.items), journal: batch.journal, size });
+        let _ = give_back.send(Spent { journal: batch.recycle(), size });
     }
 }

@@ -118,6 +118,8 @@ pub struct Journal {
     pub(super) incidents: Incidents,
     pub(super) progress: Option<f64>,
     pub(super) exhausted: bool,
+    /// An earlier batch's items. Each turn of this drops one.
+    pub(super) spent: Option<Box<dyn Iterator<Item = ()> + Send>>,
 }
 
 impl Journal {
@@ -130,6 +132,7 @@ impl Journal {
             incidents: Incidents::default(),
             progress: None,
             exhausted: false,
+            spent: None,
         }
     }
 
@@ -184,4 +187,15 @@ impl Journal {
 pub(super) struct Batch<T> {
     pub items: Items<T>,
     pub journal: Journal,
+}
+
+impl<T: Send + 'static> Batch<T> {
+    /// The journal for a later batch, whose reader frees one of these items before each record.
+    /// Allocators reuse memory fastest when it is asked for at once, by the thread that freed it.
+    pub fn recycle(mut self) -> Journal {
+        if std::mem::needs_drop::<T>() {
+            self.journal.spent = Some(Box::new(self.items.values.into_iter().map(drop)));
+        }
+        self.journal
+    }
 }

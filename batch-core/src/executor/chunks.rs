@@ -109,7 +109,7 @@ fn in_lockstep<In, Out: Send + 'static>(
         let items = chain.run(source.fill(portion, &mut journal, &work), &mut journal, &work);
         let mut batch = Batch { items, journal };
         delivery.deliver(&mut batch)?;
-        journal = batch.journal;
+        journal = batch.recycle();
         if journal.records > 0 {
             source.committed(&delivery.progress.session.work().context)?;
         }

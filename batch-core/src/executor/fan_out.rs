@@ -84,8 +84,10 @@ impl Pace {
             1 => timed(items),
             _ => fan_out(items, threads, count.div_ceil(threads * Self::PIECES), &timed),
         };
-        if let Some(each) = busy.into_inner().checked_div(count as u64) {
-            self.nanoseconds.store(each.max(1), Ordering::Relaxed);
+        if let Some(measured) = busy.into_inner().checked_div(count as u64) {
+            // It rises slowly, since a thread that lost its core for a moment looks like slow items.
+            let most = if each.is_zero() { u64::MAX } else { each.as_nanos() as u64 * 4 };
+            self.nanoseconds.store(measured.clamp(1, most), Ordering::Relaxed);
         }
         processed
     }

@@ -67,6 +67,7 @@ impl<R: Reader> ReaderStage<R> {
             while journal.records - start < portion.chunk {
                 let record = journal.records;
                 work.context.check_stop()?;
+                journal.spent.as_mut().and_then(Iterator::next);
                 journal.trail.begin(record);
                 let read = match is_plain {
                     true => self
@@ -115,6 +116,7 @@ impl<R: Reader> ReaderStage<R> {
                 break;
             }
         }
+        journal.spent = None;
         journal.progress = self.reader.progress();
         Ok(())
     }
