@@ -70,7 +70,7 @@ pub fn writers(bench: &Bench) -> Result<()> {
         &Contender::job(&["upsert", "--path", input]),
     )?;
     bench.race(
-        "`Statement` on SQLite",
+        "`SqlWriter` on SQLite",
         "1×",
         &Contender::plain(&["import", input]),
         &Contender::job(&["statement", "--path", input]),

@@ -161,7 +161,7 @@ jobs! {
     import_own_both(path, rows) after plain::ORDERS; => read(own_reader::with(path)).process(price_impure::with()).write(own_writer::with());
     import_wide(path, rows) after plain::wide_table(); => read(Csv::<Wide>::from(path)).write(Table::new("orders"));
     upsert(path, rows) after plain::ORDERS; => read(Csv::<Order>::from(path)).process(price::with()).write(Table::new("orders").upsert(["id"]));
-    statement(path, rows) after plain::ORDERS; => read(Csv::<Order>::from(path)).process(price::with()).write(Statement::new(
+    statement(path, rows) after plain::ORDERS; => read(Csv::<Order>::from(path)).process(price::with()).write(SqlWriter::new(
         "INSERT INTO orders VALUES (:id, :customer, :email, :country, :quantity, :unit_cents, :total_cents, :ordered_on, :note)"
     ));
     read_file(path, rows) => read(FileReader::<Order>::from(path)).write(cents());

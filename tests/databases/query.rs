@@ -26,7 +26,7 @@ fn pass(id: i64) -> i64 {
 fn mark() -> impl ChunkStep {
     read(Query::<i64>::new("SELECT id FROM t WHERE done = $1; ", ["id"]).bind(0).page_size(7))
         .process(pass::with())
-        .write(Statement::new("UPDATE t SET done = done + 1 WHERE id = $1"))
+        .write(SqlWriter::new("UPDATE t SET done = done + 1 WHERE id = $1"))
 }
 
 #[derive(serde::Serialize, serde::Deserialize)]

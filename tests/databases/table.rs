@@ -94,7 +94,7 @@ fn load_maps() -> impl ChunkStep {
 fn credit() -> impl ChunkStep {
     let sql = "UPDATE accounts SET cents = cents + :n WHERE id = :id";
     read(nothing::with())
-        .write(Statement::new(sql).must_change_a_row())
+        .write(SqlWriter::new(sql).must_change_a_row())
         .skip(2, when!(RecordError::Refused(_)))
 }
 

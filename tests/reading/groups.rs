@@ -1,3 +1,4 @@
+use batch_core::connectors::{ControlCount, FileCheckpoint};
 use batch_core::item::Reader;
 use batch_core::prelude::*;
 

@@ -8,7 +8,7 @@ mod input;
 pub mod layout;
 pub mod output;
 mod pattern;
-pub mod sql;
+mod sql;
 mod tasklets;
 mod workspace;
 
@@ -24,4 +24,4 @@ pub use output::{
 pub use group_by::{Grouped, Groups};
 pub use input::*;
 pub use tasklets::*;
-pub use sql::{KeyRange, Query, Statement, Table, execute_sql, key_ranges};
+pub use sql::{KeyRange, Query, QueryPosition, SqlWriter, Table, execute_sql, key_ranges};

@@ -2,14 +2,14 @@
 
 mod keys;
 mod query;
-mod statement;
 mod steps;
 mod table;
+mod writer;
 
 pub use query::{Query, QueryPosition};
-pub use statement::Statement;
 pub use steps::{KeyRange, execute_sql, key_ranges};
 pub use table::Table;
+pub use writer::SqlWriter;
 
 /// A table's or column's name, as SQL that can mean nothing else.
 fn quote(name: &str) -> String {

@@ -20,7 +20,7 @@ const FIRST_PAGE_ROWS: usize = 256;
 /// alone. A key that is NULL or not unique fails the step. Every page runs the query again, so index the key.
 ///
 /// ```
-/// use batch_core::connectors::sql::Query;
+/// use batch_core::connectors::Query;
 ///
 /// #[derive(serde::Deserialize)]
 /// struct Order {

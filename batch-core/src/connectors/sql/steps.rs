@@ -36,7 +36,7 @@ pub fn execute_sql(sql: &str, transaction: &Transaction) -> Result<()> {
 /// #[step]
 /// fn settle(range: &KeyRange) -> impl ChunkStep {
 ///     read(Query::<i64>::new("SELECT id FROM orders WHERE id BETWEEN :first AND :last", ["id"]).bind(range))
-///         .write(Statement::new("UPDATE orders SET settled = TRUE WHERE id = $1"))
+///         .write(SqlWriter::new("UPDATE orders SET settled = TRUE WHERE id = $1"))
 /// }
 ///
 /// #[job]

@@ -28,7 +28,7 @@ use crate::{Error, RecordError, Result};
 /// Rows commit with the checkpoint, so after a restart each is there exactly once, with or without a key.
 ///
 /// ```
-/// use batch_core::connectors::sql::Table;
+/// use batch_core::connectors::Table;
 ///
 /// let inserts = Table::new("orders");
 /// let updates = Table::new("sales.customers").upsert(["id"]);

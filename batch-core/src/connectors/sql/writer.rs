@@ -12,18 +12,18 @@ use crate::{Error, RecordError, Result};
 /// so after a restart it has taken effect exactly once for each item.
 ///
 /// ```
-/// use batch_core::connectors::sql::Statement;
+/// use batch_core::connectors::SqlWriter;
 ///
-/// let writer = Statement::new("UPDATE accounts SET cents = cents + :cents WHERE id = :account").must_change_a_row();
+/// let writer = SqlWriter::new("UPDATE accounts SET cents = cents + :cents WHERE id = :account").must_change_a_row();
 /// ```
 #[derive(Debug)]
-pub struct Statement {
+pub struct SqlWriter {
     sql: String,
     must_change_a_row: bool,
     culprit: Option<usize>,
 }
 
-impl Statement {
+impl SqlWriter {
     /// A writer that runs this statement.
     pub fn new(sql: impl Into<String>) -> Self {
         Self { sql: sql.into(), must_change_a_row: false, culprit: None }
@@ -55,7 +55,7 @@ impl Statement {
     }
 }
 
-impl<T: Serialize> Writer<T> for Statement {
+impl<T: Serialize> Writer<T> for SqlWriter {
     type Error = RecordError;
     type Checkpoint = ();
     type Recovery = RollsBack;
@@ -91,6 +91,6 @@ impl<T: Serialize> Writer<T> for Statement {
     }
 
     fn describe() -> Description {
-        Description::new("Statement")
+        Description::new("SqlWriter")
     }
 }
