@@ -1,4 +1,75 @@
 //! Batch jobs that are checked at compile time and resume after any crash.
+//!
+//! A [job](macro@job) is a function that calls [steps](macro@step). A chunk step reads, processes and
+//! writes items, and commits each chunk together with its place in the input. Any other step is a
+//! tasklet: one call, whose result is stored. After a failure or a `kill -9`, the same command goes
+//! on from the last commit, with no row of a table or a file lost or doubled.
+//!
+//! ```no_run
+//! use batch_core::prelude::*;
+//!
+//! #[derive(serde::Serialize, serde::Deserialize)]
+//! struct Order {
+//!     id: i64,
+//!     email: String,
+//! }
+//!
+//! #[processor(pure)]
+//! fn check(order: Order) -> Result<Order, &'static str> {
+//!     if order.email.contains('@') { Ok(order) } else { Err("the email has no @") }
+//! }
+//!
+//! #[step]
+//! fn load(file: &Path) -> impl ChunkStep {
+//!     read(Csv::<Order>::from(file))
+//!         .process(check::with())
+//!         .skip(10, when!(_))
+//!         .write(Table::new("orders"))
+//! }
+//!
+//! /// Imports a file of orders.
+//! #[job]
+//! fn import(input: PathBuf) -> JobResult {
+//!     execute_sql("CREATE TABLE IF NOT EXISTS orders (id BIGINT, email TEXT)")?;
+//!     load(&input)?;
+//!     Ok(())
+//! }
+//!
+//! fn main() -> ExitCode {
+//!     App::new().job::<import>().run()
+//! }
+//! ```
+//!
+//! That program runs as `cargo run -- run import --input orders.csv`. Its rows and its history go
+//! to an SQLite file, `batch.db`, unless `--database` and `--repository` name other places.
+//!
+//! # Where to look
+//!
+//! | to | see |
+//! | --- | --- |
+//! | write a job | [`prelude`], [`#[job]`](macro@job), [`#[step]`](macro@step), [`read`] |
+//! | make a function part of a step | [`#[reader]`](macro@reader), [`#[processor]`](macro@processor), [`#[writer]`](macro@writer) |
+//! | read and write files and tables | [`connectors`], [`database`] |
+//! | survive bad records and slow services | [`Limit`], [`Retry`], [`Skips`] |
+//! | run jobs, from a command line or from Rust | [`App`], [`Launch`] |
+//! | see what happened | [`Repository`], [`Event`] |
+//! | test | [`testing`] |
+//! | write a connector of your own | [`item`] |
+//!
+//! # Features
+//!
+//! None is on by default, and the default build has no async runtime.
+//!
+//! | feature | adds |
+//! | --- | --- |
+//! | `postgres` | PostgreSQL, with TLS, as target, source and repository |
+//! | `xml`, `gzip`, `zstd` | those formats, both ways |
+//! | `zip` | the `unzip` step, and `gzip` |
+//! | `decimal` | `Decimal`, an exact type for money |
+//! | `tokio` | `async fn` readers, processors, writers and tasklets |
+//! | `serve` | schedules, the dashboard and `/metrics` |
+//! | `metrics` | reports through the `metrics` facade |
+#![cfg_attr(docsrs, feature(doc_cfg))]
 #![warn(missing_docs)]
 
 // The stock steps are written with the same macros as a user's.

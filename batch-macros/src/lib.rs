@@ -1,4 +1,13 @@
-//! The attribute macros that `batch-core` re-exports.
+//! The macros of `batch-core`. Depend on that crate, which re-exports them and has the examples:
+//! the code that they generate works only with the same version of it.
+//!
+//! | macro | makes |
+//! | --- | --- |
+//! | [`#[job]`](macro@job) | a function that calls steps into a job |
+//! | [`#[step]`](macro@step) | a function into a chunk step or a tasklet |
+//! | [`#[reader]`](macro@reader), [`#[processor]`](macro@processor), [`#[writer]`](macro@writer) | a function into a part of a chunk step |
+//! | [`#[derive(FixedLayout)]`](derive@FixedLayout) | a type into a line of a fixed-width file |
+//! | `schedule!` | a cron pattern into a `Schedule`; `batch-core`'s feature `serve` turns it on |
 //!
 //! Each reads a function, checks what syntax can tell, and emits thin calls into `batch-core`.
 //! Whatever depends on types is left to rustc, through assertions that carry the user's spans.
