@@ -41,6 +41,11 @@ impl Process {
         self.child.try_wait().unwrap().is_none()
     }
 
+    /// Standard error so far.
+    pub fn log(&self) -> String {
+        text(self.stderr.path())
+    }
+
     /// Does nothing if it has ended.
     pub fn signal(&mut self, signal: Signal) {
         if self.is_running() {

@@ -5,12 +5,12 @@ use std::process::Command;
 
 use batch_core::database::Connection;
 use batch_tests::postgres::TestDatabase;
+use batch_tests::process::{Ended, Process, wait_until};
 use serde::Deserialize;
 use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::orders::{self, BAD, FILES, ROWS_PER_FILE};
-use crate::process::{Process, wait_for};
 
 /// `orders` has no key, so that a row written twice would show. A skip in a step that `brake` names
 /// takes longer than chunks share a commit, which keeps the partitions at work, commit after commit.
@@ -71,7 +71,7 @@ impl Cluster {
             folder,
         };
         // Any job creates the table that the brake is attached to.
-        Process::start(cluster.command("setup").args(["run", "hello"])).exits_with(0);
+        Process::start(cluster.command("setup").args(["run", "hello"])).wait().exits(0);
         cluster.connection.execute_batch(SCHEMA).unwrap();
         cluster
     }
@@ -121,7 +121,8 @@ impl Cluster {
     pub fn ask(&self, arguments: &[&str]) -> Value {
         let mut command = self.command("launcher");
         Process::start(command.env_remove("BATCH_DATABASE").args(arguments).arg("--json"))
-            .exits_with(0)
+            .wait()
+            .exits(0)
             .json()
     }
 
@@ -148,21 +149,24 @@ impl Cluster {
     pub fn catch_at_work(&self, name: &str, worker: &Process) -> Checkpoint {
         let sql = "SELECT count(*) FROM pg_stat_activity
                    WHERE datname = current_database() AND application_name = $1 AND wait_event = 'PgSleep'";
-        wait_for("the worker is part of the way through a partition", || {
+        let mut caught = None;
+        wait_until("the worker is part of the way through a partition", || {
             let log = worker.log();
             let is_its = |found: &Checkpoint| log.contains(&format!("step {} starts", found.step));
             let mut begun = self
                 .checkpoints()
                 .into_iter()
                 .filter(|found| (1..ROWS_PER_FILE).contains(&found.read));
-            begun.find(is_its).filter(|_| self.connection.query_one::<u64>(sql, name).unwrap() > 0)
-        })
+            caught = begun.find(is_its);
+            caught.is_some() && self.connection.query_one::<u64>(sql, name).unwrap() > 0
+        });
+        caught.unwrap()
     }
 
     /// The launcher completes, and every record is in the output, or among the skips, exactly once.
     #[track_caller]
-    pub fn assert_exact(&self, launcher: Process) -> Process {
-        let launcher = launcher.exits_with(0);
+    pub fn assert_exact(&self, launcher: Process) -> Ended {
+        let launcher = launcher.wait().exits(0);
         let id = launcher.json()["id"].to_string();
         let shown = self.ask(&["show", &id]);
         let rows = FILES * ROWS_PER_FILE;

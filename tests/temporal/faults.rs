@@ -1,11 +1,10 @@
 //! Sixteen files on three workers: whatever is lost on the way, every row arrives exactly once.
 
+use batch_tests::process::{Ended, Process, Signal, wait_until};
 use batch_tests::temporal::OwnTemporal;
-use rustix::process::Signal;
 
 use crate::cluster::{Cluster, Target, names_in};
 use crate::orders::BAD;
-use crate::process::{Process, wait_until};
 
 macro_rules! on_both_targets {
     ($($fault:ident),*) => {$(
@@ -38,7 +37,7 @@ fn worker_killed(target: Target) {
     cluster.brake(Some(""));
     let (mut workers, launcher) = (cluster.three_workers(), cluster.launch());
     let caught = cluster.catch_at_work("first", &workers[0]);
-    workers[0].kill();
+    workers[0].signal(Signal::KILL);
     cluster.brake(None);
     cluster.assert_exact(launcher);
     assert!(cluster.checkpoint(&caught.step).attempt > caught.attempt);
@@ -50,9 +49,9 @@ fn worker_killed(target: Target) {
 fn worker_frozen_and_thawed(target: Target) {
     let cluster = Cluster::new(target);
     cluster.brake(Some(""));
-    let (workers, launcher) = (cluster.three_workers(), cluster.launch());
+    let (mut workers, launcher) = (cluster.three_workers(), cluster.launch());
     let caught = cluster.catch_at_work("first", &workers[0]);
-    workers[0].signal(Signal::STOP);
+    workers[0].freeze();
     cluster.brake(Some(&caught.step));
 
     // It wakes while its successor is writing the same partition.
@@ -73,14 +72,14 @@ fn worker_frozen_and_thawed(target: Target) {
 fn launcher_killed(target: Target) {
     let cluster = Cluster::new(target);
     cluster.brake(Some(""));
-    let (workers, mut launcher) = (cluster.three_workers(), cluster.launch());
+    let (workers, launcher) = (cluster.three_workers(), cluster.launch());
     let caught = cluster.catch_at_work("first", &workers[0]);
     launcher.kill();
     let read = cluster.rows_read();
     wait_until("the workers go on alone", || cluster.rows_read() > read);
 
-    let launcher = cluster.launch();
-    launcher.await_log(&format!("step {} is still with the workers", caught.step));
+    let mut launcher = cluster.launch();
+    launcher.wait_for_log(&format!("step {} is still with the workers", caught.step));
     cluster.brake(None);
     cluster.assert_exact(launcher);
     assert_eq!(cluster.checkpoint(&caught.step).epoch, caught.epoch, "it was interrupted");
@@ -93,17 +92,17 @@ fn server_restarted(target: Target) {
 #[test]
 #[ignore = "needs PostgreSQL and Temporal"]
 fn server_restarted_without_its_data() {
-    lose_the_server(Target::Table, OwnTemporal::lose_data).has_logged("has forgotten step");
+    lose_the_server(Target::Table, OwnTemporal::lose_data).logs("has forgotten step");
 }
 
-fn lose_the_server(target: Target, while_down: fn(&OwnTemporal)) -> Process {
+fn lose_the_server(target: Target, while_down: fn(&OwnTemporal)) -> Ended {
     let server = OwnTemporal::start();
     let cluster = Cluster::on(&server.address, target);
     cluster.brake(Some(""));
-    let (workers, launcher) = (cluster.three_workers(), cluster.launch());
+    let (workers, mut launcher) = (cluster.three_workers(), cluster.launch());
     cluster.catch_at_work("first", &workers[0]);
     server.kill();
-    launcher.await_log(&format!("cannot reach Temporal at {}", server.address));
+    launcher.wait_for_log(&format!("cannot reach Temporal at {}", server.address));
     while_down(&server);
     server.restart();
     cluster.brake(None);
@@ -115,9 +114,10 @@ fn skip_limit_shared(target: Target) {
     let cluster = Cluster::new(target);
     let _workers = cluster.three_workers();
     Process::start(&mut cluster.launcher(BAD - 1))
-        .exits_with(1)
-        .has_logged(&format!("The limit of {} skips is used up", BAD - 1))
-        .has_logged("on worker ");
+        .wait()
+        .exits(1)
+        .logs(&format!("The limit of {} skips is used up", BAD - 1))
+        .logs("on worker ");
     assert_eq!(cluster.ask(&["skips", "1"]).as_array().unwrap().len() as u64, BAD - 1);
     cluster.assert_exact(cluster.launch());
 }

@@ -10,5 +10,4 @@ mod faults;
 mod mistakes;
 mod operating;
 mod orders;
-mod process;
 mod tls;

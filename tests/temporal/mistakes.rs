@@ -7,10 +7,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use batch_core::prelude::*;
 use batch_temporal::Temporal;
 use batch_tests::postgres::TestDatabase;
+use batch_tests::process::Process;
 
 use crate::cluster::{Cluster, Target, names_in};
 use crate::orders::BAD;
-use crate::process::Process;
 
 #[test]
 #[ignore = "needs PostgreSQL and Temporal"]
@@ -21,7 +21,7 @@ fn a_worker_that_lacks_the_step() {
     let stop = Arc::new(AtomicBool::new(false));
     let flag = stop.clone();
     let worker = std::thread::spawn(move || temporal.work(&App::new(), NonZeroUsize::MIN, flag));
-    cluster.launch().exits_with(1).has_logged(
+    cluster.launch().wait().exits(1).logs(
         "the worker's program has no step `load` in a job `import-order-files`. Deploy the launcher's build",
     );
     stop.store(true, Ordering::Relaxed);
@@ -34,10 +34,9 @@ fn a_worker_with_another_database() {
     let (cluster, other) = (Cluster::new(Target::Table), TestDatabase::create());
     let _worker =
         Process::start(cluster.command("first").args(["worker", "--database", other.url()]));
-    let launcher = cluster.launch().exits_with(1);
-    launcher.has_logged("is not the one that the launcher uses");
+    let launcher = cluster.launch().wait().exits(1).logs("is not the one that the launcher uses");
     let password = other.url().split([':', '@']).nth(2).unwrap();
-    assert!(!launcher.log().contains(password));
+    assert!(!launcher.stderr.contains(password));
     assert!(!other.database().connect().unwrap().has_table("_batch_schema").unwrap());
 }
 
@@ -46,12 +45,13 @@ fn a_worker_with_another_database() {
 fn no_database_to_share_is_refused_before_anything_runs() {
     let cluster = Cluster::new(Target::Files);
     for command in [&mut cluster.launcher(BAD), cluster.command("launcher").arg("worker")] {
-        let refused = Process::start(command.env_remove("BATCH_DATABASE")).exits_with(2);
-        refused.has_logged("Give the launcher and every worker the same `--database");
+        let refused = Process::start(command.env_remove("BATCH_DATABASE")).wait().exits(2);
+        refused.logs("Give the launcher and every worker the same `--database");
     }
     assert_eq!(names_in(&cluster.path("launcher")), [""; 0]);
     Process::start(cluster.command("launcher").env_remove("BATCH_DATABASE").args(["run", "hello"]))
-        .exits_with(0);
+        .wait()
+        .exits(0);
 }
 
 #[test]
@@ -60,8 +60,8 @@ fn a_namespace_that_does_not_exist() {
     let cluster = Cluster::new(Target::Table);
     for command in [&mut cluster.launcher(BAD), cluster.command("first").arg("worker")] {
         let refused =
-            Process::start(command.args(["--temporal-namespace", "nowhere"])).exits_with(1);
-        refused.has_logged("nowhere").has_logged("not found");
+            Process::start(command.args(["--temporal-namespace", "nowhere"])).wait().exits(1);
+        refused.logs("nowhere").logs("not found");
     }
 }
 

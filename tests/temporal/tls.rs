@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use batch_tests::process::Process;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::Runtime;
 use tokio_rustls::TlsAcceptor;
@@ -13,7 +14,6 @@ use tokio_rustls::rustls::{RootCertStore, ServerConfig};
 
 use crate::cluster::{Cluster, Target, names_in};
 use crate::orders::BAD;
-use crate::process::Process;
 
 const API_KEY: &str = "key-hunter2";
 
@@ -56,7 +56,7 @@ fn both_ends_are_verified_and_the_api_key_is_neither_shown_nor_stored() {
     let (mut cluster, runtime) = (Cluster::new(Target::Table), Runtime::new().unwrap());
     cluster.temporal = start_proxy(&runtime, cluster.temporal.clone());
     let untrusting = Process::start(cluster.command("first").args(["worker", "--temporal-tls"]));
-    untrusting.exits_with(1).has_logged("invalid peer certificate").has_logged("--temporal-ca");
+    untrusting.wait().exits(1).logs("invalid peer certificate").logs("--temporal-ca");
 
     let secure = |command: &mut std::process::Command| {
         command.arg("--temporal-ca").arg(pem("ca.crt")).env("BATCH_TEMPORAL_API_KEY", API_KEY);
@@ -65,10 +65,10 @@ fn both_ends_are_verified_and_the_api_key_is_neither_shown_nor_stored() {
     };
     let worker = secure(cluster.command("first").arg("worker"));
     let launcher = cluster.assert_exact(secure(&mut cluster.launcher(BAD)));
-    let help = secure(cluster.command("first").arg("--help")).exits_with(0);
-    assert!(help.output().contains("BATCH_TEMPORAL_API_KEY"));
+    let help = secure(cluster.command("first").arg("--help")).wait().exits(0);
+    assert!(help.stdout.contains("BATCH_TEMPORAL_API_KEY"));
 
-    let mut texts = vec![worker.log(), launcher.log(), launcher.output(), help.output()];
+    let mut texts = vec![worker.log(), launcher.stderr, launcher.stdout, help.stdout];
     let folder = cluster.path("launcher");
     let files =
         names_in(&folder).into_iter().map(|name| folder.join(name)).filter(|path| path.is_file());
