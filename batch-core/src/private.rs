@@ -4,7 +4,7 @@ pub use crate::executor::StepRun;
 pub use crate::flow::{Arm, Call, Flow, Job, JobDefinition, Node, Rounds, Site, Unit};
 pub use crate::functions::arguments::{ByValue, ItemOf, Lends, Resource};
 pub use crate::functions::asynchronous::Awaitable;
-pub use crate::functions::calls::{Threads, absent, arguments, encode_argument, lend, stages};
+pub use crate::functions::calls::{Threads, absent, arguments, lend, stages};
 pub use crate::functions::checks::{PlainFunction, StepOrJob};
 pub use crate::functions::iterated::{Items, Iterated, Iterates, items};
 pub use crate::functions::next_item::{NextItem, ReadsNext};
@@ -17,7 +17,7 @@ pub use crate::item::{
     ConcurrentProcessor, Context, Description, Effects, Output, Processor, recovery,
 };
 pub use crate::listener::Listener;
-pub use crate::model::{Arguments, argument, encode};
+pub use crate::model::{Arguments, argument, encode, encode_argument};
 pub use crate::parameters::{Parameter, validate};
 pub use crate::pipeline::{ChunkStep, Once};
 #[cfg(feature = "serve")]

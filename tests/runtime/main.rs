@@ -11,5 +11,6 @@ mod parallel;
 mod recovery;
 mod routes;
 mod samples;
+mod stored;
 mod support;
 mod targets;

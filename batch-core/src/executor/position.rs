@@ -59,6 +59,11 @@ impl Position {
         }
         decode(state).map_err(|error| Error::changed(format!("its checkpoint is damaged: {error}")))
     }
+
+    /// Its parts were checked as they were encoded, and `present` reads a `null` among them back.
+    pub fn encode(&self) -> Result<Value> {
+        serde_json::to_value(self).map_err(Error::new)
+    }
 }
 
 /// Decodes what a stage saved. With `--accept-changes`, what no longer fits is dropped.

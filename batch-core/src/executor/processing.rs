@@ -8,7 +8,7 @@ use super::position::{States, lost, restore};
 use super::work::Work;
 use crate::Result;
 use crate::item::{Context, Effects, Origin, Output, Processor};
-use crate::model::{Stage, decode, encode};
+use crate::model::{Snapshot, Stage, encode};
 use crate::panic::catching;
 use crate::policy::{Policy, Setback};
 use crate::threads::locked;
@@ -184,8 +184,9 @@ impl<P: Processor<In>, In: Send> ProcessorStage<P, In> {
         count_retry: impl FnMut(),
         work: &Work<'_>,
     ) -> Result<(), Setback> {
-        let saved =
-            (Self::HAS_STATE && self.policy.can_recover()).then(|| encode(state)).transpose()?;
+        let saved = (Self::HAS_STATE && self.policy.can_recover())
+            .then(|| Snapshot::of(state))
+            .transpose()?;
         let mut original = Some(item);
         work.with_retries(Stage::Process, count_retry, || {
             let item = match self.copy {
@@ -200,7 +201,7 @@ impl<P: Processor<In>, In: Send> ProcessorStage<P, In> {
             let called =
                 if P::EFFECTS == Effects::Transaction { work.undoably(call) } else { call() };
             if let (Err(_), Some(saved)) = (&called, &saved) {
-                *state = decode(saved).map_err(|error| error.context(self.state_name()))?;
+                *state = saved.restore()?;
             }
             called
         })

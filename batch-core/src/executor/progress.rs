@@ -8,7 +8,7 @@ use super::position::{Position, States};
 use super::session::Session;
 use super::trial::Point;
 use crate::item::Origin;
-use crate::model::{SkippedRecord, encode};
+use crate::model::SkippedRecord;
 use crate::policy::Allowance;
 use crate::repository::NewSkip;
 use crate::{Counts, Error, Event, Result};
@@ -155,7 +155,7 @@ impl<'s> Progress<'s> {
             self.position.processors = (self.save_states)()?;
             self.position.records += counts.read;
         }
-        let state = encode(&self.position)?;
+        let state = self.position.encode()?;
         self.session.commit(|checkpoint| {
             checkpoint.state = Some(state);
             if let Some(pending) = &pending {

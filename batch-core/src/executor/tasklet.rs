@@ -70,7 +70,7 @@ impl StepRun<'_> {
                     None
                 }
             };
-            let state = encode(&position)?;
+            let state = position.encode()?;
             session.commit(|checkpoint| {
                 checkpoint.counts.retried += u64::from(attempt - 1);
                 checkpoint.state = result.is_none().then_some(state);

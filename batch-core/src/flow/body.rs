@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::{Call, Failure, JobDefinition, JobResult, JobRun, Unit};
 use crate::item::Stored;
 use crate::listener::Audience;
-use crate::model::{Arguments, decode, encode, label};
+use crate::model::{Arguments, decode, encode_argument, label};
 use crate::panic::catching;
 use crate::{Error, Result, parameters};
 
@@ -163,7 +163,7 @@ pub trait Element {
 #[diagnostic::do_not_recommend]
 impl<T: Serialize> Element for T {
     fn stored(&self) -> Result<Value> {
-        encode(self)
+        encode_argument(self)
     }
 }
 

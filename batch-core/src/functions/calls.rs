@@ -2,24 +2,12 @@
 
 use std::borrow::Borrow;
 
-use serde::Serialize;
 use serde_json::Value;
 
 use crate::Result;
 use crate::item::Description;
-use crate::model::{Arguments, encode};
+use crate::model::Arguments;
 use crate::pipeline::ChunkStep;
-
-/// An argument's stored form. A `HashSet` is sorted, or a restart would take its new order for a change.
-pub fn encode_argument<T: Serialize>(argument: &T) -> Result<Value> {
-    let mut value = encode(argument)?;
-    let name = std::any::type_name::<T>().trim_start_matches("core::option::Option<");
-    let is_set = name.split('<').next().is_some_and(|outer| outer.ends_with("::HashSet"));
-    if let (true, Value::Array(elements)) = (is_set, &mut value) {
-        elements.sort_by_cached_key(Value::to_string);
-    }
-    Ok(value)
-}
 
 /// Collects a call's encoded arguments.
 pub fn arguments<const N: usize>(encoded: [(&str, Result<Value>); N]) -> Result<Arguments> {

@@ -6,12 +6,21 @@
 use serde::ser::{self, Serialize};
 use serde_json::Error;
 
+use crate::model::{is_hash_set, unstorable};
+
 /// The hash of everything added so far.
 #[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 #[serde(transparent)]
 pub(super) struct Fingerprint(u64);
 
 impl Fingerprint {
+    /// That of a reader's state, which tells whether a call has moved it on.
+    pub fn of_state<S: Serialize>(state: &S) -> crate::Result<Self> {
+        let mut fingerprint = Self::default();
+        fingerprint.add(state).map_err(unstorable::<S>)?;
+        Ok(fingerprint)
+    }
+
     /// Adds an item, and says roughly how many bytes it has.
     #[inline]
     pub fn add(&mut self, item: &impl Serialize) -> Result<usize, Error> {
@@ -189,8 +198,7 @@ impl<'a> ser::Serializer for &'a mut Hasher {
     where
         I: IntoIterator<Item: Serialize>,
     {
-        // serde presents a `HashSet` as a list, in an order that differs between processes.
-        if std::any::type_name::<I>().starts_with("&std::collections::hash::set::HashSet<") {
+        if is_hash_set::<I>() {
             return self.collect_map(values.into_iter().map(|value| (value, ())));
         }
         values.into_iter().try_for_each(|value| value.serialize(&mut *self))?;

@@ -15,7 +15,6 @@ mod notes;
 pub mod paged;
 pub mod processor;
 pub mod returned;
-mod state;
 pub mod writer;
 
 use crate::Result;

@@ -4,10 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use super::fingerprint::Fingerprint;
 use super::notes::Notes;
-use super::state::{copy, unstorable};
 use super::{Function, Next};
 use crate::Result;
 use crate::item::{Context, Description, Effects, Fault, Reader, Rewind, StageError, Trail};
+use crate::model::copy;
 
 /// A function marked `#[reader]` that has `#[state]`.
 pub trait ReadsNext: Function {
@@ -42,12 +42,6 @@ impl<F: Function> NextItem<F> {
     pub fn new(function: F) -> Self {
         Self { function, place: Place::default(), notes: Notes::new(F::describe()) }
     }
-
-    fn fingerprint(&self) -> Result<Fingerprint> {
-        let mut fingerprint = Fingerprint::default();
-        fingerprint.add(&self.place.state).map_err(unstorable::<F::State>)?;
-        Ok(fingerprint)
-    }
 }
 
 impl<F: ReadsNext + Send> Reader for NextItem<F> {
@@ -71,7 +65,8 @@ impl<F: ReadsNext + Send> Reader for NextItem<F> {
             return Ok(None);
         }
         let position = self.place.records + 1;
-        let before = trail.keeps_raw().then(|| self.fingerprint()).transpose()?;
+        let before =
+            trail.keeps_raw().then(|| Fingerprint::of_state(&self.place.state)).transpose()?;
         match self.function.call(&mut self.place.state, context)? {
             Ok(Some(item)) => {
                 self.place.records = position;
@@ -86,7 +81,7 @@ impl<F: ReadsNext + Send> Reader for NextItem<F> {
                 self.place.records = position;
                 self.notes.failure(trail, position);
                 // A call that did not move on has left no record behind, and would fail again.
-                let has_moved_on = before != Some(self.fingerprint()?);
+                let has_moved_on = before != Some(Fingerprint::of_state(&self.place.state)?);
                 Err(if has_moved_on { Fault::Record(error) } else { Fault::Call(error) })
             }
         }

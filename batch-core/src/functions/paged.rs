@@ -4,9 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::fingerprint::Fingerprint;
 use super::notes::Notes;
-use super::state::{Snapshot, copy};
 use super::{Function, Next};
 use crate::item::{Context, Description, Effects, Fault, Reader, Rewind, StageError, Trail};
+use crate::model::copy;
 use crate::{Error, Result};
 
 /// A function marked `#[reader(paged)]`.
@@ -61,11 +61,11 @@ impl<F: ReadsPages> Paged<F> {
     /// Fetches pages until one has an unread item. Leaves `fetched` empty at the end of the input.
     fn fetch(&mut self, context: &Context<'_>) -> Result<(), Fault<F::Error>> {
         loop {
-            let before = Snapshot::of(&self.place.state)?;
-            let mut state = before.restore()?;
+            let mut state = copy(&self.place.state)?;
+            let before = Fingerprint::of_state(&state)?;
             let page = self.function.call(&mut state, context)?;
             let page = page.map_err(Fault::Call)?;
-            let has_moved_on = Snapshot::of(&state)? != before;
+            let has_moved_on = Fingerprint::of_state(&state)? != before;
             let may_go_on = F::ENDS_WITH_NONE && page.is_some() && has_moved_on;
             let mut items = page.unwrap_or_default().into_iter();
             let is_empty = items.len() == 0;

@@ -1,10 +1,10 @@
 //! A writer made of a function.
 
 use super::Function;
-use super::state::{Snapshot, copy};
 use crate::Result;
 use crate::item::recovery::{OneByOne, Recovery};
 use crate::item::{ConcurrentWriter, Context, Description, Fault, StageError, Writer};
+use crate::model::{Snapshot, copy};
 
 /// A function marked `#[writer]`.
 #[diagnostic::on_unimplemented(

@@ -4,13 +4,23 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::Faithful;
 use crate::{Error, Result};
 
 /// The arguments of a step or the parameters of a job, by kebab-case name.
 pub type Arguments = serde_json::Map<String, Value>;
 
-/// Turns a value into its stored form.
+/// Turns a value into its stored form, unless that would read back as another value.
 pub fn encode<T: Serialize + ?Sized>(value: &T) -> Result<Value> {
+    to_value(&Faithful::new(value))
+}
+
+/// The stored form of a value that a restart compares, in which the order of a `HashSet` is fixed.
+pub fn encode_argument<T: Serialize>(argument: &T) -> Result<Value> {
+    to_value(&Faithful::sorted(argument))
+}
+
+fn to_value(value: &impl Serialize) -> Result<Value> {
     serde_json::to_value(value)
         .map_err(|error| Error::new(error).context("cannot be stored as JSON"))
 }
@@ -30,6 +40,9 @@ pub fn argument<T: DeserializeOwned>(arguments: &Arguments, name: &str) -> Resul
 pub(crate) fn label(value: &Value) -> String {
     const LONGEST: usize = 120;
     const TAIL: usize = 60;
+    let mut value = value.clone();
+    // Another crate in the build can make serde_json keep the order of a `HashMap`.
+    value.sort_all_objects();
     let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     // Brackets and `~` delimit labels within a step's key.
     let awkward = |c: char| c.is_control() || "[]~".contains(c);

@@ -12,9 +12,9 @@ use std::fmt::Display;
 
 use serde_json::Value;
 
-use crate::functions::calls::encode_argument;
 use crate::item::Stored;
 use crate::model::Arguments;
+use crate::model::encode_argument;
 use crate::{Error, Result};
 use given::Given;
 use shape::Shape;
