@@ -9,6 +9,7 @@ mod listeners;
 mod one_by_one;
 mod parallel;
 mod recovery;
+mod rejects;
 mod routes;
 mod samples;
 mod stored;

@@ -81,7 +81,8 @@ impl<'s> Progress<'s> {
             if skipped as f64 * 100.0 > percent * read as f64 {
                 return Err(Error::new(format!(
                     "{skipped} of {read} records were skipped, which is more than the limit of {percent}%. \
-                     `skips ID` lists them; raise the limit to let the step complete"
+                     `skips {}` lists them; raise the limit to let the step complete",
+                    self.session.checkpoint().owner.execution
                 )));
             }
         }
@@ -105,9 +106,11 @@ impl<'s> Progress<'s> {
             let part = first..first + stride;
             let records = journal.span(&part);
             let (counts, rejects) = count(origins, journal, &part, &records, written);
+            let mut last = None;
             for reject in rejects {
                 number += 1;
-                let record = self.store_skip(number, reject, journal)?;
+                let repeats = last.replace(reject.record) == Some(reject.record);
+                let record = self.store_skip(number, reject, repeats, journal)?;
                 news.extend(listens.then(|| News::Skip(record, reject.error.clone())));
             }
             total += counts;
@@ -131,7 +134,13 @@ impl<'s> Progress<'s> {
         Ok(())
     }
 
-    fn store_skip(&self, number: u64, reject: &Reject, journal: &Journal) -> Result<SkippedRecord> {
+    fn store_skip(
+        &self,
+        number: u64,
+        reject: &Reject,
+        repeats: bool,
+        journal: &Journal,
+    ) -> Result<SkippedRecord> {
         let (raw, frame) = journal.trail.raw(reject.record);
         let record = SkippedRecord {
             step: self.session.observer.step.clone(),
@@ -140,6 +149,7 @@ impl<'s> Progress<'s> {
             error: reject.error.to_string(),
             raw,
             frame,
+            repeats,
         };
         let skip = NewSkip { rule: reject.allowance.rule.clone(), record };
         self.session.claim.store_skip(&self.session.transaction, number, &skip)?;

@@ -62,6 +62,9 @@ pub struct SkippedRecord {
     /// What to put around `raw` to feed it back to the reader.
     #[serde(skip)]
     pub frame: Frame,
+    /// The skip before it has the same input record, of which a `flat` processor made several items.
+    #[serde(skip)]
+    pub repeats: bool,
 }
 
 /// Joins skipped records into a file of their input's kind.
@@ -71,8 +74,11 @@ pub(crate) struct RawFile {
 }
 
 impl RawFile {
-    /// The bytes that add this record.
+    /// The bytes that add this record, unless it is there already.
     pub fn next(&mut self, record: SkippedRecord) -> crate::Result<Vec<u8>> {
+        if record.repeats {
+            return Ok(Vec::new());
+        }
         let before = match &self.last {
             None => &record.frame.opening,
             Some(last) => {

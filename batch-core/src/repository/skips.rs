@@ -33,6 +33,7 @@ struct Row {
     error: String,
     raw: Vec<u8>,
     frame: String,
+    repeats: bool,
 }
 
 impl Claim {
@@ -65,11 +66,11 @@ pub(super) fn insert(
     number: u64,
     skip: &NewSkip,
 ) -> Result<()> {
-    let SkippedRecord { stage, place, error, raw, frame, .. } = &skip.record;
+    let SkippedRecord { stage, place, error, raw, frame, repeats, .. } = &skip.record;
     transaction.execute(
-        "INSERT INTO _batch_skip (instance, step, number, rule, stage, place, error, raw, frame)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT (instance, step, number) DO NOTHING",
-        (&address.instance, &address.step, number, &skip.rule, stage, storable(place), storable(error), raw, to_json(frame)?),
+        "INSERT INTO _batch_skip (instance, step, number, rule, stage, place, error, raw, frame, repeats)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) ON CONFLICT (instance, step, number) DO NOTHING",
+        (&address.instance, &address.step, number, &skip.rule, stage, storable(place), storable(error), raw, to_json(frame)?, u8::from(*repeats)),
     )?;
     Ok(())
 }
@@ -96,11 +97,11 @@ pub(super) fn page(
     after: &SkipCursor,
 ) -> Result<Vec<(u64, NewSkip)>> {
     let rows: Vec<Row> = connection.query(
-        "SELECT number, rule, stage, place, error, raw, frame FROM _batch_skip
+        "SELECT number, rule, stage, place, error, raw, frame, repeats <> 0 AS repeats FROM _batch_skip
          WHERE instance = $1 AND step = $2 AND number > $3 ORDER BY number LIMIT $4",
         (instance, &after.step, after.number, PAGE),
     )?;
-    let convert = |Row { number, rule, stage, place, error, raw, frame }| {
+    let convert = |Row { number, rule, stage, place, error, raw, frame, repeats }| {
         let record = SkippedRecord {
             step: after.step.clone(),
             stage,
@@ -108,6 +109,7 @@ pub(super) fn page(
             error,
             raw,
             frame: from_json(&frame)?,
+            repeats,
         };
         Ok((number, NewSkip { rule, record }))
     };

@@ -8,8 +8,9 @@ use crate::{Error, Repository, Result, SkippedRecord};
 
 /// Reads the records that an earlier step of the same instance has skipped, in input order.
 ///
-/// It covers every call, round and partition of that step. A restart goes on after the last record
-/// committed.
+/// It covers every call, round and partition of that step. A record of which several items were
+/// skipped, after a `flat` processor, comes once, with its first error. A restart goes on after the
+/// last record committed.
 ///
 /// ```
 /// use batch_core::prelude::*;
@@ -65,14 +66,17 @@ impl Reader for Skips {
         _: &mut Trail,
         context: &Context<'_>,
     ) -> Result<Option<SkippedRecord>, Fault<Infallible>> {
-        if let (true, Some((repository, steps))) = (self.page.is_empty(), &self.source) {
-            self.page =
-                repository.skips_after(&context.scope.instance, steps, &self.cursor)?.into();
-        }
-        Ok(self.page.pop_front().map(|(cursor, record)| {
+        loop {
+            if let (true, Some((repository, steps))) = (self.page.is_empty(), &self.source) {
+                self.page =
+                    repository.skips_after(&context.scope.instance, steps, &self.cursor)?.into();
+            }
+            let Some((cursor, record)) = self.page.pop_front() else { return Ok(None) };
             self.cursor = cursor;
-            record
-        }))
+            if !record.repeats {
+                return Ok(Some(record));
+            }
+        }
     }
 
     fn checkpoint(&mut self) -> Result<(String, u64)> {

@@ -35,6 +35,7 @@ CREATE TABLE _batch_skip (
     error    TEXT NOT NULL,
     raw      {bytes} NOT NULL,
     frame    TEXT NOT NULL,
+    repeats  BIGINT NOT NULL DEFAULT 0,
     PRIMARY KEY (instance, step, number)
 );
 
