@@ -42,6 +42,9 @@ pub enum ErrorKind {
     /// A lost connection or a deadlock: the step waits, then goes on from its checkpoint.
     Transient,
     /// Something that a restart relies on has changed. No recovery route can catch this.
+    ///
+    /// Its message gets the ways on added, unless it has some: in `` `restart ID --rerun STEP` ``,
+    /// the real execution and step are filled in.
     Changed,
     /// A stop was requested.
     Stopped,

@@ -10,6 +10,7 @@ mod one_by_one;
 mod parallel;
 mod recovery;
 mod rejects;
+mod reruns;
 mod routes;
 mod samples;
 mod stored;

@@ -58,6 +58,7 @@ fn launch_and_report(
     output: Output,
 ) -> Result<u8> {
     launch.request.options.accepts_changes = matches.get_flag("accept-changes");
+    let starts_over = launch.request.options.afresh || !launch.request.options.reruns.is_empty();
     let running = Running::<Value>::spawn(app.clone(), launch.request, signals::stop_on_signal()?);
     let Ended { execution, outcome } = progress::show_until(app, running.id()?, || running.join())?;
     try_to_print(output, &execution);
@@ -66,7 +67,7 @@ fn launch_and_report(
         tracing::info!("{error}");
         return Ok(exit_status(&error));
     }
-    logging::error(&with_way_on(app, error, &execution));
+    logging::error(&with_way_on(app, error, &execution, starts_over));
     Ok(1)
 }
 
@@ -77,14 +78,20 @@ fn try_to_print(output: Output, execution: &Execution) {
     }
 }
 
-fn with_way_on(app: &App, error: Error, execution: &Execution) -> Error {
+/// `starts_over` says that the command has `--new` or `--rerun`, so that repeating it would not resume.
+fn with_way_on(app: &App, error: Error, execution: &Execution, starts_over: bool) -> Error {
     let step_failed = execution
         .steps
         .iter()
         .any(|step| step.execution == execution.id && step.status == Status::Failed);
     let resumes = app.job_named(&execution.job).is_ok_and(|job| job.restartable);
     if step_failed && resumes && error.kind() != ErrorKind::Changed {
-        error.advise("What was committed stays: mend the cause, and the same command resumes")
+        let command = match starts_over {
+            true => format!("`restart {}`", execution.id),
+            false => "the same command".to_owned(),
+        };
+        error
+            .advise(format_args!("What was committed stays: mend the cause, and {command} resumes"))
     } else {
         error
     }

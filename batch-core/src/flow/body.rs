@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Call, Failure, JobDefinition, JobResult, JobRun, Unit};
+use super::{Call, Failure, JobDefinition, JobResult, JobRun, Unit, advice};
 use crate::item::Stored;
 use crate::listener::Audience;
 use crate::model::{Arguments, decode, encode_argument, label};
@@ -73,13 +73,13 @@ impl Place {
         decode(result).map_err(|error| {
             self.halt(Error::changed(format!(
                 "its stored result no longer decodes ({error}). Put the earlier type back, or run it \
-                 again with `restart {} --rerun '{}'`",
-                self.run.attempt.execution, self.key
+                 again with `restart ID --rerun STEP`"
             )))
         })
     }
 
     fn halt(&self, error: Error) -> Failure {
+        let error = advice::on_refusal(error, self.run.attempt.execution, &self.key);
         self.run.halt(error.context(format_args!("step `{}`", self.key)))
     }
 

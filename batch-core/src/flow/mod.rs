@@ -1,5 +1,6 @@
 //! Runs a job's body, with finished steps answering from the repository.
 
+mod advice;
 mod body;
 mod definition;
 mod failure;

@@ -1,10 +1,11 @@
 //! One execution of a job: what its steps share, and what ends it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use serde_json::Value;
 
+use super::advice;
 use super::body::Place;
 use super::graph::Graph;
 use super::{Failure, Unit};
@@ -14,7 +15,7 @@ use crate::item::Services;
 use crate::listener::Audience;
 use crate::model::{Arguments, Stop};
 use crate::remote::Dispatcher;
-use crate::repository::{Ledger, StepAddress, StepHistory};
+use crate::repository::{Ledger, StepAddress, StepHistory, keys_named};
 use crate::threads::locked;
 use crate::{Error, ErrorKind, Repository, Result};
 
@@ -55,6 +56,8 @@ pub(crate) struct JobRun {
     pub(super) repository: Arc<Repository>,
     pub(super) stop: Stop,
     pub(super) histories: HashMap<String, StepHistory>,
+    /// The keys of the steps that `--rerun` names.
+    pub(super) reruns: HashSet<String>,
     /// The ledgers that this execution has opened and checked. `None` is the repository's own.
     pub(super) targets: Mutex<Vec<(Database, Option<Arc<Ledger>>)>>,
     /// The site of each half-done step that the body has not come to yet, by key.
@@ -73,6 +76,11 @@ impl JobRun {
         audience: Audience,
     ) -> Result<Value> {
         let histories = repository.step_histories(&attempt.instance)?;
+        let named = attempt.options.reruns.iter().flat_map(|name| keys_named(&histories, name));
+        let reruns: HashSet<_> = named.map(str::to_owned).collect();
+        if !reruns.is_empty() {
+            repository.ask_reruns(&attempt.instance, &reruns)?;
+        }
         let half_done = histories.values().filter(|history| history.half_done);
         let half_done = Mutex::new(
             half_done.map(|history| (history.step.clone(), history.site.clone())).collect(),
@@ -83,6 +91,7 @@ impl JobRun {
             repository,
             stop,
             histories,
+            reruns,
             targets: Mutex::default(),
             half_done,
             halt: OnceLock::new(),
@@ -90,7 +99,7 @@ impl JobRun {
         let outcome =
             Place::root(&run, audience).run_root(run.attempt.unit, &run.attempt.arguments);
         run.check_halt()?;
-        let result = outcome.map_err(Error::new)?;
+        let result = outcome.map_err(|failure| advice::on_failure(&run, &failure))?;
         run.refuse_to_leave(|_, _| true)?;
         Ok(result)
     }

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::body::Place;
 use super::target::Target;
-use super::{Failure, JobResult};
+use super::{Failure, JobResult, advice};
 use crate::executor::{Observer, Trial};
 use crate::item::Scope;
 use crate::listener::Audience;
@@ -31,21 +31,18 @@ impl Place {
         let run = &*self.run;
         run.arrive_at(&self.key);
         let history = run.histories.get(&self.key);
-        let is_asked_again = run
-            .attempt
-            .options
-            .reruns
-            .iter()
-            .any(|name| history.is_some_and(|history| history.is_named(name)));
+        let address = self.address();
+        let known =
+            history.map(|_| run.repository.ledger().checkpoint(&address)).transpose()?.flatten();
+        let asked_for = history.map_or(0, |history| history.rerun);
+        let is_owed_after = |generation| run.reruns.contains(&self.key) || asked_for > generation;
+        let is_asked_again = is_owed_after(known.as_ref().map_or(0, |known| known.generation));
         if let Some(history) = history.filter(|history| history.settled && !is_asked_again) {
             return Ok(
                 Err(self.failure(history.error.clone().unwrap_or_default(), history.counts)),
             );
         }
-        let address = self.address();
         let audience = self.audience.joined_by((step.listeners)());
-        let known =
-            history.map(|_| run.repository.ledger().checkpoint(&address)).transpose()?.flatten();
         let target = match run.target(step, &address) {
             Ok(target) => target,
             // A database that cannot be reached fails the step, unless the step may have committed there.
@@ -68,6 +65,8 @@ impl Place {
             .transpose()?
             .flatten()
             .unwrap_or_default();
+        // The repository's copy may not have seen the step start over.
+        let is_asked_again = is_owed_after(earlier.generation);
         let mut task = Task {
             address,
             owner: Owner { execution: run.attempt.execution, attempt: 0 },
@@ -81,7 +80,7 @@ impl Place {
         let repeats = (step.rerun || self.is_handler()) && earlier.result.is_some()
             || self.is_handler() && changed.is_some();
         match (is_asked_again || repeats, changed, earlier.result) {
-            (true, _, _) => task.generation += 1,
+            (true, _, _) => task.generation = asked_for.max(task.generation + 1),
             (_, Some(refusal), _) if !task.accepts_changes => return Err(refusal),
             (_, None, Some(result))
                 if history.is_some_and(|history| history.status == Status::Completed) =>
@@ -262,6 +261,8 @@ impl Place {
         counts: Counts,
         start: Instant,
     ) -> Result<JobResult<Value>> {
+        let outcome = outcome
+            .map_err(|error| advice::on_refusal(error, self.run.attempt.execution, &self.key));
         let (step, error) = (&*self.key, outcome.as_ref().err());
         let status = Status::after(error);
         let message = error.map(|error| storable(&error.to_string()));

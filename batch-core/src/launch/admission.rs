@@ -7,7 +7,7 @@ use super::request::{Request, Subject};
 use crate::database::Lock;
 use crate::flow::{Attempt, Options, Unit};
 use crate::model::{Arguments, Stop};
-use crate::repository::{Identity, Instance};
+use crate::repository::{Identity, Instance, keys_named};
 use crate::{Call, Execution};
 use crate::{Error, ErrorKind, Repository, Result, Status, parameters};
 
@@ -162,11 +162,7 @@ fn check_may_resume(
         _ => {}
     }
     let histories = repository.step_histories(&instance.id)?;
-    match options
-        .reruns
-        .iter()
-        .find(|name| !histories.values().any(|history| history.is_named(name)))
-    {
+    match options.reruns.iter().find(|name| keys_named(&histories, name).is_empty()) {
         Some(unknown) => Err(Error::usage(format!(
             "no step `{unknown}` has run in this instance. `show` lists those that have"
         ))),

@@ -18,7 +18,7 @@ pub(crate) use history::Overview;
 pub(crate) use instances::{Identity, Instance};
 pub(crate) use ledger::{Checkpoint, Claim, Ledger, Owner, StepAddress};
 pub(crate) use skips::{NewSkip, SkipCursor};
-pub(crate) use steps::{NewStep, StepHistory, is_named, step_name};
+pub(crate) use steps::{NewStep, StepHistory, is_named, keys_named, step_name};
 #[cfg(feature = "serve")]
 pub(crate) use totals::{JobTotal, Span};
 

@@ -1,11 +1,13 @@
 //! The attempts at an instance's steps.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::ledger::{StepAddress, replaced};
-use super::{Repository, instances, now, storable};
+use super::{Repository, from_json, instances, now, storable};
+use crate::model::label;
 use crate::{Counts, Result, Status};
 
 /// An attempt that is about to begin.
@@ -30,16 +32,26 @@ pub(crate) struct StepHistory {
     pub settled: bool,
     /// It has committed some of its work, or may have, and is expected to finish.
     pub half_done: bool,
+    /// The generation that `--rerun` has asked for, which it may not have reached yet.
+    pub rerun: u64,
     #[serde(default)]
     pub starts: u32,
     #[serde(flatten)]
     pub counts: Counts,
 }
 
-impl StepHistory {
-    pub fn is_named(&self, name: &str) -> bool {
-        is_named(&self.step, &self.site, name)
-    }
+/// The keys of the steps that `--rerun NAME` means. `load` is not also `load#2` or `child/load`,
+/// unless there is no other: repeating a step by mistake would write its rows twice.
+pub(crate) fn keys_named<'a>(
+    histories: &'a HashMap<String, StepHistory>,
+    name: &str,
+) -> Vec<&'a str> {
+    let kebab = name.replace('_', "-");
+    let is_exact = |history: &&StepHistory| history.step == name || history.site == kebab;
+    let named = histories.values().filter(|history| is_named(&history.step, &history.site, name));
+    let (exact, loose): (Vec<_>, Vec<_>) = named.partition(is_exact);
+    let meant = if exact.is_empty() { loose } else { exact };
+    meant.into_iter().map(|history| &*history.step).collect()
 }
 
 /// Whether an operator's word means this step: its key, its site or its bare name.
@@ -59,7 +71,7 @@ impl Repository {
     pub(crate) fn step_histories(&self, instance: &str) -> Result<HashMap<String, StepHistory>> {
         let attempts: Vec<StepHistory> = self.store().read(|connection| {
             connection.query(
-                "SELECT e.step, e.site, e.status, e.error, e.settled <> 0 AS settled,
+                "SELECT e.step, e.site, e.status, e.error, e.settled <> 0 AS settled, e.rerun,
                         coalesce(e.settled = 0 AND e.handler = 0 AND c.result IS NULL
                                  AND (c.state IS NOT NULL OR c.lagging <> 0), false) AS half_done,
                         e.read, e.written, e.filtered, e.skipped, e.retried, e.chunks
@@ -71,10 +83,43 @@ impl Repository {
         })?;
         let mut latest = HashMap::<String, StepHistory>::new();
         for mut attempt in attempts {
-            attempt.starts = latest.get(&attempt.step).map_or(0, |earlier| earlier.starts) + 1;
+            let earlier = latest.get(&attempt.step);
+            attempt.starts = earlier.map_or(0, |earlier| earlier.starts) + 1;
+            if let Some(earlier) = earlier.filter(|_| !attempt.settled) {
+                attempt.rerun = attempt.rerun.max(earlier.rerun);
+            }
             latest.insert(attempt.step.clone(), attempt);
         }
         Ok(latest)
+    }
+
+    /// Notes that these steps are to start over, so that a restart sees to any that this execution
+    /// does not come to.
+    pub(crate) fn ask_reruns(&self, instance: &str, keys: &HashSet<String>) -> Result<()> {
+        self.store().write(|transaction| {
+            keys.iter().try_for_each(|key| {
+                let sql = "UPDATE _batch_step_execution SET rerun = 1 + coalesce(
+                               (SELECT generation FROM _batch_checkpoint WHERE instance = $1 AND step = $2), 0)
+                           WHERE instance = $1 AND step = $2";
+                transaction.execute(sql, (instance, key)).map(drop)
+            })
+        })
+    }
+
+    /// The step whose stored result is a list with an element of this label.
+    pub(crate) fn step_listing(&self, instance: &str, element: &str) -> Result<Option<String>> {
+        let lists: Vec<(String, String)> = self.store().read(|connection| {
+            connection.query(
+                "SELECT step, result FROM _batch_checkpoint WHERE instance = $1 AND result LIKE '[%' ORDER BY created_at",
+                instance,
+            )
+        })?;
+        for (step, list) in lists {
+            if from_json::<Vec<Value>>(&list)?.iter().any(|value| label(value) == element) {
+                return Ok(Some(step));
+            }
+        }
+        Ok(None)
     }
 
     pub(crate) fn begin_step(&self, step: &NewStep<'_>) -> Result<()> {

@@ -55,7 +55,10 @@ impl Store {
         })
     }
 
-    pub fn with_connection<T>(&self, mut work: impl FnMut(&mut Transaction) -> Result<T>) -> Result<T> {
+    pub fn with_connection<T>(
+        &self,
+        mut work: impl FnMut(&mut Transaction) -> Result<T>,
+    ) -> Result<T> {
         let mut patience = Patience::default();
         loop {
             let turn = self.wait_for_turn();

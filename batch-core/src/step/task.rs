@@ -121,13 +121,11 @@ impl Task {
             let before = checkpoint.arguments.get(&name).filter(|before| **before != now)?;
             Some((name, now, before))
         })?;
-        let execution = self.owner.execution;
         checkpoint.has_committed().then(|| {
             Error::changed(format!(
                 "it has committed work with `{name}` = {before}, and would now get {now}. Give the \
-                 earlier value; or go on regardless with `restart {execution} --accept-changes`; or \
-                 start the step over with `restart {execution} --rerun {}`",
-                step.name
+                 earlier value; or go on regardless with `restart ID --accept-changes`; or \
+                 start the step over with `restart ID --rerun STEP`"
             ))
         })
     }

@@ -266,7 +266,7 @@ impl<P: Parser> Files<P> {
 fn changed(file: &str, cause: impl Display) -> Error {
     let message = format!(
         "{file}: {cause}. Put the input back as it was, or go on from the same file and record \
-         number with `restart --accept-changes`, or start over with `run --new`"
+         number with `restart ID --accept-changes`, or start over with `run --new`"
     );
     Error::with_kind(ErrorKind::Changed, message)
 }

@@ -36,6 +36,7 @@ CREATE TABLE _batch_step_execution (
     status     TEXT NOT NULL,
     settled    BIGINT NOT NULL DEFAULT 0,
     handler    BIGINT NOT NULL DEFAULT 0,
+    rerun      BIGINT NOT NULL DEFAULT 0,
     started_at TEXT NOT NULL,
     ended_at   TEXT,
     error      TEXT,
