@@ -256,3 +256,53 @@ fn a_later_step_reads_the_skips() {
         format!("id\n{}\n", bad.join("\n"))
     );
 }
+
+#[cfg(target_os = "linux")]
+mod pipes {
+    use std::io::Write;
+    use std::os::fd::AsRawFd;
+
+    use batch_core::prelude::*;
+
+    use crate::support::*;
+
+    fn pipe_of(ids: &[u32]) -> (std::io::PipeReader, PathBuf) {
+        let (pipe, mut feed) = std::io::pipe().unwrap();
+        ids.iter().for_each(|id| writeln!(feed, r#"{{"id":{id}}}"#).unwrap());
+        let path = format!("/dev/fd/{}", pipe.as_raw_fd());
+        (pipe, path.into())
+    }
+
+    #[step(chunk = 2)]
+    fn load_lines(file: &Path) -> impl ChunkStep {
+        read(JsonLines::<Id>::from(file)).write(Table::new("small"))
+    }
+
+    #[test]
+    fn a_pipe_is_not_opened_again_to_look_for_a_bad_row() {
+        let (_, mut test) = world_and_test();
+        test.execute("CREATE TABLE small (id BIGINT CHECK (id < 9))");
+        let (_pipe, path) = pipe_of(&[1, 10, 3]);
+        let error = test.run(load_lines::with(&path)).failed();
+        assert!(error.contains("line 2"), "{error}");
+    }
+
+    #[writer]
+    fn flaky(_: &[Id], #[resource] world: &World) -> batch_core::Result<()> {
+        let outage = |text| batch_core::Error::with_kind(batch_core::ErrorKind::Transient, text);
+        world.check("connect").map_err(outage)
+    }
+
+    #[step]
+    fn send_lines(file: &Path) -> impl ChunkStep {
+        read(JsonLines::<Id>::from(file)).write(flaky::with())
+    }
+
+    #[test]
+    fn a_pipe_is_not_opened_again_after_an_outage() {
+        let (world, mut test) = world_and_test();
+        world.fail("connect", 1);
+        let (_pipe, path) = pipe_of(&[1]);
+        assert!(test.run(send_lines::with(&path)).failed().contains("cannot be read again"));
+    }
+}

@@ -66,6 +66,8 @@ pub(crate) fn run_chunks<In: Send + 'static, Out: Send + 'static>(
         sink.publish()?;
     }
 
+    // A shared commit that fails is replayed from the checkpoint.
+    let shares = shares && session.scope.can_reopen_input();
     let save_states = || chain.save();
     let progress = Progress::new(session, position, &save_states)?;
     let mut delivery = Delivery { progress, sink, traits: writer, shares, upstream_writes };

@@ -3,6 +3,7 @@
 use std::any::{Any, TypeId, type_name};
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use crate::database::{Database, Transaction};
@@ -53,6 +54,8 @@ pub(crate) struct Scope {
     pub accepts_changes: bool,
     /// The launcher's working directory, on a remote worker that has another.
     pub launcher_folder: Option<String>,
+    /// See [`Context::input_comes_once`].
+    pub input_comes_once: Arc<AtomicBool>,
 }
 
 impl Scope {
@@ -68,7 +71,13 @@ impl Scope {
             stop: Stop::default(),
             accepts_changes: false,
             launcher_folder: None,
+            input_comes_once: Arc::default(),
         }
+    }
+
+    /// Whether the step can go back to its checkpoint by opening its reader anew.
+    pub fn can_reopen_input(&self) -> bool {
+        !self.input_comes_once.load(Ordering::Relaxed)
     }
 
     pub fn context<'a>(&'a self, transaction: Option<&'a Transaction>) -> Context<'a> {
@@ -165,6 +174,12 @@ impl<'a> Context<'a> {
         }
     }
 
+    /// Says, while a reader opens, that this process cannot read its input a second time, as with a
+    /// pipe. Each chunk then commits alone, and an outage fails the step.
+    pub fn input_comes_once(&self) {
+        self.scope.input_comes_once.store(true, Ordering::Relaxed);
+    }
+
     /// Fails if a stop was requested. Long work calls this now and then, with `?`.
     #[inline]
     pub fn check_stop(&self) -> Result<()> {
@@ -180,6 +195,7 @@ impl<'a> Context<'a> {
 /// A key for one item that is the same after a restart, and differs between instances and steps.
 ///
 /// Send its text as an idempotency key, so that a service can ignore the call that a crash repeats.
+/// It stands for the record's position, so mend a bad record in place rather than deleting it.
 /// `ItemKey::default()` serves in a unit test.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct ItemKey {

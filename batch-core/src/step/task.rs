@@ -13,7 +13,7 @@ use crate::model::{Arguments, label};
 use crate::outage::Patience;
 use crate::panic::catching;
 use crate::repository::{Checkpoint, Claim, Owner, StepAddress};
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// All that a process needs to run a step, given the step's code and database.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -75,6 +75,9 @@ impl Task {
             unshared = session.unshared.clone();
             // Ends the transaction, so that nobody waits for its locks while this step waits.
             drop(session);
+            if error.kind() == ErrorKind::Transient && !scope.can_reopen_input() {
+                return Err(Error::new(error).advise("Its input, such as a pipe, cannot be read again, so the step cannot wait for this to pass"));
+            }
             if progressed {
                 patience = Patience::default();
             }

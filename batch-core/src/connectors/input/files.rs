@@ -56,7 +56,7 @@ impl<P: Parser> Files<P> {
             Selection::List(paths) => paths.iter().try_for_each(|path| context.check_path(path))?,
             Selection::Pattern(pattern) => context.check_path(pattern)?,
         }
-        self.list()?;
+        self.list(context)?;
         self.reset();
         let Some(from) = from else { return self.begin_next() };
         match self.resume(&from, context) {
@@ -104,7 +104,7 @@ impl<P: Parser> Files<P> {
     }
 
     /// Finds the files, so that a missing one fails the step before anything is read.
-    fn list(&mut self) -> Result<()> {
+    fn list(&mut self, context: &Context<'_>) -> Result<()> {
         self.paths = match &self.selection {
             Selection::List(paths) => paths.clone(),
             Selection::Pattern(pattern) => matching_files(pattern)?,
@@ -112,8 +112,12 @@ impl<P: Parser> Files<P> {
         self.sizes_through.clear();
         let mut total = 0;
         for path in &self.paths {
-            total +=
-                path.metadata().map_err(|error| Error::from(error).context(path.display()))?.len();
+            let metadata =
+                path.metadata().map_err(|error| Error::from(error).context(path.display()))?;
+            if !metadata.is_file() {
+                context.input_comes_once();
+            }
+            total += metadata.len();
             self.sizes_through.push(total);
             P::accepts(path)?;
         }
