@@ -62,6 +62,8 @@ pub(crate) struct JobRun {
     pub(super) targets: Mutex<Vec<(Database, Option<Arc<Ledger>>)>>,
     /// The site of each half-done step that the body has not come to yet, by key.
     half_done: Mutex<BTreeMap<String, String>>,
+    /// The sites from which every half-done step is within reach. That stays true, as they only get fewer.
+    checked_sites: Mutex<HashSet<String>>,
     /// A stop or a refusal. No recovery route can catch it: every later call gives it again.
     halt: OnceLock<Error>,
 }
@@ -94,6 +96,7 @@ impl JobRun {
             reruns,
             targets: Mutex::default(),
             half_done,
+            checked_sites: Mutex::default(),
             halt: OnceLock::new(),
         });
         let outcome =
@@ -128,12 +131,14 @@ impl JobRun {
     /// Refuses to start work at a site from which some half-done step cannot be reached.
     pub(super) fn check_route(&self, site: &str) -> Result<()> {
         let Unit::Job(job) = self.attempt.unit else { return Ok(()) };
-        if locked(&self.half_done).is_empty() {
+        if locked(&self.half_done).is_empty() || locked(&self.checked_sites).contains(site) {
             return Ok(());
         }
         let graph = Graph::of(job);
         let ahead = graph.sites_from(site);
-        self.refuse_to_leave(|_, site| !ahead.contains(site))
+        self.refuse_to_leave(|_, site| !ahead.contains(site))?;
+        locked(&self.checked_sites).insert(site.to_owned());
+        Ok(())
     }
 
     /// Refuses to go on if `is_left`, given a key and a site, is true of a half-done step.
