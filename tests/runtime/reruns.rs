@@ -90,3 +90,22 @@ fn a_failed_partition_says_how_to_go_on_without_its_file() {
     test.run(Launch::restart(2).rerun("find-files")).completed();
     assert_eq!(ids(&test), [1]);
 }
+
+#[job]
+fn gives_up_late() -> JobResult {
+    let outcome = load(4);
+    if let Err(ref failure) = outcome {
+        act(&failure.message)?;
+    }
+    outcome.map(drop)
+}
+
+#[test]
+fn a_final_failure_says_that_a_restart_does_not_resume_it() {
+    let (world, mut test) = world_and_test();
+    world.fail("write 1", 1);
+    assert!(test.run(gives_up_late::with()).failed().contains("This failure is final"));
+    assert!(test.run(gives_up_late::with()).failed().contains("`restart 2 --rerun load`"));
+    test.run(Launch::restart(2).rerun("load")).completed();
+    assert_eq!(ids(&test), up_to(4));
+}

@@ -80,10 +80,15 @@ fn try_to_print(output: Output, execution: &Execution) {
 
 /// `starts_over` says that the command has `--new` or `--rerun`, so that repeating it would not resume.
 fn with_way_on(app: &App, error: Error, execution: &Execution, starts_over: bool) -> Error {
-    let step_failed = execution
-        .steps
-        .iter()
-        .any(|step| step.execution == execution.id && step.status == Status::Failed);
+    let repository = app.open_repository();
+    let is_final = |key| {
+        repository
+            .as_ref()
+            .is_ok_and(|open| open.is_settled(&execution.instance, key).unwrap_or(false))
+    };
+    let step_failed = execution.steps.iter().any(|step| {
+        step.execution == execution.id && step.status == Status::Failed && !is_final(&step.name)
+    });
     let resumes = app.job_named(&execution.job).is_ok_and(|job| job.restartable);
     if step_failed && resumes && error.kind() != ErrorKind::Changed {
         let command = match starts_over {

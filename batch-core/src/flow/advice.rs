@@ -22,20 +22,26 @@ pub(super) fn on_refusal(mut error: Error, execution: u64, key: &str) -> Error {
     Error::changed(message.replace(RERUN, &format!("--rerun {}", shell_word(key))))
 }
 
-/// The job's error. Removing a bad file does not mend a round or partition that a stored list names.
+/// The job's error, with the way on where mending the cause and restarting would not do.
 pub(super) fn on_failure(run: &JobRun, failure: &Failure) -> Error {
-    let lister = || {
-        let (_, rest) = failure.step.as_ref()?.rsplit_once('[')?;
-        let element = rest.split([']', '~']).next()?;
-        run.repository.step_listing(&run.attempt.instance, element).ok()?
-    };
-    match lister() {
-        None => Error::new(failure),
-        Some(step) => Error::new(failure).advise(format_args!(
+    let error = Error::new(failure);
+    let Some(key) = &failure.step else { return error };
+    let (repository, instance) = (&run.repository, &run.attempt.instance);
+    let rerun = |key| format!("`restart {} --rerun {}`", run.attempt.execution, shell_word(key));
+    if repository.is_settled(instance, key).unwrap_or(false) {
+        return error.advise(format_args!(
+            "This failure is final, since the job went on by a route that could succeed. {} starts \
+             the step over, and what it wrote stays",
+            rerun(key)
+        ));
+    }
+    let element = key.rsplit_once('[').and_then(|(_, rest)| rest.split([']', '~']).next());
+    match &element.and_then(|element| repository.step_listing(instance, element).ok()?) {
+        None => error,
+        Some(step) => error.advise(format_args!(
             "A restart keeps the list that step `{step}` made: to go on without this element, \
-             remove it and make the list again with `restart {} --rerun {}`",
-            run.attempt.execution,
-            shell_word(&step)
+             remove it and make the list again with {}",
+            rerun(step)
         )),
     }
 }

@@ -106,6 +106,15 @@ impl Repository {
         })
     }
 
+    /// Whether the step's latest attempt is a failure that is final.
+    pub(crate) fn is_settled(&self, instance: &str, key: &str) -> Result<bool> {
+        let sql = "SELECT settled FROM _batch_step_execution WHERE instance = $1 AND step = $2
+                   ORDER BY execution DESC LIMIT 1";
+        let settled =
+            self.store().read(|connection| connection.query_optional(sql, (instance, key)))?;
+        Ok(settled == Some(1_i64))
+    }
+
     /// The step whose stored result is a list with an element of this label.
     pub(crate) fn step_listing(&self, instance: &str, element: &str) -> Result<Option<String>> {
         let lists: Vec<(String, String)> = self.store().read(|connection| {
