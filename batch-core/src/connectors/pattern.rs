@@ -1,9 +1,12 @@
 //! Finding the files that a pattern names.
 
+use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use glob::{MatchOptions, Pattern};
 
+use super::disk::{At, if_found};
 use crate::{Error, Result};
 
 /// Is part of the name of every unfinished output, which also starts with a dot.
@@ -32,30 +35,60 @@ fn any_matching_files(pattern: &Path) -> Result<Vec<PathBuf>> {
     if pattern.is_file() {
         return Ok(vec![pattern.to_owned()]);
     }
-    let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
-    let mut files = Vec::new();
-    for found in glob::glob_with(&escape_folder(pattern)?, options).map_err(Error::wrap)? {
-        let path = found.map_err(Error::wrap)?;
-        // A match that cannot be examined, such as a dangling link, must not be passed over.
-        let metadata = path.metadata().map_err(|error| Error::from(error).context(path.display()));
-        if !is_temporary(&path) && metadata?.is_file() {
-            files.push(path);
-        }
-    }
-    files.sort();
-    // `**/**` finds a file more than once.
-    files.dedup();
-    Ok(files)
+    // The longest leading folder that exists is taken literally, whatever characters are in its name.
+    let folder = pattern.ancestors().find(|folder| folder.is_dir()).unwrap_or(Path::new(""));
+    let parts: Vec<_> = pattern.strip_prefix(folder).map_err(Error::wrap)?.iter().collect();
+    let mut search = Search::default();
+    search.visit(folder.strip_prefix(".").unwrap_or(folder), &parts)?;
+    search.files.sort();
+    Ok(search.files)
 }
 
-/// Takes the longest leading folder that exists literally, whatever characters are in its name.
-fn escape_folder(pattern: &Path) -> Result<String> {
-    let text = |path: &Path| {
-        path.to_str().map(str::to_owned).ok_or_else(|| Error::new("a pattern must be valid UTF-8"))
-    };
-    let folder = pattern.ancestors().find(|folder| folder.is_dir()).unwrap_or(Path::new(""));
-    let rest = pattern.strip_prefix(folder).map_err(Error::wrap)?;
-    text(&Path::new(&Pattern::escape(&text(folder)?)).join(rest))
+/// The library's own walk panics on a name that is not UTF-8, and goes round a loop of links.
+#[derive(Default)]
+struct Search {
+    files: Vec<PathBuf>,
+    /// Each real folder, with the number of parts that were left to match in it.
+    visited: HashSet<(PathBuf, usize)>,
+}
+
+impl Search {
+    fn visit(&mut self, path: &Path, parts: &[&OsStr]) -> Result<()> {
+        let here = Path::new(".").join(path);
+        let [part, rest @ ..] = parts else {
+            // A match that cannot be examined, such as a dangling link, must not be passed over.
+            if !is_temporary(path) && here.metadata().at(path)?.is_file() {
+                self.files.push(path.to_owned());
+            }
+            return Ok(());
+        };
+        if !here.is_dir() || !self.visited.insert((here.canonicalize().at(path)?, parts.len())) {
+            return Ok(());
+        }
+        let text = part.to_string_lossy();
+        if Pattern::escape(&text) == text {
+            let next = path.join(part);
+            return if_found(next.symlink_metadata())
+                .at(&next)?
+                .map_or(Ok(()), |_| self.visit(&next, rest));
+        }
+        let is_recursive = text == "**";
+        if is_recursive {
+            self.visit(path, rest)?;
+        }
+        let wanted = Pattern::new(if is_recursive { "*" } else { &text }).map_err(Error::wrap)?;
+        let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
+        let names = here.read_dir().and_then(|all| all.map(|one| Ok(one?.file_name())).collect());
+        let mut names: Vec<_> = names.at(path)?;
+        // A folder that two names lead to must go by the same one each time.
+        names.sort();
+        names
+            .iter()
+            .filter(|name| wanted.matches_with(&name.to_string_lossy(), options))
+            .try_for_each(|name| {
+                self.visit(&path.join(name), if is_recursive { parts } else { rest })
+            })
+    }
 }
 
 fn is_temporary(path: &Path) -> bool {
@@ -81,5 +114,25 @@ mod tests {
         assert_eq!(found("._a.csv").unwrap(), [folder.join("._a.csv")]);
         assert!(found("*.xml").unwrap_err().to_string().starts_with("no file matches"));
         assert!(found("folder.csv").unwrap_err().to_string().contains("is a folder"));
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn names_that_are_not_utf8_match_and_links_double_nothing() {
+        use std::os::unix::ffi::OsStrExt;
+
+        let root = tempfile::tempdir().unwrap();
+        let path = |name: &[u8]| root.path().join(OsStr::from_bytes(name));
+        let files = [path(b"M\xE4rz.csv"), path(b"d\xE9c/a.csv")];
+        std::fs::create_dir(path(b"d\xE9c")).unwrap();
+        for file in files.iter().chain([&path(b"\xFF.txt")]) {
+            std::fs::write(file, "").unwrap();
+        }
+        std::os::unix::fs::symlink(".", path(b"loop")).unwrap();
+        let found = |pattern: &str| matching_files(root.path().join(pattern)).unwrap();
+        assert_eq!(found("*.csv"), files[..1]);
+        assert_eq!(found("*/a.csv"), files[1..]);
+        assert_eq!(found("**/*.csv"), files);
+        assert_eq!(found("**/**/*.csv"), files);
     }
 }
