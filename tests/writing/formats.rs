@@ -235,6 +235,36 @@ fn fixed_width_pads_and_never_cuts_or_rounds() {
 }
 
 #[test]
+fn fixed_width_writes_only_what_reads_back() {
+    #[derive(Clone, Debug, PartialEq, Serialize, serde::Deserialize, FixedLayout)]
+    struct Padded {
+        #[fixed(at = 1..=3, pad = '-')]
+        number: Option<i32>,
+        #[fixed(at = 4..=6, pad = '*')]
+        text: String,
+    }
+    let padded = |number, text: &str| Padded { number, text: text.into() };
+    let good = [padded(Some(12), "*a"), padded(None, ""), padded(Some(191), "12")];
+    let bad = [padded(Some(-12), ""), padded(Some(-1), ""), padded(None, "*12")];
+    let mut test = Test::new();
+    let outcome =
+        write_all!(test, [&good[..], &bad].concat(), Padded, "a", |path| FixedWidthWriter::to(
+            path
+        ));
+    assert_eq!(refusals(&outcome.skips).matches("from its padding").count(), bad.len());
+    assert_eq!(read_all!(test, Padded, "a", |path| FixedWidth::<Padded>::from(path)), good);
+
+    #[derive(Clone, Serialize, FixedLayout)]
+    struct Note {
+        #[fixed(at = 1..=3)]
+        text: &'static str,
+    }
+    let blank = ["", "\t"].map(|text| Note { text });
+    let outcome = write_all!(test, blank, Note, "b", |path| FixedWidthWriter::to(path));
+    assert_eq!(refusals(&outcome.skips).matches("a blank line is no record").count(), 2);
+}
+
+#[test]
 fn fixed_width_counts_the_bytes_of_its_encoding() {
     #[derive(Clone, Serialize, FixedLayout)]
     #[fixed(bytes)]

@@ -122,6 +122,28 @@ impl Field {
     pub const fn range(&self) -> Range<usize> {
         self.first - 1..self.last
     }
+
+    /// Where its value is, in the `place` that it has in a line.
+    #[inline(always)]
+    pub(super) fn unpadded(&self, line: &str, place: Range<usize>) -> Range<usize> {
+        let bytes = &line.as_bytes()[place.clone()];
+        let is_pad = |byte: &&u8| char::from(**byte) == self.pad;
+        let after_padding = || place.start + bytes.iter().take_while(is_pad).count()..place.end;
+        match self.align {
+            // Leading zeros mean nothing to a number, and in text such as `00501` they are no padding.
+            Align::Right | Align::Natural if self.pad == '0' => place,
+            Align::Right => after_padding(),
+            // Only numbers are padded in front. They ignore spaces, but not other padding.
+            Align::Natural if self.pad != ' ' && line[after_padding()].parse::<f64>().is_ok() => {
+                after_padding()
+            }
+            _ => {
+                let length =
+                    bytes.iter().rposition(|byte| !is_pad(&byte)).map_or(0, |last| last + 1);
+                place.start..place.start + length
+            }
+        }
+    }
 }
 
 impl Layout {

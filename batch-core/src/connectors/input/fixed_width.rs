@@ -1,7 +1,6 @@
 //! Lines whose values are at fixed positions.
 
 use std::marker::PhantomData;
-use std::ops::Range;
 use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
@@ -12,7 +11,7 @@ use super::files::Files;
 use super::parser::{Next, Options, Parser};
 use super::text::Text;
 use super::values::{Cells, Mapping, Row, Style, excerpt};
-use crate::connectors::layout::{Align, Field, FixedLayout, Layout, Record, Unit};
+use crate::connectors::layout::{FixedLayout, Layout, Record, Unit};
 use crate::item::Trail;
 use crate::{Frame, RecordError, Result};
 
@@ -124,7 +123,7 @@ impl<T> FixedParser<T> {
                     field.name, field.first, field.last
                 )));
             };
-            let value = unpadded(line, start..end, field);
+            let value = field.unpadded(line, start..end);
             match with_decimals(&line[value.clone()], field.decimals, style) {
                 Some(number) => {
                     self.cells.make(&number);
@@ -151,27 +150,6 @@ impl<T> FixedParser<T> {
         }
         self.offsets.push(Some(line.len()));
         self.offsets.len() - 1
-    }
-}
-
-#[inline(always)]
-fn unpadded(line: &str, place: Range<usize>, field: &Field) -> Range<usize> {
-    let bytes = &line.as_bytes()[place.clone()];
-    let is_pad = |byte: &&u8| char::from(**byte) == field.pad;
-    let after_padding = || place.start + bytes.iter().take_while(is_pad).count()..place.end;
-    match field.align {
-        // Leading zeros mean nothing to a number, and in text such as `00501` they are no padding.
-        Align::Right | Align::Natural if field.pad == '0' => place,
-        Align::Right => after_padding(),
-        // Only numbers are padded in front. They ignore spaces, but not other padding.
-        Align::Natural if field.pad != ' ' && line[after_padding()].parse::<f64>().is_ok() => {
-            after_padding()
-        }
-        _ => {
-            place.start
-                ..place.start
-                    + bytes.iter().rposition(|byte| !is_pad(&byte)).map_or(0, |last| last + 1)
-        }
     }
 }
 

@@ -182,11 +182,6 @@ impl Line<'_> {
         if !is_number && text.bytes().any(|byte| matches!(byte, b'\n' | b'\r')) {
             return refuse(&"a line cannot hold a line break");
         }
-        let edge = if is_left { text.chars().next_back() } else { text.chars().next() };
-        if edge == Some(field.pad) && field.pad != '0' {
-            let pad = field.pad;
-            return refuse(&format_args!("its {pad:?} would be read as padding. Trim the value"));
-        }
         let room = if unit == Unit::Bytes && self.charset.is_utf16() { room / 2 } else { room };
         let sign = usize::from(field.pad == '0' && text.starts_with('-'));
         let (before, after) = text.split_at(if is_left { text.len() } else { sign });
@@ -195,7 +190,20 @@ impl Line<'_> {
         cells.text.push_str(before);
         cells.text.extend(std::iter::repeat_n(field.pad, room));
         cells.text.push_str(after);
-        cells.places.push((field.first, field.last, start..cells.text.len()));
+        let place = start..cells.text.len();
+        let reads_back = match field.pad {
+            ' ' => !if is_left { text.ends_with(' ') } else { text.starts_with(' ') },
+            '0' if !is_left => true,
+            _ => cells.text[field.unpadded(&cells.text, place.clone())] == *text,
+        };
+        if !reads_back {
+            return refuse(&format_args!(
+                "it cannot be told from its padding, {:?}. Trim the value, or change the field's \
+                 `pad` or `align`",
+                field.pad
+            ));
+        }
+        cells.places.push((field.first, field.last, place));
         Ok(())
     }
 }
