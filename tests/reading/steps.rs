@@ -79,6 +79,31 @@ fn accepting_changes_goes_on_from_the_same_record_number() {
     }
 }
 
+#[test]
+fn accepting_changes_passes_over_no_new_file() {
+    #[step(chunk = 1)]
+    fn load_all(pattern: &Path) -> impl ChunkStep {
+        read(Lines::matching(pattern)).write(LinesWriter::to(pattern.with_file_name("out")))
+    }
+
+    for gone in [&[][..], &["b.txt"], &["d.txt"]] {
+        let mut test = Test::new();
+        let call = load_all::with(&test.path("*.txt"));
+        test.file("b.txt", "1\n");
+        test.file("d.txt", "2\n3\n");
+        test.crash::<load_all>(Point::Item(3));
+        test.run(call.clone());
+        gone.iter().for_each(|name| std::fs::remove_file(test.path(name)).unwrap());
+        let new = test.file("a.txt", "new\n");
+        let error = test.run(Launch::from(call.clone()).accept_changes()).failed();
+        assert_has(&error, &["d.txt:", "Rename new files"]);
+        std::fs::rename(new, test.path("e.txt")).unwrap();
+        test.run(Launch::from(call).accept_changes()).completed();
+        let written = std::fs::read_to_string(test.path("out")).unwrap();
+        assert_eq!(written, if gone == ["d.txt"] { "1\n2\nnew\n" } else { "1\n2\n3\nnew\n" });
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Awkward {
     first: String,

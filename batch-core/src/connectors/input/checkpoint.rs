@@ -29,6 +29,9 @@ pub(super) struct Earlier {
     pub count: usize,
     /// Of all their contents, in order.
     pub hash: u64,
+    /// Of all their paths, in order.
+    #[serde(default)]
+    names: u64,
     /// A few digits of the hash of each of the first files. They only serve to name a changed one.
     marks: Arc<str>,
 }
@@ -41,12 +44,18 @@ impl Earlier {
         self.count == 0
     }
 
-    pub fn push(&mut self, hash: u64) {
+    pub fn push(&mut self, name: &str, hash: u64) {
+        self.names = xxh3_64_with_seed(name.as_bytes(), self.names);
         self.count += 1;
         self.hash = xxh3_64_with_seed(&hash.to_le_bytes(), self.hash);
         if self.count <= MARKED_FILES {
             self.marks = format!("{}{:0MARK$x}", self.marks, hash as u16).into();
         }
+    }
+
+    /// Whether these are the files of `other`, by their paths or by their contents.
+    pub fn are(&self, other: &Self) -> bool {
+        self.names == other.names || self.hash == other.hash
     }
 
     /// Whether these could be the first files of `all`.

@@ -168,7 +168,7 @@ impl<P: Parser> Files<P> {
     fn end_file(&mut self) -> Result<()> {
         match &mut self.text {
             Some(text) if self.earlier.count + 1 < self.paths.len() => {
-                self.earlier.push(text.hash());
+                self.earlier.push(&self.name, text.hash());
                 self.begin_next()
             }
             _ => {
@@ -239,11 +239,21 @@ impl<P: Parser> Files<P> {
             (None, Selection::Pattern(_)) => (self.paths.partition_point(|path| *path < name), 0),
             (None, Selection::List(_)) => (from.earlier.count, from.records),
         };
+        while self.earlier.count < index && self.pass_file(context)?.is_some() {}
+        if !self.earlier.is_empty() && !self.earlier.are(&from.earlier) {
+            return Err(Error::changed(format!(
+                "{}: the files before this one are not the {} that were read, so going on could pass \
+                 over a new one. Rename new files so that they come after it, and have before it \
+                 either all the files that were read or none",
+                from.file, from.earlier.count
+            )));
+        }
         // With nothing left to read, the last file stays open, so that a checkpoint can cover it.
         let last = self.paths.len().saturating_sub(1);
-        let (index, records) = if index > last { (last, u64::MAX) } else { (index, records) };
-        while self.earlier.count < index {
-            self.pass_file(context)?;
+        let records = if index > last { u64::MAX } else { records };
+        if index > last {
+            self.reset();
+            (0..last).try_for_each(|_| self.pass_file(context).map(drop))?;
         }
         self.begin_next()?;
         let Some(text) = self.text.as_deref_mut() else { return Ok(()) };
@@ -262,7 +272,7 @@ impl<P: Parser> Files<P> {
     fn pass_file(&mut self, context: &Context<'_>) -> Result<Option<()>> {
         let Some(mut text) = self.open_next()? else { return Ok(None) };
         text.pass_to(u64::MAX, context)?;
-        self.earlier.push(text.hash());
+        self.earlier.push(&self.name, text.hash());
         Ok(Some(()))
     }
 }
