@@ -93,6 +93,13 @@ impl Address {
     }
 
     fn set(&mut self, key: &str, value: String) -> Result<()> {
+        // A password that a wrong separator has joined to another value would be shown with it.
+        let lower = value.to_ascii_lowercase();
+        if key != "password" && ["password=", "pwd="].iter().any(|name| lower.contains(name)) {
+            return Err(invalid(
+                "separate the options with spaces or, in a URL, with `?` and then `&`",
+            ));
+        }
         if key.is_empty() || !key.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_') {
             return Err(invalid(
                 "an option's name is not one of PostgreSQL's, such as `host` or `sslmode`",
@@ -154,9 +161,6 @@ impl Address {
                     None if quoted => return Err(invalid("a quote is not closed")),
                     _ => break,
                 }
-            }
-            if key.trim() != "password" && value.to_ascii_lowercase().contains("password=") {
-                return Err(invalid("separate the options with spaces"));
             }
             self.set(key.trim(), value)?;
             rest = characters.as_str();
