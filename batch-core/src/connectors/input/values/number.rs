@@ -13,8 +13,13 @@ pub(super) fn whole(text: &str, style: &Style) -> Result<String, Misfit> {
     if style.decimal_mark.is_none() && could_be_thousands && !text.contains(',') {
         return Err(Misfit::new(format!("the point could mark decimals or thousands. {SETTLE}")));
     }
-    // An exponent in a column of whole numbers is how a spreadsheet shows that it dropped digits.
-    if number.contains('e') || fraction.bytes().any(|digit| digit != b'0') {
+    if number.contains('e') {
+        return Err(Misfit::new(
+            "expected a whole number, and an exponent is how a spreadsheet shows one that it has \
+             rounded. Format the column as plain numbers and export it again",
+        ));
+    }
+    if fraction.bytes().any(|digit| digit != b'0') {
         return Err(Misfit::new("expected a whole number"));
     }
     Ok(digits.to_owned())
