@@ -56,7 +56,8 @@ pub struct SkippedRecord {
     pub place: String,
     /// Why it failed.
     pub error: String,
-    /// The input record, byte for byte. Serialized as text, with invalid bytes as `\xNN`.
+    /// The input record. A file reader gives its text as UTF-8, whatever the file's encoding, and any
+    /// invalid bytes as they were. Serialized as text, with those as `\xNN`.
     #[serde(serialize_with = "as_text")]
     pub raw: Vec<u8>,
     /// What to put around `raw` to feed it back to the reader.
