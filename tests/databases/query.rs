@@ -67,6 +67,13 @@ fn copy_in_ranges() -> JobResult<Vec<Counts>> {
     Ok(counts)
 }
 
+#[job]
+fn copy_in_four() -> JobResult<Vec<Counts>> {
+    let ranges = key_ranges("t", "id", 4)?;
+    let counts = partition(ranges, |range| copy_range(range))?;
+    Ok(counts)
+}
+
 fn copied(test: &Test) -> Vec<i64> {
     test.query("SELECT id FROM copy ORDER BY id")
 }
@@ -154,6 +161,18 @@ on_both! {
         let counts = test.run(copy_in_ranges::with()).completed();
         assert_eq!(counts.iter().map(|counts| counts.written).collect::<Vec<_>>(), [7, 7, 6]);
         assert_eq!(copied(&test), Vec::from_iter((1..=10).chain(91..=100)));
+    }
+
+    fn a_restart_keeps_its_ranges_and_runs_only_the_one_that_failed(database: &Database) {
+        let mut test = numbered(database, 40);
+        test.execute("CREATE UNIQUE INDEX copy_once ON copy (id); INSERT INTO copy VALUES (25)");
+        test.run(copy_in_four::with()).failed();
+        test.execute("DELETE FROM copy WHERE id = 25; INSERT INTO t (id) SELECT id + 40 FROM t");
+        let outcome = test.run(copy_in_four::with());
+        let [third] = outcome.steps_run()[..] else { panic!("{:?}", outcome.steps_run()) };
+        assert_mentions(third, &["21", "30"]);
+        assert!(outcome.completed().iter().map(|counts| counts.written).eq([10; 4]));
+        assert_eq!(copied(&test), Vec::from_iter(1..=40));
     }
 
     fn key_ranges_cover_odd_columns_or_refuse_them(database: &Database) {
