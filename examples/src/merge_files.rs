@@ -58,9 +58,15 @@ fn merge(files: &[PathBuf], columns: &[String], output: &Path) -> impl ChunkStep
         .write(CsvWriter::to(output).columns(columns))
 }
 
-/// A file that was written after the output, say while the job was stopped, has rows that it lacks.
+/// A file that was written after it was read has rows that the output lacks. Its time shows that
+/// only if the merge had ended, so the rows are counted too.
 #[step]
-fn check_unchanged(files: &[PathBuf], output: &Path) -> Result<()> {
+fn check_unchanged(
+    files: &[PathBuf],
+    output: &Path,
+    merged_rows: u64,
+    context: &Context<'_>,
+) -> Result<()> {
     let modified = |file: &Path| {
         let time = file.metadata().and_then(|metadata| metadata.modified());
         time.map_err(|error| Error::from(error).context(file.display()))
@@ -75,6 +81,15 @@ fn check_unchanged(files: &[PathBuf], output: &Path) -> Result<()> {
                 output.display()
             )));
         }
+    }
+    let mut all = context.items(Csv::<Vec<String>>::from_files(files))?;
+    let rows = all.try_fold(0, |rows, row| row.map(|_| rows + 1))?;
+    if rows != merged_rows {
+        return Err(Error::new(format!(
+            "the inputs now have {rows} rows, and {merged_rows} were merged, so none was deleted. \
+             Delete {}, and start over with --new",
+            output.display()
+        )));
     }
     Ok(())
 }
@@ -92,8 +107,8 @@ pub fn merge_files(
 ) -> JobResult {
     let files = list_inputs(&pattern, &output)?;
     let columns = list_columns(&files)?;
-    merge(&files, &columns, &output)?;
-    check_unchanged(&files, &output)?;
+    let merged = merge(&files, &columns, &output)?;
+    check_unchanged(&files, &output, merged.read)?;
     delete_files(&files)?;
     Ok(())
 }
@@ -159,6 +174,17 @@ mod tests {
         let rewritten = fs::File::open(test.file("b.csv", "name\nDi\n")).unwrap();
         rewritten.set_modified(SystemTime::now() + Duration::from_secs(60)).unwrap();
         assert!(test.run(call).failed().contains("b.csv is newer than the output"));
+        assert_eq!(files_left(&test).len(), 3);
+    }
+
+    #[test]
+    fn a_file_that_grew_during_the_merge_stays() {
+        let (mut test, call) = two_files();
+        test.stub_failure::<check_unchanged>("interrupted");
+        test.run(call.clone()).failed();
+        let grown = fs::File::open(test.file("a.csv", "zip,name\n00501,Ana\n1,Di\n")).unwrap();
+        grown.set_modified(SystemTime::now() - Duration::from_secs(60)).unwrap();
+        assert!(test.run(call).failed().contains("now have 3 rows, and 2 were merged"));
         assert_eq!(files_left(&test).len(), 3);
     }
 }
