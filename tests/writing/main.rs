@@ -10,4 +10,5 @@ mod options;
 mod public_data;
 mod restart;
 mod round_trip;
+mod side_by_side;
 mod stock_steps;

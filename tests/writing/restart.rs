@@ -151,3 +151,24 @@ fn a_full_disk_fails_the_step_and_skips_nothing() {
         assert!(String::from_utf8_lossy(&output.stdout).contains(" 1 passed"), "{output:?}");
     }
 }
+
+#[test]
+fn no_hidden_folder_outlives_its_use() {
+    #[job]
+    fn export(path: PathBuf) -> JobResult {
+        in_fours(&path)?;
+        Ok(())
+    }
+
+    let mut test = Test::new();
+    let call = export::with(test.path("ids.txt"));
+    test.fail::<in_fours>(Point::Item(1));
+    test.run(call.clone()).failed();
+    assert_eq!(names(test.path("")), [""; 0]);
+
+    test.crash::<in_fours>(Point::AfterCommit(1));
+    test.run(call.clone());
+    assert!(names(test.path("")).iter().any(|name| name.contains(".batch-tmp")));
+    test.run(Launch::from(call).afresh()).completed();
+    assert_eq!(names(test.path("")), ["ids-00001.txt", "ids-00002.txt", "ids-00003.txt"]);
+}

@@ -42,14 +42,15 @@ fn nothing_is_deleted_if_the_list_has_a_folder() {
 fn a_move_survives_a_crash_at_any_point() {
     for point in [Point::BeforeCommit(1), Point::AfterCommit(1), Point::BeforeCommit(2)] {
         let mut test = Test::new();
-        let (from, to) = (test.file("a.csv", "data"), test.path("done/2027/"));
+        let (from, to) = (test.file("a.csv", "data"), test.path("done/2027"));
         test.crash::<move_file>(point);
         assert_eq!(test.run(move_file::with(&from, &to)).status, Status::Crashed);
         let has_moved = !from.exists();
         if has_moved {
             test.file("a.csv", "the next delivery");
         }
-        assert_eq!(text(test.run(move_file::with(&from, &to)).completed()), "data");
+        assert_eq!(test.run(move_file::with(&from, &to)).completed(), to.join("a.csv"));
+        assert_eq!(text(to.join("a.csv")), "data");
         assert_eq!(from.exists(), has_moved);
     }
 }
@@ -58,14 +59,16 @@ fn a_move_survives_a_crash_at_any_point() {
 fn a_move_loses_no_file_and_does_not_pretend() {
     let mut test = Test::new();
     let (from, to) = (test.file("a", "new"), test.file("b", "old"));
-    assert!(test.run(move_file::with(&from, &to)).failed().contains("exists, with other content"));
+    assert!(
+        test.run(rename_file::with(&from, &to)).failed().contains("exists, with other content")
+    );
     let missing = test.path("missing");
-    assert!(test.run(move_file::with(&missing, &to)).failed().contains("no such file"));
+    assert!(test.run(rename_file::with(&missing, &to)).failed().contains("no such file"));
     test.run(move_file::with(&from, from.parent().unwrap())).completed();
     assert_eq!((text(&from), text(&to)), ("new".into(), "old".into()));
 
     test.file("b", "new");
-    test.run(move_file::with(&from, &to)).completed();
+    test.run(rename_file::with(&from, &to)).completed();
     assert_eq!(names(test.path("")), ["b"]);
 }
 
@@ -75,10 +78,43 @@ fn a_move_by_copying_keeps_the_time_and_leaves_nothing_behind() {
     let mut test = Test::new();
     let (real, link, to) = (test.file("real", "data"), test.path("link"), test.path("done/link"));
     std::os::unix::fs::symlink("real", &link).unwrap();
-    test.run(move_file::with(&link, &to)).completed();
+    test.run(rename_file::with(&link, &to)).completed();
     assert_eq!(names(test.path("")), ["done/link", "real"]);
     let modified = |path: &Path| path.metadata().unwrap().modified().unwrap();
     assert_eq!((text(&to), modified(&to)), ("data".into(), modified(&real)));
+}
+
+#[test]
+fn a_folder_given_as_a_parameter_is_a_folder_even_if_it_is_missing() {
+    #[job]
+    fn archive(file: PathBuf, done: PathBuf) -> JobResult<PathBuf> {
+        let moved = move_file(&file, &done)?;
+        Ok(moved)
+    }
+
+    let mut test = Test::new();
+    let file = test.file("a.csv", "data");
+    assert!(
+        test.run(archive::with(file.clone(), test.path("b.csv")))
+            .failed()
+            .contains("`rename_file`")
+    );
+    test.run(archive::with(file, test.path("done/"))).completed();
+    assert_eq!(names(test.path("")), ["done/a.csv"]);
+}
+
+#[test]
+fn partitions_that_move_to_one_name_lose_no_file() {
+    #[job]
+    fn gather(files: Vec<PathBuf>, done: PathBuf) -> JobResult {
+        partition(files, |file| move_file(file, &done))?;
+        Ok(())
+    }
+
+    let mut test = Test::new();
+    let files = Vec::from_iter((0..4).map(|n| test.file(&format!("{n}/a.csv"), n.to_string())));
+    test.run(gather::with(files, test.path("done"))).failed();
+    assert_eq!(names(test.path("")).iter().filter(|name| name.ends_with("a.csv")).count(), 4);
 }
 
 /// Each file holds its own name. A name that starts with `@` is a link.

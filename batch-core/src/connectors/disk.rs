@@ -1,9 +1,9 @@
 //! Changes to the file system that survive a power loss.
 
-use std::fs::{self, File};
-use std::io::{self, ErrorKind};
+use std::fs::{self, File, TryLockError};
+use std::io::{self, BufRead, BufReader, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
@@ -82,6 +82,32 @@ pub(super) fn temporary_path(folder: &Path, name: &str, step_id: u128) -> PathBu
     // Without the bits that a rerun changes, so that it clears away what it replaces.
     let step = step_id >> 32;
     folder.join(format!(".{shown}{TEMPORARY_MARK}-{step:024x}-{hash:08x}"))
+}
+
+/// Keeps other steps from publishing in the folder, where that takes more than one rename.
+///
+/// The holder may be frozen for good, so the wait has an end.
+pub(super) fn take_turn(folder: &Path) -> Option<File> {
+    const PATIENCE: Duration = Duration::from_secs(10);
+    let (folder, start) = (File::open(folder).ok()?, Instant::now());
+    while matches!(folder.try_lock(), Err(TryLockError::WouldBlock)) && start.elapsed() < PATIENCE {
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    Some(folder)
+}
+
+pub(super) fn is_same_content(one: &Path, other: &Path) -> io::Result<bool> {
+    let (mut one, mut other) =
+        (BufReader::new(File::open(one)?), BufReader::new(File::open(other)?));
+    loop {
+        let (left, right) = (one.fill_buf()?, other.fill_buf()?);
+        let length = left.len().min(right.len());
+        if length == 0 || left[..length] != right[..length] {
+            return Ok(left == right);
+        }
+        one.consume(length);
+        other.consume(length);
+    }
 }
 
 /// Renames a synced file to `target`, with the permissions of any file that it replaces.

@@ -28,8 +28,13 @@ pub struct Workspace {
 }
 
 impl Workspace {
-    /// Takes over whatever an earlier owner left in `root`.
-    pub fn claim(root: &Path, epoch: u64) -> Result<Self> {
+    /// Takes over whatever an earlier owner left in `folder` under `name`, and clears away what
+    /// instances that were given up left.
+    pub fn claim(folder: &Path, name: &str, context: &Context<'_>) -> Result<Self> {
+        for &step_id in context.abandoned_step_ids() {
+            discard(&temporary_path(folder, name, step_id));
+        }
+        let (root, epoch) = (&temporary_path(folder, name, context.step_id()), context.epoch());
         let own = root.join(epoch.to_string());
         if !IN_USE.lock().unwrap_or_else(PoisonError::into_inner).insert(own.clone()) {
             return Err(Error::new("two writers of this step have this path. Give each its own"));
@@ -53,8 +58,7 @@ impl Workspace {
         context: &Context<'_>,
         work: impl FnOnce(&Path) -> Result<R>,
     ) -> Result<R> {
-        let root = temporary_path(folder, name, context.step_id());
-        let workspace = Self::claim(&root, context.epoch())?;
+        let workspace = Self::claim(folder, name, context)?;
         let outcome = workspace.clear().and_then(|()| work(&workspace.files()));
         let outcome = outcome.map_err(|error| workspace.explain(error));
         let removed = workspace.remove();
@@ -90,11 +94,7 @@ impl Workspace {
         let root = folder_of(&self.own);
         let own = epoch_of(&self.own);
         for earlier in epochs(root)?.into_iter().filter(|&epoch| Some(epoch) <= own) {
-            let folder = root.join(earlier.to_string());
-            // On NFS a file that a frozen owner has open cannot go. That must not fail the step.
-            if let Err(error) = if_found(fs::remove_dir_all(&folder)) {
-                tracing::warn!("could not remove {}: {error}", folder.display());
-            }
+            discard(&root.join(earlier.to_string()));
         }
         if fs::remove_dir(root).is_ok() { sync_folder(folder_of(root)) } else { Ok(()) }
     }
@@ -109,6 +109,13 @@ impl Workspace {
 impl Drop for Workspace {
     fn drop(&mut self) {
         IN_USE.lock().unwrap_or_else(PoisonError::into_inner).remove(&self.own);
+    }
+}
+
+/// On NFS a file that a frozen owner has open cannot go. That must not fail the step.
+fn discard(folder: &Path) {
+    if let Err(error) = if_found(fs::remove_dir_all(folder)) {
+        tracing::warn!("could not remove {}: {error}", folder.display());
     }
 }
 

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{Call, Failure, JobDefinition, JobResult, JobRun, Unit, advice};
-use crate::item::Stored;
+use crate::item::{Lane, Stored};
 use crate::listener::Audience;
 use crate::model::{Arguments, decode, encode_argument, label};
 use crate::panic::catching;
@@ -24,6 +24,7 @@ pub(super) struct Place {
     pub site: String,
     /// The key without its last partition, if this is one.
     pub partition_of: Option<String>,
+    pub lane: Lane,
     /// Every route from here ends in failure.
     pub failing: bool,
     /// It is within a job that may not restart, and that an earlier execution began.
@@ -41,6 +42,7 @@ impl Place {
             key,
             site,
             partition_of: None,
+            lane: Lane::default(),
             failing: false,
             sealed_by: None,
             audience,

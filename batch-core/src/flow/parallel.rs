@@ -27,7 +27,7 @@ macro_rules! calls {
             type Output = ($($output,)*);
 
             fn run(self, flow: &Flow, sites: &[usize]) -> JobResult<Self::Output> {
-                let results = flow.side_by_side(vec![$((flow.place_of(sites[$index]), self.$index.erase())),*], sites.len())?;
+                let results = flow.side_by_side(&flow.place_of(sites[0]).key, vec![$((flow.place_of(sites[$index]), self.$index.erase())),*], sites.len())?;
                 Ok(($(flow.place_of(sites[$index]).decode(&results[$index])?,)*))
             }
         }
@@ -97,12 +97,13 @@ impl Flow {
         let remote = whole.run.setup.dispatcher.as_ref().filter(|_| is_step);
         let threads = threads
             .unwrap_or_else(|| remote.map_or_else(cores, |dispatcher| dispatcher.capacity()));
-        self.side_by_side(parts, threads)
+        self.side_by_side(&whole.key, parts, threads)
     }
 
     /// Fails with the first failure in the list, once every call has ended.
     fn side_by_side(
         &self,
+        fork: &str,
         calls: Vec<(Place, Call<Value>)>,
         threads: usize,
     ) -> JobResult<Vec<Value>> {
@@ -110,7 +111,8 @@ impl Flow {
         let before = locked(&self.place.unsettled).clone();
         // Each call is a route of its own, so that it does not make a failure beside it final.
         let outcomes = in_parallel(calls.into_iter(), threads, |(place, call)| {
-            let place = Place { unsettled: Arc::new(before.clone().into()), ..place };
+            let lane = place.lane.branch(&place.run.attempt.instance, fork, &place.key);
+            let place = Place { unsettled: Arc::new(before.clone().into()), lane, ..place };
             (place.call(call), std::mem::take(&mut *locked(&place.unsettled)))
         });
         let mut unsettled = locked(&self.place.unsettled);

@@ -58,6 +58,8 @@ pub(crate) struct JobRun {
     pub(super) histories: HashMap<String, StepHistory>,
     /// The keys of the steps that `--rerun` names.
     pub(super) reruns: HashSet<String>,
+    /// The latest instances that were given up for this one.
+    pub(super) abandoned: Vec<String>,
     /// The ledgers that this execution has opened and checked. `None` is the repository's own.
     pub(super) targets: Mutex<Vec<(Database, Option<Arc<Ledger>>)>>,
     /// The site of each half-done step that the body has not come to yet, by key.
@@ -88,6 +90,7 @@ impl JobRun {
             half_done.map(|history| (history.step.clone(), history.site.clone())).collect(),
         );
         let run = Arc::new(Self {
+            abandoned: repository.abandoned_before(&attempt.instance)?,
             attempt,
             setup,
             repository,

@@ -74,6 +74,8 @@ impl Place {
             arguments,
             accepts_changes: run.attempt.options.accepts_changes,
             database_id: target.ledger().database_id.clone(),
+            lane: self.lane.clone(),
+            abandoned: run.abandoned.clone(),
         };
         let changed = task.changed_argument(step, &earlier);
         // Each new failure gets its handler anew.

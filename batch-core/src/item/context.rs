@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use super::Lane;
 use crate::database::{Database, Transaction};
 use crate::model::Stop;
 use crate::{Error, Result};
@@ -48,6 +49,9 @@ pub(crate) struct Scope {
     pub instance: String,
     /// See [`Context::step_id`].
     pub step_id: u128,
+    /// See [`Context::abandoned_step_ids`].
+    pub abandoned_step_ids: Vec<u128>,
+    pub lane: Lane,
     /// See [`Context::epoch`]: the epoch of the step's claim.
     pub epoch: u64,
     pub stop: Stop,
@@ -67,6 +71,8 @@ impl Scope {
             repository: None,
             instance: String::new(),
             step_id: 0,
+            abandoned_step_ids: Vec::new(),
+            lane: Lane::default(),
             epoch: 0,
             stop: Stop::default(),
             accepts_changes: false,
@@ -149,6 +155,17 @@ impl<'a> Context<'a> {
     /// `--rerun` changes only the low 32 bits, so a writer can find what the run before it left.
     pub fn step_id(&self) -> u128 {
         self.scope.step_id
+    }
+
+    /// The ids of this step in the latest instances that `abandon` or `--new` gave up for this one.
+    /// They never run again, so a writer can clear away what they left unfinished.
+    pub fn abandoned_step_ids(&self) -> &'a [u128] {
+        &self.scope.abandoned_step_ids
+    }
+
+    /// Where the step is among those that run side by side.
+    pub fn lane(&self) -> &'a Lane {
+        &self.scope.lane
     }
 
     /// Grows each time the step is claimed. A writer uses it to shut out an earlier owner that wakes.

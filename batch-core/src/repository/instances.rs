@@ -67,6 +67,15 @@ impl Repository {
         self.store().read(|connection| connection.query_optional(sql, instance))
     }
 
+    /// Those of the few instances before this one, of the same identity, that were given up.
+    pub(crate) fn abandoned_before(&self, instance: &str) -> Result<Vec<String>> {
+        let sql = "SELECT earlier.id FROM _batch_instance later
+                   JOIN _batch_instance earlier ON earlier.identity = later.identity
+                       AND earlier.number BETWEEN later.number - 16 AND later.number - 1
+                   WHERE later.id = $1 AND earlier.status = 'ABANDONED'";
+        self.store().read(|connection| connection.query(sql, instance))
+    }
+
     pub(super) fn no_such_execution(&self, id: u64) -> Error {
         Error::new(format!(
             "there is no execution {id} in {}. `history` lists them",

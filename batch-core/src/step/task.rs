@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::StepDefinition;
 use crate::database::{Database, Transaction};
 use crate::executor::{Observer, Session, StepRun};
-use crate::item::Scope;
+use crate::item::{Lane, Scope};
 use crate::model::{Arguments, label};
 use crate::outage::Patience;
 use crate::panic::catching;
@@ -25,14 +25,21 @@ pub(crate) struct Task {
     pub accepts_changes: bool,
     /// The id of the database that must hold the step's ledger.
     pub database_id: String,
+    #[serde(default)]
+    pub lane: Lane,
+    /// The instances that were given up for this one.
+    #[serde(default)]
+    pub abandoned: Vec<String>,
 }
 
 impl Task {
     /// See [`Context::step_id`](crate::item::Context::step_id).
     pub fn step_id(&self) -> u128 {
-        let StepAddress { instance, step, .. } = &self.address;
-        let hash = xxhash_rust::xxh3::xxh3_128(format!("{instance}\n{step}").as_bytes());
-        hash ^ u128::from(self.generation as u32)
+        self.step_id_in(&self.address.instance) ^ u128::from(self.generation as u32)
+    }
+
+    fn step_id_in(&self, instance: &str) -> u128 {
+        xxhash_rust::xxh3::xxh3_128(format!("{instance}\n{}", self.address.step).as_bytes())
     }
 
     /// The step's scope, with no services and no way to stop it.
@@ -41,6 +48,8 @@ impl Task {
         Scope {
             instance,
             step_id,
+            abandoned_step_ids: self.abandoned.iter().map(|id| self.step_id_in(id)).collect(),
+            lane: self.lane.clone(),
             accepts_changes: self.accepts_changes,
             ..Scope::detached(database)
         }

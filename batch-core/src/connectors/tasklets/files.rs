@@ -5,10 +5,12 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, ErrorKind};
-use std::path::{Path, PathBuf, is_separator};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
 
-use crate::connectors::disk::{At, Stamp, create_folders, folder_of, if_found, sync_folder};
+use crate::connectors::disk::{
+    At, Stamp, create_folders, folder_of, if_found, is_same_content, sync_folder, take_turn,
+};
 use crate::connectors::pattern::matching_files;
 use crate::connectors::workspace::Workspace;
 use crate::item::Context;
@@ -19,7 +21,11 @@ use crate::{Error, Repeat, Result, step};
 /// The list is stored, so a restart works on the same files even if more have arrived.
 #[step]
 pub fn find_files(pattern: &Path) -> Result<Vec<PathBuf>> {
-    matching_files(pattern)?.iter().map(|file| std::path::absolute(file).at(file)).collect()
+    let storable = |file: &PathBuf| match std::path::absolute(file).at(file)? {
+        file if file.to_str().is_some() => Ok(file),
+        file => Err(Error::new(format!("{file:?} matches, but its name is not UTF-8. Rename it"))),
+    };
+    matching_files(pattern)?.iter().map(storable).collect()
 }
 
 /// Deletes these files. One that is already gone is passed over.
@@ -43,19 +49,34 @@ pub fn delete_files(files: &[PathBuf], #[state] seen: &mut Vec<Option<Stamp>>) -
     Ok(Repeat::Done(()))
 }
 
-/// Moves a file, also to another file system, and gives its new path.
+/// Moves a file into a folder, also on another file system, and gives its new path.
 ///
-/// If `to` is a folder, or ends in `/`, the file keeps its name. Missing folders are created. The
-/// step fails rather than replace a file with other content.
+/// Missing folders are created. The step fails rather than replace a file with other content.
 #[step]
 pub fn move_file(
+    file: &Path,
+    folder: &Path,
+    #[state] seen: &mut Option<Stamp>,
+    context: &Context<'_>,
+) -> Result<Repeat<PathBuf>> {
+    let looks_like_file = folder.extension().is_some() && folder.extension() == file.extension();
+    if !folder.is_dir() && (folder.exists() || looks_like_file) {
+        return Err(Error::new(format!(
+            "{} is not a folder. To give a file another name, use `rename_file`",
+            folder.display()
+        )));
+    }
+    rename_file(file, &folder.join(file.file_name().unwrap_or_default()), seen, context)
+}
+
+/// Like [`move_file()`], but `to` is the file's whole new path.
+#[step]
+pub fn rename_file(
     from: &Path,
     to: &Path,
     #[state] seen: &mut Option<Stamp>,
     context: &Context<'_>,
 ) -> Result<Repeat<PathBuf>> {
-    let is_folder = to.is_dir() || to.to_string_lossy().ends_with(is_separator);
-    let to = &from.file_name().filter(|_| is_folder).map_or(to.to_owned(), |name| to.join(name));
     let (source, target) = (Stamp::of(from)?, Stamp::of(to)?);
     let has_arrived = seen.zip(target).is_some_and(|(seen, target)| seen.length == target.length);
     let is_done = (has_arrived && source != *seen)
@@ -78,21 +99,22 @@ pub fn move_file(
             *seen = source;
             return Ok(Repeat::Again);
         }
-        carry(from, to, context)?;
+        carry(from, to, target.is_some(), context)?;
     }
-    [to.as_path(), from].into_iter().try_for_each(|file| sync_folder(folder_of(file)))?;
-    Ok(Repeat::Done(to.clone()))
+    [to, from].into_iter().try_for_each(|file| sync_folder(folder_of(file)))?;
+    Ok(Repeat::Done(to.to_owned()))
 }
 
-fn carry(from: &Path, to: &Path, context: &Context<'_>) -> Result<()> {
+/// Unless `has_twin`, a file of the same content, nothing that comes to be at `to` is replaced.
+fn carry(from: &Path, to: &Path, has_twin: bool, context: &Context<'_>) -> Result<()> {
     create_folders(folder_of(to))?;
     let mut source = File::open(from).at(from)?;
     // Renaming a link would leave a relative one pointing nowhere.
-    if !from.is_symlink() && !to.exists() {
+    if !from.is_symlink() && !has_twin {
         source.sync_all().at(from)?;
-        match fs::rename(from, to) {
+        match rename_to_free_name(from, to) {
             Err(error) if error.kind() == ErrorKind::CrossesDevices => {}
-            renamed => return renamed.at(from),
+            renamed => return renamed.at(to),
         }
     }
     Workspace::with_scratch(folder_of(to), "move", context, |scratch| {
@@ -104,7 +126,7 @@ fn carry(from: &Path, to: &Path, context: &Context<'_>) -> Result<()> {
             let _ = copy.set_permissions(metadata.permissions());
             let _ = metadata.modified().and_then(|time| copy.set_modified(time));
             copy.sync_all()?;
-            fs::rename(&path, to)
+            if has_twin { fs::rename(&path, to) } else { rename_to_free_name(&path, to) }
         };
         copy().at(to)
     })?;
@@ -116,16 +138,21 @@ fn is_same_place(one: &Path, other: &Path) -> Result<bool> {
     Ok(one.canonicalize().at(one)? == other.canonicalize().at(other)?)
 }
 
-fn is_same_content(one: &Path, other: &Path) -> io::Result<bool> {
-    let (mut one, mut other) =
-        (BufReader::new(File::open(one)?), BufReader::new(File::open(other)?));
-    loop {
-        let (left, right) = (one.fill_buf()?, other.fill_buf()?);
-        let length = left.len().min(right.len());
-        if length == 0 || left[..length] != right[..length] {
-            return Ok(left == right);
+fn rename_to_free_name(from: &Path, to: &Path) -> io::Result<()> {
+    #[cfg(any(target_os = "linux", target_os = "macos"))]
+    {
+        use rustix::fs::{CWD, RenameFlags, renameat_with};
+        use rustix::io::Errno;
+
+        match renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE) {
+            // NFS, for one, cannot check and rename at once.
+            Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => {}
+            renamed => return Ok(renamed?),
         }
-        one.consume(length);
-        other.consume(length);
+    }
+    let _turn = take_turn(folder_of(to));
+    match if_found(to.symlink_metadata())? {
+        Some(_) => Err(ErrorKind::AlreadyExists.into()),
+        None => fs::rename(from, to),
     }
 }

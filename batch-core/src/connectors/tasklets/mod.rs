@@ -10,4 +10,4 @@ mod zip;
 pub use self::zip::{unzip, unzip_up_to};
 #[cfg(unix)]
 pub use command::{Program, run_command};
-pub use files::{delete_files, find_files, move_file};
+pub use files::{delete_files, find_files, move_file, rename_file};

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use zip::ZipArchive;
 
 use crate::connectors::disk::{At, create_folders, folder_of, replace, sync_folder};
+use crate::connectors::signature::{sign, turn_among};
 use crate::connectors::workspace::Workspace;
 use crate::item::Context;
 use crate::{Error, Result, step};
@@ -52,6 +53,10 @@ pub fn unzip_up_to(
         let files: Vec<_> = entries.iter().map(|(name, _)| folder.join(name)).collect();
         let folders: BTreeSet<_> = files.iter().map(|file| folder_of(file)).collect();
         folders.iter().copied().try_for_each(create_folders)?;
+        let _turn = turn_among(context.lane(), &folder);
+        for (file, (_, index)) in files.iter().zip(&entries) {
+            sign(context.lane(), &unpacked(*index), file)?;
+        }
         for (file, (_, index)) in files.iter().zip(&entries) {
             replace(&unpacked(*index), file)?;
         }

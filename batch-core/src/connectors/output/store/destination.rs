@@ -1,18 +1,17 @@
 //! The real names of the output.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
 use super::compress::unpack;
-use crate::connectors::disk::{
-    At, Stamp, create_folders, folder_of, if_found, refuse_special, temporary_path,
-};
+use crate::connectors::disk::{At, Stamp, create_folders, folder_of, if_found, refuse_special};
 use crate::connectors::format::{Compression, is_compressed};
 use crate::connectors::pattern::TEMPORARY_MARK;
+use crate::connectors::workspace::Workspace;
+use crate::item::Context;
 use crate::{Error, RecordError, Result};
 
 /// How many files a writer makes.
@@ -66,8 +65,9 @@ impl Destination {
         &self.folder
     }
 
-    pub fn workspace(&self, step_id: u128) -> PathBuf {
-        temporary_path(&self.folder, &self.name, step_id)
+    pub fn claim_workspace(&self, context: &Context<'_>) -> Result<Workspace> {
+        Workspace::claim(&self.folder, &self.name, context)
+            .map_err(|error| error.context(self.path(&self.name(0)).display()))
     }
 
     /// The name of the file that follows `before` others: `orders-00001.csv.gz` if they are numbered.
@@ -96,23 +96,6 @@ impl Destination {
     pub fn existing_text(&self) -> Result<Box<dyn Read>> {
         let (path, compression) = (self.path(&self.name), Compression::of(self.name.as_ref())?);
         File::open(&path).and_then(|file| unpack(compression, file)).at(&path)
-    }
-
-    /// Keeps other steps from publishing in the folder, where that takes more than one rename.
-    ///
-    /// The holder may be frozen for good, so the wait has an end.
-    pub fn take_turn(&self) -> Option<File> {
-        const PATIENCE: Duration = Duration::from_secs(10);
-        if !matches!(self.shape, Shape::Appended | Shape::Numbered) {
-            return None;
-        }
-        let (folder, start) = (File::open(&self.folder).ok()?, Instant::now());
-        while matches!(folder.try_lock(), Err(TryLockError::WouldBlock))
-            && start.elapsed() < PATIENCE
-        {
-            std::thread::sleep(Duration::from_millis(5));
-        }
-        Some(folder)
     }
 
     /// The files with higher numbers that an earlier, longer output left, the highest first.

@@ -24,7 +24,7 @@ use self::partial::Extent;
 pub use self::partial::Partial;
 use crate::connectors::disk::{At, Stamp, if_found, sync_folder};
 use crate::connectors::workspace::Workspace;
-use crate::item::{Context, Fault};
+use crate::item::{Context, Fault, Lane};
 use crate::{Error, RecordError, Result};
 
 /// How many whole files stay open to be synced together.
@@ -46,9 +46,19 @@ pub struct Mark {
     finished: bool,
 }
 
+impl Mark {
+    /// Whether a restart from here starts afresh.
+    fn is_blank(&self) -> bool {
+        self.files == 0 && self.draft.is_none() && !self.finished
+    }
+}
+
 pub struct Store {
     pub destination: Destination,
     workspace: Workspace,
+    lane: Lane,
+    /// Whether a checkpoint, committed or not, refers to anything in the workspace.
+    is_needed: bool,
     /// Its extents are as of the last call of `mark`.
     mark: Mark,
     /// Closed once the output is finished and synced.
@@ -67,14 +77,15 @@ impl Store {
         from: Option<Mark>,
         context: &Context<'_>,
     ) -> Result<Self> {
-        let root = destination.workspace(context.step_id());
-        let workspace = Workspace::claim(&root, context.epoch())
-            .map_err(|error| error.context(destination.path(&destination.name(0)).display()))?;
+        let workspace = destination.claim_workspace(context)?;
+        let mark = from.unwrap_or_default();
         let mut store = Self {
             destination,
             unsynced_folders: workspace.folders().collect(),
             workspace,
-            mark: from.unwrap_or_default(),
+            lane: context.lane().clone(),
+            is_needed: !mark.is_blank(),
+            mark,
             manifest: None,
             draft: None,
             started: Vec::new(),
@@ -265,6 +276,7 @@ impl Store {
         }
         self.started.clear();
         let mark = self.mark();
+        self.is_needed |= !mark.is_blank();
         if mark.finished {
             self.manifest = None;
         }
@@ -286,6 +298,18 @@ impl Store {
 
     pub fn explain(&self, error: Error) -> Error {
         self.workspace.explain(error)
+    }
+}
+
+impl Drop for Store {
+    fn drop(&mut self) {
+        if !self.is_needed {
+            // Some systems remove no file that is open.
+            (self.manifest, self.draft) = (None, None);
+            self.unsynced_files.clear();
+            // Whatever stays, a restart clears away.
+            let _ = self.workspace.remove();
+        }
     }
 }
 

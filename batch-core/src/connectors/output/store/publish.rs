@@ -5,7 +5,10 @@ use std::fs;
 
 use super::manifest::{self, Entry};
 use super::{Shape, Store};
-use crate::connectors::disk::{At, create_folders, folder_of, if_found, replace, sync_folder};
+use crate::connectors::disk::{
+    At, create_folders, folder_of, if_found, replace, sync_folder, take_turn,
+};
+use crate::connectors::signature::{sign, turn_among};
 use crate::{Error, Result};
 
 impl Store {
@@ -44,7 +47,10 @@ impl Store {
     }
 
     fn rename_all(&self) -> Result<()> {
-        let _turn = self.destination.take_turn();
+        let _turn = match self.destination.shape {
+            Shape::Appended | Shape::Numbered => take_turn(self.destination.folder()),
+            Shape::Single | Shape::PerItem => turn_among(&self.lane, self.destination.folder()),
+        };
         let (manifest, files) = (self.workspace.manifest(), self.workspace.files());
         let mut folders = BTreeSet::from([self.destination.folder().to_owned()]);
         for entry in manifest::entries(&manifest, self.mark.manifest)? {
@@ -66,6 +72,9 @@ impl Store {
                      that change. Append to it as it is now with `restart ID --rerun STEP`",
                     real.display()
                 )));
+            }
+            if self.destination.shape != Shape::Appended {
+                sign(&self.lane, &hidden, &real)?;
             }
             replace(&hidden, &real)?;
         }
