@@ -13,7 +13,7 @@ pub use crate::connectors::{
     Control, Counted as _, Csv, CsvWriter, FileReader, FileWriter, FixedLayout, FixedWidth,
     FixedWidthWriter, Grouped as _, JsonArray, JsonArrayWriter, JsonLines, JsonLinesWriter,
     KeyRange, Lines, LinesWriter, OneOf, Query, RejectsWriter, SqlWriter, Table, delete_files,
-    execute_sql, find_files, key_ranges, move_file, route,
+    execute_sql, find_files, key_ranges, move_file, rename_file, route,
 };
 #[cfg(unix)]
 pub use crate::connectors::{Program, run_command};
