@@ -91,7 +91,7 @@ fn accepting_changes_passes_over_no_new_file() {
         let call = load_all::with(&test.path("*.txt"));
         test.file("b.txt", "1\n");
         test.file("d.txt", "2\n3\n");
-        test.crash::<load_all>(Point::Item(3));
+        test.fail::<load_all>(Point::Item(3));
         test.run(call.clone());
         gone.iter().for_each(|name| std::fs::remove_file(test.path(name)).unwrap());
         let new = test.file("a.txt", "new\n");
