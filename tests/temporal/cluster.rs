@@ -44,6 +44,7 @@ pub struct Cluster {
     pub task_queue: String,
     pub connection: Connection,
     pub database: TestDatabase,
+    heartbeat_timeout: &'static str,
     target: Target,
     folder: TempDir,
 }
@@ -67,6 +68,7 @@ impl Cluster {
             task_queue: folder.path().file_name().unwrap().to_str().unwrap().to_owned(),
             connection: database.database().connect().unwrap(),
             database,
+            heartbeat_timeout: "3",
             target,
             folder,
         };
@@ -74,6 +76,11 @@ impl Cluster {
         Process::start(cluster.command("setup").args(["run", "hello"])).wait().exits(0);
         cluster.connection.execute_batch(SCHEMA).unwrap();
         cluster
+    }
+
+    /// For a test in which no worker may be taken for lost, however busy the machine is.
+    pub fn patient(self) -> Self {
+        Self { heartbeat_timeout: "120", ..self }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -89,7 +96,7 @@ impl Cluster {
             .env_clear()
             .env("BATCH_DATABASE", format!("{}?application_name={name}", self.database.url()))
             .env("BATCH_TEMPORAL_TASK_QUEUE", &self.task_queue)
-            .env("BATCH_TEMPORAL_HEARTBEAT_TIMEOUT", "3")
+            .env("BATCH_TEMPORAL_HEARTBEAT_TIMEOUT", self.heartbeat_timeout)
             .args(["--temporal", &self.temporal]);
         command
     }

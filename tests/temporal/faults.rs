@@ -70,7 +70,7 @@ fn worker_frozen_and_thawed(target: Target) {
 }
 
 fn launcher_killed(target: Target) {
-    let cluster = Cluster::new(target);
+    let cluster = Cluster::new(target).patient();
     cluster.brake(Some(""));
     let (workers, launcher) = (cluster.three_workers(), cluster.launch());
     let caught = cluster.catch_at_work("first", &workers[0]);
@@ -111,7 +111,7 @@ fn lose_the_server(target: Target, while_down: fn(&OwnTemporal)) -> Ended {
 
 /// No file comes near the limit by itself.
 fn skip_limit_shared(target: Target) {
-    let cluster = Cluster::new(target);
+    let cluster = Cluster::new(target).patient();
     let _workers = cluster.three_workers();
     Process::start(&mut cluster.launcher(BAD - 1))
         .wait()

@@ -9,12 +9,10 @@ use crate::orders::{BAD, FILES, ROWS_PER_FILE};
 #[test]
 #[ignore = "needs PostgreSQL and Temporal"]
 fn progress_shows_while_it_runs_and_stop_reaches_the_workers() {
-    let cluster = Cluster::new(Target::Table);
+    let cluster = Cluster::new(Target::Table).patient();
     cluster.brake(Some(""));
     let mut workers = cluster.three_workers();
-    // As long as this, so that a busy machine does not cut the wait for the workers short.
-    let launcher =
-        Process::start(cluster.launcher(BAD).args(["--temporal-heartbeat-timeout", "60"]));
+    let launcher = cluster.launch();
     let caught = cluster.catch_at_work("first", &workers[0]);
     wait_until("`show` has the partition's progress", || {
         cluster.ask(&["show", "1"])["steps"].as_array().unwrap().iter().any(|step| {
@@ -72,7 +70,7 @@ fn stop_reaches_a_worker_without_the_server() {
 #[test]
 #[ignore = "needs PostgreSQL and Temporal"]
 fn a_worker_that_is_told_to_end_hands_its_partition_back() {
-    let cluster = Cluster::new(Target::Files);
+    let cluster = Cluster::new(Target::Files).patient();
     cluster.brake(Some(""));
     let (mut first, launcher) = (cluster.worker("first"), cluster.launch());
     let caught = cluster.catch_at_work("first", &first);
@@ -98,7 +96,7 @@ fn a_rerun_with_other_arguments_does_not_settle_for_the_old_ones() {
 #[test]
 #[ignore = "needs PostgreSQL and Temporal"]
 fn the_queued_partitions_of_an_abandoned_instance_write_nothing() {
-    let cluster = Cluster::new(Target::Table);
+    let cluster = Cluster::new(Target::Table).patient();
     let mut launcher = cluster.launch();
     launcher.wait_for_log("no worker answers");
     launcher.kill();
