@@ -9,8 +9,8 @@ use crate::{Error, Result};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Parameters {
-    /// Null where the value has no name.
-    names: Values,
+    /// One for each value. Those past the last value are kept, as the next row has the same.
+    names: Vec<Option<Box<str>>>,
     values: Values,
 }
 
@@ -25,30 +25,35 @@ impl Parameters {
         self.values.len()
     }
 
+    #[inline]
     pub fn name(&self, index: usize) -> Option<&str> {
-        match self.names.get(index) {
-            Value::Text(name) => Some(name),
-            _ => None,
-        }
+        self.names[index].as_deref()
     }
 
+    #[inline(always)]
     pub fn value(&self, index: usize) -> Value<'_> {
         self.values.get(index)
     }
 
     /// Looks first at `likely`, since names mostly come in the order of their fields.
+    #[inline]
     pub fn position(&self, name: &str, likely: usize) -> Option<usize> {
-        let likely = likely.min(self.len());
-        (likely..self.len()).chain(0..likely).find(|&index| self.name(index) == Some(name))
+        let is_named = |index: &usize| self.name(*index) == Some(name);
+        Some(likely)
+            .filter(|likely| *likely < self.len() && is_named(likely))
+            .or_else(|| (0..self.len()).find(is_named))
     }
 
+    #[inline(always)]
     pub fn push(&mut self, name: Option<&str>, value: Value<'_>) {
-        self.names.push(name.map_or(Value::Null, Value::Text));
+        if self.names.get(self.len()).is_none_or(|kept| kept.as_deref() != name) {
+            self.names.truncate(self.len());
+            self.names.push(name.map(Box::from));
+        }
         self.values.push(value);
     }
 
     pub fn clear(&mut self) {
-        self.names.clear();
         self.values.clear();
     }
 
@@ -85,6 +90,7 @@ impl Parameters {
 }
 
 impl Sink for Parameters {
+    #[inline(always)]
     fn put(&mut self, name: Option<&str>, value: Value<'_>) -> Result<()> {
         self.push(name, value);
         Ok(())

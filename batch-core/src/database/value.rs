@@ -89,7 +89,7 @@ enum Cell {
 }
 
 impl Values {
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, value: Value<'_>) {
         let mut store = |cell: fn(usize, usize) -> Cell, text: &str| {
             self.text.push_str(text);
@@ -111,7 +111,7 @@ impl Values {
         self.cells.push(cell);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, index: usize) -> Value<'_> {
         match self.cells[index] {
             Cell::Null => Value::Null,

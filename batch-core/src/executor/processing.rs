@@ -107,16 +107,19 @@ impl<P: Processor<In>, In: Send> ProcessorStage<P, In> {
         let is_plain = !undoes && self.copy.is_none() && self.policy.rate.is_none();
         let mut made = Items::with_capacity(items.values.len());
         let mut incidents = Incidents::default();
+        let (mut inputs, stop) =
+            (items.values.into_iter().zip(&items.origins), &work.context.scope.stop);
         let mut record = 0;
-        let outcome = catching(|| {
-            for (item, origin) in items.values.into_iter().zip(&items.origins) {
-                record = origin.record;
-                work.context.check_stop()?;
-                let context = Context { origins: std::slice::from_ref(origin), ..work.context };
-                let before = made.values.len();
-                let called = match is_plain {
-                    true => self.call(item, state, &mut made.values, &context),
-                    false => {
+        loop {
+            let until_failure = || {
+                for (item, origin) in &mut inputs {
+                    record = origin.record;
+                    stop.check()?;
+                    let context = Context { origins: std::slice::from_ref(origin), ..work.context };
+                    let before = made.values.len();
+                    if is_plain {
+                        self.call(item, state, &mut made.values, &context)?;
+                    } else {
                         let work = Work { context, ..*work };
                         self.call_with_care(
                             item,
@@ -124,43 +127,33 @@ impl<P: Processor<In>, In: Send> ProcessorStage<P, In> {
                             &mut made.values,
                             || incidents.retried.push(record),
                             &work,
-                        )
+                        )?;
                     }
-                };
-                let part = origin.part.wrapping_mul(SPREAD);
-                match (called.map_err(|setback| work.screen(setback)), made.values.len() - before) {
-                    (Ok(()), 1) => made.origins.push(Origin { record, part }),
-                    (Ok(()), 0) => incidents.filtered.push(record),
-                    (Ok(()), count) => {
-                        made.origins.extend(
-                            (0..count as u64)
+                    let part = origin.part.wrapping_mul(SPREAD);
+                    match (made.values.len() - before) as u64 {
+                        1 => made.origins.push(Origin { record, part }),
+                        0 => incidents.filtered.push(record),
+                        count => made.origins.extend(
+                            (0..count)
                                 .map(|index| Origin { record, part: part.wrapping_add(index) }),
-                        );
+                        ),
                     }
-                    (Err(Setback { skip: Some(allowance), error, .. }), _) => {
-                        incidents.rejects.push(Reject {
-                            record,
-                            stage: Stage::Process,
-                            allowance,
-                            error,
-                        });
-                    }
-                    (Err(setback), _) => return Err(setback.error),
                 }
-            }
-            Ok(())
-        });
-        made.values.truncate(made.origins.len());
-        incidents.breakdown = outcome.err().map(|error| Breakdown {
-            record,
-            stage: Stage::Process,
-            error,
-            blames_record: true,
-        });
-        (made, incidents)
+                Ok(())
+            };
+            let Err(setback) = catching(until_failure) else { return (made, incidents) };
+            made.values.truncate(made.origins.len());
+            let Setback { skip, error, .. } = work.screen(setback);
+            let Some(allowance) = skip else {
+                incidents.breakdown =
+                    Some(Breakdown { record, stage: Stage::Process, error, blames_record: true });
+                return (made, incidents);
+            };
+            incidents.rejects.push(Reject { record, stage: Stage::Process, allowance, error });
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     fn call(
         &self,
         item: In,

@@ -54,57 +54,35 @@ impl<R: Reader> ReaderStage<R> {
         incidents: &mut Incidents,
         work: &Work<'_>,
     ) -> Result<(), Setback> {
-        let has_tx = R::EFFECTS == Effects::Transaction;
-        let is_plain = self.rewind.is_none()
-            && self.policy.rate.is_none()
-            && !(has_tx && self.policy.can_recover());
         let fault = work.observer.trial.item_fault();
-        let fault_at = fault
-            .as_ref()
-            .map_or(u64::MAX, |(record, _)| record.wrapping_sub(journal.first_record));
         for _ in 0..portion.chunks {
-            let start = journal.records;
-            while journal.records - start < portion.chunk {
-                let record = journal.records;
-                work.context.check_stop()?;
-                journal.spent.as_mut().and_then(Iterator::next);
-                journal.trail.begin(record);
-                let read = match is_plain {
-                    true => self
-                        .reader
-                        .read(&mut journal.trail, &work.context)
-                        .map_err(|fault| self.policy.assess(fault)),
-                    false => self.read_with_care(
-                        &mut journal.trail,
-                        || incidents.retried.push(record),
-                        work,
-                    ),
-                };
-                match read.map_err(|setback| work.screen(setback)) {
-                    Ok(Some(item)) => {
-                        items.values.push(item);
-                        items.origins.push(Origin { record, part: 0 });
-                    }
-                    Ok(None) => {
-                        journal.exhausted = true;
-                        break;
-                    }
+            let (start, end) = (journal.records, journal.records.saturating_add(portion.chunk));
+            while journal.records < end && !journal.exhausted {
+                let first = journal.records;
+                let until = if portion.marks_each || fault.is_some() { first + 1 } else { end };
+                let outcome = self.read_until(until, &mut items.values, journal, incidents, work);
+                items
+                    .origins
+                    .extend((first..journal.records).map(|record| Origin { record, part: 0 }));
+                match outcome.map_err(|setback| work.screen(setback)) {
+                    Ok(()) if journal.exhausted => break,
+                    Ok(()) => {}
                     Err(Setback { skip: Some(allowance), error, .. }) => {
                         incidents.rejects.push(Reject {
-                            record,
+                            record: journal.records,
                             stage: Stage::Read,
                             allowance,
                             error,
                         });
+                        journal.records += 1;
                     }
                     Err(setback) => return Err(setback),
                 }
-                if u64::from(record) == fault_at
-                    && let Some((_, error)) = &fault
+                if let Some((record, error)) = &fault
+                    && *record == journal.first_record + u64::from(first)
                 {
                     return Err(error.clone().into());
                 }
-                journal.records += 1;
                 if portion.marks_each {
                     self.mark(journal, false)?;
                 }
@@ -118,6 +96,41 @@ impl<R: Reader> ReaderStage<R> {
         }
         journal.spent = None;
         journal.progress = self.reader.progress();
+        Ok(())
+    }
+
+    /// Reads until the batch has this many records, the input ends, or a record is not read.
+    fn read_until(
+        &mut self,
+        until: u32,
+        items: &mut Vec<R::Item>,
+        journal: &mut Journal,
+        incidents: &mut Incidents,
+        work: &Work<'_>,
+    ) -> Result<(), Setback> {
+        let undoes = R::EFFECTS == Effects::Transaction && self.policy.can_recover();
+        let is_plain = !undoes && self.rewind.is_none() && self.policy.rate.is_none();
+        let (context, stop) = (work.context, &work.context.scope.stop);
+        for record in journal.records..until {
+            journal.records = record;
+            stop.check()?;
+            journal.spent.as_mut().and_then(Iterator::next);
+            journal.trail.begin(record);
+            let read = if is_plain {
+                match self.reader.read(&mut journal.trail, &context) {
+                    Ok(read) => read,
+                    Err(fault) => return Err(self.policy.assess(fault)),
+                }
+            } else {
+                self.read_with_care(&mut journal.trail, || incidents.retried.push(record), work)?
+            };
+            let Some(item) = read else {
+                journal.exhausted = true;
+                return Ok(());
+            };
+            items.push(item);
+        }
+        journal.records = until;
         Ok(())
     }
 

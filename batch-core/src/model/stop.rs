@@ -30,7 +30,11 @@ impl Stop {
 
     #[inline]
     pub fn check(&self) -> Result<()> {
-        if self.is_requested() { Err(Error::stopped()) } else { Ok(()) }
+        if self.is_requested() {
+            std::hint::cold_path();
+            return Err(Error::stopped());
+        }
+        Ok(())
     }
 
     /// Sleeps, but fails as soon as a stop is requested.
