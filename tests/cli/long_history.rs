@@ -38,7 +38,7 @@ fn lengthen_history(program: &Program, executions: u32) {
 }
 
 #[test]
-#[ignore = "writes 600 MB"]
+#[ignore = "writes hundreds of megabytes"]
 #[cfg(target_os = "linux")]
 fn a_million_executions_add_a_few_pages_to_each_command() {
     let program = examples(Pairing::OneSqlite);
@@ -51,11 +51,12 @@ fn a_million_executions_add_a_few_pages_to_each_command() {
     };
     let when_short = commands().map(bytes_read);
     lengthen_history(&program, 1_000_000);
+    assert_eq!(program.query::<u32>("SELECT count(*) FROM _batch_execution"), [1_000_002]);
     let when_long = commands().map(bytes_read);
     println!("bytes read: {when_short:?} with a short history, {when_long:?} with a long one");
-    // The smallest index has more than 15 MB.
+    // A scan of any index would read more than 8 bytes an execution.
     for ((command, short), long) in commands().into_iter().zip(when_short).zip(when_long) {
-        assert!(short > 0 && long < short + (8 << 20), "{command}: {short} and {long} bytes");
+        assert!(short > 0 && long < short + 8_000_000, "{command}: {short} and {long} bytes");
     }
 }
 

@@ -61,8 +61,7 @@ fn with_bulky_orders() -> Program {
     let note = "n".repeat(2 * ROOM / ORDERS);
     let rows: String =
         (1..=ORDERS).map(|id| format!("{id},A,a@b,de,1,1,2026-03-01,{note}\n")).collect();
-    program
-        .write("orders.csv", orders::csv(1..=1).lines().next().unwrap().to_owned() + "\n" + &rows);
+    program.write("orders.csv", orders::HEADER.to_owned() + &rows);
     program
 }
 

@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 
 use batch_tests::program::Program;
 
+pub const HEADER: &str = "id,customer,email,country,quantity,unit_cents,ordered_on,note\n";
 pub const SKIP_ALL: &str = "--max-skips 1000000000";
 
 #[derive(PartialEq)]
@@ -37,8 +38,7 @@ pub fn csv(ids: RangeInclusive<u64>) -> String {
         let note = ["", "\"two\nlines, \"\"quoted\"\"\"", "<&>"][id as usize % 3];
         format!("{id},Zoë {id},u{id}{at}example.com,de,{quantity},{cents},2026-03-01,{note}\n")
     };
-    let header = "id,customer,email,country,quantity,unit_cents,ordered_on,note\n".to_owned();
-    header + &ids.map(row).collect::<String>()
+    HEADER.to_owned() + &ids.map(row).collect::<String>()
 }
 
 pub fn create_table(program: &Program) {

@@ -1,11 +1,11 @@
 //! What the example jobs cannot show of the command line.
 
-use batch_tests::process::Process;
+use batch_tests::process::{Ended, Process};
 use batch_tests::program::{Pairing, Program};
 
 use crate::fixture;
 
-fn with_cold_store(program: &Program, command: &str) -> batch_tests::process::Ended {
+fn with_cold_store(program: &Program, command: &str) -> Ended {
     Process::start(program.command(command).env("BATCH_DATABASE_COLD_STORE", "cold.db")).wait()
 }
 

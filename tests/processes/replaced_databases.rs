@@ -1,7 +1,8 @@
 //! A repository or a target that is not what it was when the job last ran.
 
-use batch_core::database::Database;
+use batch_core::database::{Database, Dialect};
 use batch_tests::for_pairings;
+use batch_tests::process::Signal;
 use batch_tests::program::{Pairing, Program};
 
 use crate::*;
@@ -15,7 +16,7 @@ for_pairings!([TwoSqlite, TwoPostgres]: a_restored_repository_doubles_nothing);
 
 fn stop_at(program: &Program, point: &str) {
     let mut job = held_at(program, point, TABLE);
-    job.signal(batch_tests::process::Signal::TERM);
+    job.signal(Signal::TERM);
     job.wait_for_log("is stopping");
     release(program, point);
     job.wait().exits(3);
@@ -35,12 +36,12 @@ fn back_up(database: Database, tables: &'static [&str]) -> impl FnOnce() {
 
 fn erase(database: Database) {
     match database.dialect() {
-        batch_core::database::Dialect::Sqlite => {
+        Dialect::Sqlite => {
             std::fs::remove_file(database.to_string()).unwrap();
             // A killed process leaves its log behind.
             _ = ["wal", "shm"].map(|log| std::fs::remove_file(format!("{database}-{log}")));
         }
-        _ => {
+        Dialect::Postgres => {
             let sql = "DROP SCHEMA public CASCADE; CREATE SCHEMA public";
             database.connect().unwrap().execute_batch(sql).unwrap();
         }
