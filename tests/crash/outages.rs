@@ -1,14 +1,18 @@
 //! A running import outlasts killed connections and a crash of the server, with no second command.
 
+use std::thread::sleep;
+use std::time::Duration;
+
 use batch_tests::for_pairings;
 use batch_tests::postgres::OwnServer;
 use batch_tests::process::{Process, Signal};
 use batch_tests::program::{Pairing, Program, counts};
+use batch_tests::soak::FREEZE;
 
 use crate::orders::{self, SKIP_ALL};
 use crate::{binary, examples};
 
-const ORDERS: u64 = 15_000;
+const ORDERS: u64 = 30_000;
 
 for_pairings!([SqliteAndPostgres, PostgresAndSqlite, OnePostgres, TwoPostgres]: killed_connections);
 
@@ -52,6 +56,7 @@ fn import_through(program: &Program, outages: u32, strike: impl Fn()) {
 /// Lets the import run in short bursts until it has committed more rows, so that it cannot end
 /// before the outage begins. Returns how many it has.
 fn freeze_beyond(import: &mut Process, program: &Program, before: u64) -> u64 {
+    let mut burst = Duration::from_micros(fastrand::u64(1000..4000));
     loop {
         import.freeze();
         assert!(import.is_running(), "the import ended before the outage");
@@ -59,7 +64,9 @@ fn freeze_beyond(import: &mut Process, program: &Program, before: u64) -> u64 {
         if stored > before {
             return stored;
         }
+        sleep(FREEZE);
         import.signal(Signal::CONT);
-        std::thread::sleep(std::time::Duration::from_millis(fastrand::u64(5..30)));
+        sleep(burst);
+        burst = burst.mul_f64(1.5);
     }
 }

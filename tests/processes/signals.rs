@@ -72,10 +72,9 @@ fn a_second_signal_exits_at_once() {
 }
 
 #[test]
-fn a_signal_ends_the_wait_for_a_database_that_a_frozen_job_holds() {
+fn a_signal_ends_the_wait_for_a_database_that_another_job_holds() {
     let program = fixture(Pairing::TwoSqlite);
-    let mut holder = held_at(&program, "write-5", TABLE);
-    holder.freeze();
+    let _holder = held_at(&program, "write-5", TABLE);
     let mut waiter = program.start(FILE);
     waiter.wait_for_log("step create-table starts");
     waiter.signal(Signal::TERM);

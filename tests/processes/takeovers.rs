@@ -1,7 +1,10 @@
 //! An owner freezes, loses its lock, and wakes to find that another process has its instance.
 
+use std::path::Path;
+
+use batch_core::database::rusqlite;
 use batch_tests::for_pairings;
-use batch_tests::process::Signal;
+use batch_tests::process::{Signal, wait_until};
 use batch_tests::program::{Pairing, Program};
 
 use crate::*;
@@ -26,10 +29,23 @@ fn break_lock(program: &Program) {
 /// It goes on from the point as soon as it is woken.
 fn frozen_without_its_lock(program: &Program, point: &str, command: &str) -> Process {
     let mut owner = held_at(program, point, command);
-    owner.freeze();
+    // Frozen while it reports progress, it would keep every other writer out of the repository.
+    wait_until("it is frozen outside a transaction", || {
+        owner.freeze();
+        let is_outside = program.repository.is_some() || is_writable(&program.path("batch.db"));
+        if !is_outside {
+            owner.signal(Signal::CONT);
+        }
+        is_outside
+    });
     release(program, point);
     break_lock(program);
     owner
+}
+
+fn is_writable(database: &Path) -> bool {
+    let connection = rusqlite::Connection::open(database).unwrap();
+    connection.execute_batch("PRAGMA busy_timeout = 0; BEGIN IMMEDIATE").is_ok()
 }
 
 fn wake_in_vain(mut owner: Process) {

@@ -10,7 +10,7 @@ use crate::program::{Program, counts};
 
 /// Longer than chunks may share a commit. After such a freeze a commit is due at once, so kills
 /// fall around commits however fast the machine and however small the input.
-const FREEZE: Duration = Duration::from_millis(110);
+pub const FREEZE: Duration = Duration::from_millis(110);
 
 /// Runs `command` once in peace, and then under fire in fresh programs from `prepare`, until it has
 /// been killed `BATCH_TEST_KILLS` times, at least once with part of its records committed.
