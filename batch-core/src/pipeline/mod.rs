@@ -5,7 +5,7 @@ mod processing;
 mod reading;
 mod writing;
 
-pub use once::{Never, Once, Readable};
+pub use once::{Never, Once, Readable, Writable};
 pub use processing::Processing;
 pub use reading::{Reading, read};
 pub use writing::Pipeline;

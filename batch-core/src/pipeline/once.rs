@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 
-use crate::item::Reader;
+use crate::item::{Reader, Writer};
 
 /// `T`, once rustc knows `Stage`, which is a type of the stage just added.
 /// If that stage does not fit, the rest of the pipeline has no type to complain about.
@@ -41,5 +41,27 @@ impl<R: Reader> Readable<()> for R {
 
 #[diagnostic::do_not_recommend]
 impl<R: Reader + Never> Readable<Infallible> for R {
+    type Fits = ();
+}
+
+/// Any [`Writer`] of `T`. `How` only keeps the implementations apart.
+#[diagnostic::on_unimplemented(
+    message = "this is not a writer of `{T}`, the items that the stage before it gives",
+    label = "cannot write `{T}`",
+    note = "a `#[writer]` function, passed as `name::with(…)`, must take `&[{T}]` or `&{T}`. Change its first parameter, or put a `#[processor]` before it",
+    note = "a built-in writer such as `Table::new(…)` needs `#[derive(Serialize)]` on `{T}`; `FixedWidthWriter` also `FixedLayout`, and `LinesWriter` only `Display`"
+)]
+pub trait Writable<T, How>: Writer<T> {
+    /// Known only if it is one.
+    type Fits;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T, W: Writer<T>> Writable<T, ()> for W {
+    type Fits = ();
+}
+
+#[diagnostic::do_not_recommend]
+impl<T, W: Writer<T> + Never> Writable<T, Infallible> for W {
     type Fits = ();
 }

@@ -1,8 +1,8 @@
 use std::time::Duration;
 
-use super::{Once, Pipeline};
+use super::{Once, Pipeline, Writable};
 use crate::executor::{Chain, ProcessorStage, ReaderStage, Then, WriterStage};
-use crate::item::{ConcurrentProcessor, Processor, Reader, Writer};
+use crate::item::{ConcurrentProcessor, Processor, Reader};
 use crate::policy::Rate;
 use crate::{Limit, Retry, RetryRule, SkipRule};
 
@@ -83,10 +83,10 @@ impl<R: Reader, C: Chain<R::Item, Out = T>, P: Processor<T>, T: Send + 'static>
 
     /// Ends the pipeline with its writer.
     #[expect(clippy::type_complexity, reason = "the type is the whole pipeline so far")]
-    pub fn write<W: Writer<P::Out>>(
+    pub fn write<W: Writable<P::Out, How>, How>(
         self,
         writer: W,
-    ) -> Once<W::Error, Pipeline<R, Then<C, P, T>, W, P::Out>> {
+    ) -> Once<W::Fits, Pipeline<R, Then<C, P, T>, W, P::Out>> {
         Pipeline { reader: self.reader, chain: self.chain, writer: WriterStage::new(writer) }
     }
 }

@@ -1,8 +1,8 @@
 use std::time::Duration;
 
-use super::{Once, Pipeline, Processing, Readable};
+use super::{Once, Pipeline, Processing, Readable, Writable};
 use crate::executor::{ReaderStage, WriterStage};
-use crate::item::{Processor, Reader, Rewind, Writer};
+use crate::item::{Processor, Reader, Rewind};
 use crate::policy::Rate;
 use crate::{Limit, Retry, RetryRule, SkipRule};
 
@@ -75,10 +75,10 @@ impl<R: Reader> Reading<R> {
     }
 
     /// Ends the pipeline with its writer.
-    pub fn write<W: Writer<R::Item>>(
+    pub fn write<W: Writable<R::Item, How>, How>(
         self,
         writer: W,
-    ) -> Once<W::Error, Pipeline<R, (), W, R::Item>> {
+    ) -> Once<W::Fits, Pipeline<R, (), W, R::Item>> {
         Pipeline { reader: self.0, chain: (), writer: WriterStage::new(writer) }
     }
 }
