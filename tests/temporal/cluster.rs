@@ -78,9 +78,9 @@ impl Cluster {
         cluster
     }
 
-    /// For a test in which no worker may be taken for lost, however busy the machine is.
+    /// For a test in which no worker may be taken for lost, even on a busy machine.
     pub fn patient(self) -> Self {
-        Self { heartbeat_timeout: "120", ..self }
+        Self { heartbeat_timeout: "30", ..self }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
