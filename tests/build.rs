@@ -10,7 +10,8 @@ fn main() -> std::io::Result<()> {
         pages.push(entry?.path());
     }
     let module = |page: &PathBuf| {
-        let name = page.file_name()?.to_str()?.strip_suffix(".md")?.replace('-', "_").to_lowercase();
+        let name =
+            page.file_name()?.to_str()?.strip_suffix(".md")?.replace('-', "_").to_lowercase();
         Some(format!("#[doc = include_str!({page:?})]\nmod {name} {{}}\n"))
     };
     let out = PathBuf::from(std::env::var_os("OUT_DIR").unwrap_or_default());

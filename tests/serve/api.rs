@@ -260,10 +260,7 @@ fn many_partitions_are_one_line_with_pages_of_their_own() {
         .launch(statements::with((0..120).map(|number| format!("region {number}")).collect(), true))
         .unwrap_err();
     let execution = site.client.get("/executions/1").text;
-    assert!(
-        execution.contains("119 done") && !execution.contains("note[region 7]"),
-        "{execution}"
-    );
+    assert!(execution.contains("119 done") && !execution.contains("note[region 7]"), "{execution}");
     let first = site.client.get("/executions/1/steps?site=note").text;
     assert_eq!(first.matches("<span class=\"name\">").count(), 50);
     assert!(first.contains("cannot close region 119") && first.contains("from=50"));

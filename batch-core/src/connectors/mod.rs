@@ -14,15 +14,15 @@ mod tasklets;
 mod workspace;
 
 pub use batch_macros::FixedLayout;
-pub use layout::FixedLayout;
 pub use combine::{OneOf, Route, route};
+pub use group_by::{Grouped, Groups};
+pub use input::*;
+pub use layout::FixedLayout;
 #[cfg(feature = "xml")]
 pub use output::XmlWriter;
 pub use output::{
     CsvWriter, FileWriter, FixedWidthWriter, JsonArrayWriter, JsonLinesWriter, LinesWriter,
     RejectsWriter,
 };
-pub use group_by::{Grouped, Groups};
-pub use input::*;
-pub use tasklets::*;
 pub use sql::{KeyRange, Query, QueryPosition, SqlWriter, Table, execute_sql, key_ranges};
+pub use tasklets::*;

@@ -12,12 +12,13 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use crate::connectors::disk::{
     At, create_private_folder, folder_of, if_found, sync_folder, temporary_path,
 };
 use crate::item::Context;
+use crate::threads::locked;
 use crate::{Error, ErrorKind, Result};
 
 /// Two writers of one step have the same epoch, so only this tells that they aim at one path.
@@ -36,7 +37,7 @@ impl Workspace {
         }
         let (root, epoch) = (&temporary_path(folder, name, context.step_id()), context.epoch());
         let own = root.join(epoch.to_string());
-        if !IN_USE.lock().unwrap_or_else(PoisonError::into_inner).insert(own.clone()) {
+        if !locked(&IN_USE).insert(own.clone()) {
             return Err(Error::new("two writers of this step have this path. Give each its own"));
         }
         let workspace = Self { own };
@@ -108,7 +109,7 @@ impl Workspace {
 
 impl Drop for Workspace {
     fn drop(&mut self) {
-        IN_USE.lock().unwrap_or_else(PoisonError::into_inner).remove(&self.own);
+        locked(&IN_USE).remove(&self.own);
     }
 }
 

@@ -6,7 +6,7 @@ use std::io::{self, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStderr, Command, ExitStatus, Stdio};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -17,6 +17,7 @@ use crate::connectors::disk::{At, create_folders, folder_of, replace, sync_folde
 use crate::connectors::signature::{sign, turn_among};
 use crate::connectors::workspace::Workspace;
 use crate::item::Context;
+use crate::threads::locked;
 use crate::{Error, Result, step};
 
 const POLL: Duration = Duration::from_millis(5);
@@ -213,7 +214,7 @@ impl Complaints {
             let mut piece = [0; 8192];
             while let Ok(length @ 1..) = pipe.read(&mut piece) {
                 let _ = io::stderr().write_all(&piece[..length]);
-                let mut kept = kept.lock().unwrap_or_else(PoisonError::into_inner);
+                let mut kept = locked(&kept);
                 kept.extend_from_slice(&piece[..length]);
                 let excess = kept.len().saturating_sub(Self::KEPT);
                 kept.drain(..excess);
@@ -228,7 +229,7 @@ impl Complaints {
         while !self.follower.is_finished() && start.elapsed() < GRACE / 2 {
             std::thread::sleep(POLL);
         }
-        let tail = self.tail.lock().unwrap_or_else(PoisonError::into_inner);
+        let tail = locked(&self.tail);
         let text = String::from_utf8_lossy(&tail);
         if text.trim().is_empty() { String::new() } else { format!(". It said: {:?}", text.trim()) }
     }

@@ -6,12 +6,13 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Condvar, Mutex, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
 use super::lock::FileLock;
 use crate::Result;
 use crate::model::Stop;
+use crate::threads::locked;
 
 /// The longest that a writer stands back, so that a frozen waiter cannot hold everyone up.
 const COURTESY: Duration = Duration::from_millis(50);
@@ -47,7 +48,7 @@ impl Queue {
     pub fn of(database: &Path) -> Self {
         static LINES: Mutex<BTreeMap<PathBuf, Weak<Line>>> = Mutex::new(BTreeMap::new());
         static TICKETS: AtomicU64 = AtomicU64::new(0);
-        let mut lines = lock(&LINES);
+        let mut lines = locked(&LINES);
         lines.retain(|_, line| line.strong_count() > 0);
         let line = lines.get(database).and_then(Weak::upgrade).unwrap_or_default();
         lines.insert(database.to_owned(), Arc::downgrade(&line));
@@ -61,16 +62,16 @@ impl Queue {
     }
 
     pub fn interrupt_on(&self, stop: Stop) {
-        lock(&self.waiting).stop = stop;
+        locked(&self.waiting).stop = stop;
     }
 
     pub fn check_stop(&self) -> Result<()> {
-        lock(&self.waiting).stop.check()
+        locked(&self.waiting).stop.check()
     }
 
     /// Waits for this connection's turn. `leave` must follow, whatever the outcome.
     pub fn enter(&self) -> Result<()> {
-        let mut tickets = lock(&self.line.tickets);
+        let mut tickets = locked(&self.line.tickets);
         tickets.push_back(self.ticket);
         while tickets.front() != Some(&self.ticket) {
             self.keep_waiting()?;
@@ -90,18 +91,18 @@ impl Queue {
     }
 
     pub fn leave(&self) {
-        lock(&self.line.tickets).retain(|ticket| *ticket != self.ticket);
+        locked(&self.line.tickets).retain(|ticket| *ticket != self.ticket);
         self.line.moved.notify_all();
     }
 
     pub fn is_wanted(&self) -> bool {
-        lock(&self.line.tickets).len() > 1 || self.is_signalled()
+        locked(&self.line.tickets).len() > 1 || self.is_signalled()
     }
 
     /// Waits a little for a busy database, and says whether to try again.
     pub fn wait_while_busy(&self) -> bool {
         let Ok(waited) = self.keep_waiting() else { return false };
-        let mut waiting = lock(&self.waiting);
+        let mut waiting = locked(&self.waiting);
         if waiting.signal.is_none() {
             // Without the signal the wait is less fair, but no less correct.
             waiting.signal = FileLock::try_take(&self.signal_path).ok().flatten();
@@ -112,13 +113,13 @@ impl Queue {
 
     /// The statement that may have been waiting has ended.
     pub fn end_wait(&self) {
-        let mut waiting = lock(&self.waiting);
+        let mut waiting = locked(&self.waiting);
         (waiting.since, waiting.warned, waiting.signal) = (None, false, None);
     }
 
     /// How long the wait has lasted. Fails on a stop.
     fn keep_waiting(&self) -> Result<Duration> {
-        let mut waiting = lock(&self.waiting);
+        let mut waiting = locked(&self.waiting);
         let waited = waiting.since.get_or_insert_with(Instant::now).elapsed();
         if waited > LONG_WAIT && !std::mem::replace(&mut waiting.warned, true) {
             tracing::warn!(
@@ -142,8 +143,4 @@ impl Drop for Queue {
     fn drop(&mut self) {
         self.leave();
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

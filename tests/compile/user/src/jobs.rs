@@ -1,8 +1,8 @@
 //! Jobs made of another crate's steps.
 
 use batch::testing::Test;
-use batch::{JobResult, job};
-use batch_user::{Verdict, load};
+use batch::{job, JobResult};
+use batch_user::{load, Verdict};
 use std::path::PathBuf;
 
 type Outcome = JobResult<u32>;

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use batch::connectors::FixedLayout;
 use batch::database::Transaction;
-use batch::{ChunkStep, Repeat, processor, read, reader, step, when, writer};
+use batch::{processor, read, reader, step, when, writer, ChunkStep, Repeat};
 use serde::{Deserialize, Serialize};
 
 /// One line of the input.
@@ -53,7 +53,7 @@ pub fn load(text: &str, table: &str) -> impl ChunkStep {
 
 /// Steps in a module of their own.
 pub mod checks {
-    use super::{Fallible, Path, Repeat, Transaction, Verdict, step};
+    use super::{step, Fallible, Path, Repeat, Transaction, Verdict};
 
     /// Adds up what was loaded.
     ///
