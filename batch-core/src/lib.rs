@@ -121,9 +121,9 @@ pub use launch::{App, Finished, Launch, Running};
 pub use model::{
     Counts, Event, Execution, Frame, Secret, SkippedRecord, Stage, Status, StepExecution,
 };
-pub use parameters::Parameter;
 pub use pipeline::{ChunkStep, Pipeline, Processing, Reading, read};
-pub use policy::{Limit, Retry, RetryRule, SkipRule};
+pub(crate) use policy::RetryRule;
+pub use policy::{Limit, Retry, SkipRule};
 pub use repository::{HistoryFilter, Repository};
 #[cfg(feature = "serve")]
 pub use schedule::{CatchUp, Fire, Schedule, Scheduler, Since};

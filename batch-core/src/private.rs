@@ -20,7 +20,8 @@ pub use crate::listener::Listener;
 pub use crate::model::{Arguments, argument, encode, encode_argument};
 pub use crate::parameters::{Parameter, validate};
 pub use crate::pipeline::{ChunkStep, Once};
+pub use crate::policy::RetryRule;
 #[cfg(feature = "serve")]
 pub use crate::schedule::{Timetable, from_fire, may_be_absent};
 pub use crate::step::{Outline, Step, StepDefinition};
-pub use crate::{Counts, Error, Result, RetryRule};
+pub use crate::{Counts, Error, Result};

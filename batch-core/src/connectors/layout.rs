@@ -107,6 +107,7 @@ pub enum Unit {
 
 /// Where a value goes in a [`Field`] that is wider.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Align {
     /// Integers and floats to the right, anything else to the left. With `decimals` or
     /// `pad = '0'`, the default is `Right`.

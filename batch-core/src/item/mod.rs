@@ -22,6 +22,7 @@ pub use writer::{ConcurrentWriter, Writer};
 
 /// What a reader or processor touches, which decides when the executor may call it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum Effects {
     /// Nothing that anyone can observe. It may run ahead of the commits, on another thread.
     Pure,

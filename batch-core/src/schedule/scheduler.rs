@@ -23,6 +23,7 @@ const PATROL: Duration = Duration::from_secs(30);
 
 /// Where a backfill begins. It parses from `2027-01-31` or `2027-01-31T02:00:00Z`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Since {
     /// The start of this day, in each schedule's own zone.
     Date(Date),

@@ -7,6 +7,7 @@ use crate::{Error, Result};
 
 /// What a record is to a file with a control count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Control<T> {
     /// Opens the file, or one batch in it.
     Header,
