@@ -79,7 +79,7 @@ fn main() -> ExitCode {
 
     let milliseconds = |app: &App, partitions: u32, rows: u32, threads: usize| {
         let start = Instant::now();
-        let launch = Launch::from(fill_all::with(partitions, rows, threads)).afresh();
+        let launch = Launch::from(fill_all::with(partitions, rows, threads)).new_instance();
         let instance = app.launch(launch).unwrap().execution.instance;
         let elapsed = start.elapsed();
         let sql = "SELECT min(sequence) FROM _batch_checkpoint WHERE instance = $1";

@@ -158,7 +158,7 @@ fn a_job_that_may_not_restart_is_refused_also_when_nested() {
     assert!(test.try_run(once::with(1)).unwrap_err().to_string().contains("may not restart"));
     test.run(around_once::with()).failed();
     assert!(test.run(around_once::with()).failed().contains("may not restart"));
-    test.run(Launch::from(once::with(1)).afresh()).completed();
+    test.run(Launch::from(once::with(1)).new_instance()).completed();
 }
 
 #[job]

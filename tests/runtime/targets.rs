@@ -45,7 +45,7 @@ fn notices_a_lost_repository(target: Database) {
         second.launch(import::with(3)).unwrap_err().to_string().contains("deleted or replaced")
     );
     assert_eq!(rows(&target), up_to(3));
-    second.launch(Launch::from(import::with(3)).afresh()).unwrap();
+    second.launch(Launch::from(import::with(3)).new_instance()).unwrap();
     assert_eq!(rows(&target).len(), 6);
 }
 

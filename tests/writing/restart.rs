@@ -169,6 +169,6 @@ fn no_hidden_folder_outlives_its_use() {
     test.crash::<in_fours>(Point::AfterCommit(1));
     test.run(call.clone());
     assert!(names(test.path("")).iter().any(|name| name.contains(".batch-tmp")));
-    test.run(Launch::from(call).afresh()).completed();
+    test.run(Launch::from(call).new_instance()).completed();
     assert_eq!(names(test.path("")), ["ids-00001.txt", "ids-00002.txt", "ids-00003.txt"]);
 }

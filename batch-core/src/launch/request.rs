@@ -51,7 +51,7 @@ impl Launch<Value> {
 impl<T> Launch<T> {
     /// Starts a new instance, even if one with these parameters exists, as `run --new` does.
     /// Earlier writes stay.
-    pub fn afresh(mut self) -> Self {
+    pub fn new_instance(mut self) -> Self {
         self.request.options.afresh = true;
         self
     }
