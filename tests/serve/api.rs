@@ -1,12 +1,12 @@
 //! The API and the pages, as a holder of the token uses them.
 
-use batch_core::Server;
 use batch_core::prelude::*;
+use batch_core::{Scheduler, Server};
 use batch_tests::postgres::TestDatabase;
 use serde_json::{Value, json};
 
-use crate::jobs::{MARKUP, Report, labelled, payments, payments_file, statements};
-use crate::support::{Site, eventually, statuses};
+use crate::jobs::{MARKUP, Report, labelled, payments, payments_file, statements, stubborn};
+use crate::support::{Client, Site, app_on, eventually, statuses};
 
 fn launch_held(site: &Site, count: u64) -> u64 {
     site.world.hold(true);
@@ -272,4 +272,24 @@ fn many_partitions_are_one_line_with_pages_of_their_own() {
             .count(),
         20
     );
+}
+
+#[test]
+fn a_run_that_an_operator_was_stopping_at_the_shutdown_stays_stopped() {
+    let (app, world) = app_on(Database::in_memory());
+    let app = app.job::<stubborn>();
+    let serving = Server::new(app.clone()).listen("127.0.0.1:0".parse().unwrap()).start().unwrap();
+    let client = Client { address: serving.address(), token: serving.token().expose().clone() };
+    world.hold(true);
+    client.post("/api/jobs/stubborn/launch", "").json(202);
+    eventually("the step", || world.notes() == ["started"]);
+    client.post("/api/executions/1/stop", "").json(202);
+    eventually("the stop to be heard", || world.notes() == ["started", "asked to stop"]);
+    let shutting_down = std::thread::spawn(move || serving.shut_down());
+    eventually("the shutdown", || client.post("/api/jobs/stubborn/launch", "").status == 503);
+    world.hold(false);
+    shutting_down.join().unwrap();
+
+    Scheduler::open(&app, Timestamp::now()).unwrap().run_due(Timestamp::now()).unwrap();
+    assert_eq!(statuses(&app), [Status::Stopped]);
 }

@@ -75,6 +75,26 @@ pub fn fragile(#[param(from_fire = |fire| fire.date().to_string())] day: String)
     Ok(())
 }
 
+#[step]
+fn linger(context: &Context<'_>, #[resource] world: &Arc<World>) {
+    world.notes.lock().unwrap().push("started".into());
+    while world.held.load(SeqCst) && context.check_stop().is_ok() {
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    world.notes.lock().unwrap().push("asked to stop".into());
+    while world.held.load(SeqCst) {
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+/// Takes its time to stop.
+#[job]
+pub fn stubborn() -> JobResult {
+    linger()?;
+    note("done".into())?;
+    Ok(())
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Payment {
     id: u64,

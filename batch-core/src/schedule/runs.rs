@@ -1,6 +1,7 @@
 //! The executions that a server has started, so that its shutdown can stop them and its next start
 //! can resume them.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 use serde_json::Value;
@@ -15,11 +16,18 @@ pub(crate) struct Runs {
     pub app: App,
     pub repository: Repository,
     pub shutdown: Stop,
-    /// Each run has a stop of its own, since an operator can stop just that one.
-    active: Mutex<Vec<Arc<Stop>>>,
+    active: Mutex<Vec<Arc<Run>>>,
     ended: Condvar,
     /// Every lane looks at about the same moment, and would otherwise open a connection of its own.
     looking: Mutex<()>,
+}
+
+#[derive(Default)]
+struct Run {
+    /// Each run has its own, since an operator can stop just that one.
+    stop: Stop,
+    /// Whether the shutdown was the first to ask it to stop.
+    is_interrupted: AtomicBool,
 }
 
 impl Runs {
@@ -56,21 +64,21 @@ impl Runs {
 
     /// Runs to the end. An error means that the launch was refused, or its end not recorded.
     pub fn run(&self, launch: Launch<Value>, admitted: impl FnOnce(Result<u64>)) -> Result<()> {
-        let stop = Arc::new(Stop::default());
+        let run = Arc::new(Run::default());
         {
             let mut active = locked(&self.active);
             self.shutdown.check()?;
-            active.push(stop.clone());
+            active.push(run.clone());
         }
-        let running = Running::<Value>::spawn(self.app.clone(), launch.request, Stop::clone(&stop));
+        let running = Running::<Value>::spawn(self.app.clone(), launch.request, run.stop.clone());
         admitted(running.id());
-        let outcome = running.join().and_then(|ended| self.see_off(ended));
-        locked(&self.active).retain(|other| !Arc::ptr_eq(other, &stop));
+        let outcome = running.join().and_then(|ended| self.see_off(&run, ended));
+        locked(&self.active).retain(|other| !Arc::ptr_eq(other, &run));
         self.ended.notify_all();
         outcome
     }
 
-    fn see_off(&self, Ended { execution, outcome }: Ended) -> Result<()> {
+    fn see_off(&self, run: &Run, Ended { execution, outcome }: Ended) -> Result<()> {
         let (job, id, status) = (&execution.job, execution.id, execution.status);
         let _span = tracing::info_span!("job", %job, execution = id).entered();
         match outcome {
@@ -79,7 +87,7 @@ impl Runs {
             }
             _ => tracing::info!("job {job} {status} (execution {id})"),
         }
-        if status == Status::Stopped && self.shutdown.is_requested() {
+        if status == Status::Stopped && run.is_interrupted.load(Ordering::SeqCst) {
             self.repository.note_interruption(id)?;
         }
         Ok(())
@@ -116,7 +124,10 @@ impl Runs {
     pub fn shut_down(&self) {
         let active = locked(&self.active);
         self.shutdown.request();
-        active.iter().for_each(|stop| stop.request());
+        for run in active.iter().filter(|run| !run.stop.is_requested()) {
+            run.is_interrupted.store(true, Ordering::SeqCst);
+            run.stop.request();
+        }
         drop(
             self.ended
                 .wait_while(active, |active| !active.is_empty())
