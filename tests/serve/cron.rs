@@ -54,6 +54,26 @@ fn weekdays_are_numbered_and_combined_as_in_spring() {
 }
 
 #[test]
+fn a_step_over_weekdays_counts_from_monday_in_spring_and_from_sunday_in_cron() {
+    let cases = [
+        ("0 0 9 * * */2", "Mon Wed Fri Sun"),
+        ("0 0 9 * * 1/2", "Mon Wed Fri Sun"),
+        ("0 0 9 ? * TUE,thu/3", "Tue Thu Sun Tue"),
+        ("0 0 9 * * MON-FRI/2", "Mon Wed Fri Mon"),
+        ("0 0 9 * * 0/2", "Tue Thu Sat Sun"),
+        ("0 9 * * */2", "Tue Thu Sat Sun"),
+    ];
+    for (pattern, expected) in cases {
+        let schedule = Schedule::parse(pattern, "UTC").unwrap();
+        let first = schedule.next_after(at("2027-01-04T00:00:00Z"));
+        let fires = std::iter::successors(first, |fire| schedule.next_after(fire.timestamp()));
+        let days: Vec<_> =
+            fires.take(4).map(|fire| fire.date().strftime("%a").to_string()).collect();
+        assert_eq!(days.join(" "), expected, "{pattern}");
+    }
+}
+
+#[test]
 fn five_fields_fire_on_the_day_or_the_weekday_as_in_cron() {
     assert_eq!(next("0 8 1-7 * SAT", "2027-01-03T00:00:00Z"), "2027-01-03T08:00:00+00:00");
     assert_eq!(next("0 8 1-7 * SAT", "2027-01-07T09:00:00Z"), "2027-01-09T08:00:00+00:00");

@@ -22,13 +22,28 @@ pub fn cron(pattern: &str) -> Result<croner::Cron, String> {
         .dom_and_dow(fields == 6)
         // So that `0 30 2,14 * * *` neither loses nor repeats a fire when the clocks change.
         .fixed_time_rule(FixedTimeRule::NoWildcard);
-    let cron = parser.build().parse(pattern).map_err(|error| invalid(&error))?;
+    let cron =
+        parser.build().parse(&with_springs_week(pattern)).map_err(|error| invalid(&error))?;
     match cron.find_next_occurrence(&jiff::civil::date(2000, 1, 1).at(0, 0, 0, 0), true) {
         Ok(_) => Ok(cron),
         Err(_) => Err(format!(
             "`{pattern}` would never fire, as no date matches it. Check its day and month"
         )),
     }
+}
+
+/// Spells out the range of each step over weekdays, since Spring's week runs from Monday to Sunday
+/// and cron's from Sunday to Saturday.
+fn with_springs_week(pattern: &str) -> String {
+    let fields: Vec<_> = pattern.split_whitespace().collect();
+    let [others @ .., weekdays] = fields.as_slice() else { return pattern.to_owned() };
+    let spell_out = |part: &str| match part.split_once('/').filter(|_| fields.len() == 6) {
+        Some(("*", step)) => format!("1-7/{step}"),
+        Some((first, step)) if !first.contains('-') => format!("{first}-7/{step}"),
+        _ => part.to_owned(),
+    };
+    let weekdays = weekdays.split(',').map(spell_out).collect::<Vec<_>>().join(",");
+    [others, &[&weekdays]].concat().join(" ")
 }
 
 pub fn zone(name: &str) -> Result<jiff::tz::TimeZone, String> {
