@@ -118,7 +118,7 @@ fn several_schedules_of_a_job_run_in_the_order_of_their_fires() {
         app,
         |app, (region, cron)| {
             app.schedule::<labelled>(Schedule::parse(cron, "UTC").unwrap(), move |fire| {
-                labelled::with(format!("{region} {}", fire.date().day()))
+                labelled::with(format!("{region} {}", fire.date().day_of_year()))
             })
         },
     );
@@ -221,6 +221,24 @@ fn a_schedule_that_could_not_work_is_refused_at_the_start() {
     assert!(
         refusal(App::new().repository(Database::in_memory()).job::<nightly>()).contains("World")
     );
+}
+
+#[test]
+fn fires_that_would_be_one_instance_are_refused_however_far_apart() {
+    let open = |app: &App| Scheduler::open(app, noon(1)).map(drop).map_err(|it| it.to_string());
+    let by_date = |fire: &Fire| labelled::with(fire.date().to_string());
+    let (app, _) = app_on(Database::in_memory());
+    let mornings = app.clone().schedule::<labelled>(schedule!("0 6 * * *"), by_date);
+    let twice_on_the_first =
+        mornings.clone().schedule::<labelled>(schedule!("0 18 1 * *"), by_date);
+    let by_day_of_month = app.schedule::<labelled>(schedule!("0 6 * * *"), |fire| {
+        labelled::with(fire.date().day().to_string())
+    });
+    for app in [twice_on_the_first, by_day_of_month] {
+        assert!(open(&app).unwrap_err().contains("give the same identifying parameters"));
+    }
+    // Fires at one instant lose nothing by running once.
+    open(&mornings.schedule::<labelled>(schedule!("0 6 1 * *"), by_date)).unwrap();
 }
 
 fn app_with(job: &str, repository: &str) -> (App, std::sync::Arc<crate::jobs::World>) {

@@ -1,5 +1,6 @@
 //! Keeps every job's lane moving.
 
+use std::collections::HashMap;
 use std::str::FromStr;
 use std::sync::Arc;
 use std::thread::JoinHandle;
@@ -86,9 +87,11 @@ pub struct Scheduler {
 impl Scheduler {
     /// Checks the app's schedules. Those that the repository has not seen before begin `now`.
     pub fn open(app: &App, now: Timestamp) -> Result<Self> {
+        let mut seen = HashMap::new();
         for timetable in &app.timetables {
-            let checked =
-                app.check_launch(Unit::Job(timetable.job)).and_then(|()| timetable.check(now));
+            let checked = app
+                .check_launch(Unit::Job(timetable.job))
+                .and_then(|()| timetable.check(now, &mut seen));
             checked.map_err(|error| {
                 error.context(format_args!("the schedule of `{}`", timetable.job.name))
             })?;

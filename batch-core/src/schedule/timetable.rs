@@ -1,5 +1,6 @@
 //! What a fire launches.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -11,8 +12,9 @@ use crate::launch::identity_of;
 use crate::panic::catching;
 use crate::{App, Call, Error, Result};
 
-/// Enough fires to see whether an hourly schedule gives only a date, or a daily one only a month.
-const FIRES_CHECKED: usize = 8;
+/// Enough fires to see whether an hourly schedule gives only a date, or a daily one only the day of
+/// the month.
+const FIRES_CHECKED: usize = 32;
 
 type MakeCall = dyn Fn(&Fire) -> Call<Value> + Send + Sync;
 
@@ -93,21 +95,19 @@ impl Timetable {
         }
     }
 
-    /// Refuses a schedule whose coming fires could not run, or would run only once between them.
-    pub(super) fn check(&self, now: Timestamp) -> Result<()> {
+    /// Refuses a schedule whose coming fires could not run, or would be the instance of a fire at
+    /// another time. `seen` has the fires checked so far, of all schedules, by their instance.
+    pub(super) fn check(&self, now: Timestamp, seen: &mut HashMap<String, Fire>) -> Result<()> {
         let next = |fire: &Fire| self.schedule.next_after(fire.timestamp());
-        let mut previous: Option<(Fire, String)> = None;
         for fire in std::iter::successors(self.schedule.next_after(now), next).take(FIRES_CHECKED) {
             let (identity, is_identified) = identity_of(&self.call(&fire)?)?;
-            if let Some((earlier, _)) =
-                previous.filter(|(_, key)| is_identified && *key == identity.key)
-            {
+            let other = seen.entry(identity.key).or_insert_with(|| fire.clone());
+            if is_identified && other.timestamp() != fire.timestamp() {
                 return Err(Error::usage(format!(
-                    "the fires at {earlier} and {fire} give the same identifying parameters, so only the \
-                     first would run. Give the job a parameter that takes `Fire::timestamp`"
+                    "the fires at {other} and {fire} give the same identifying parameters, so only \
+                     one would run. Give the job a parameter that takes `Fire::timestamp`"
                 )));
             }
-            previous = Some((fire, identity.key));
         }
         Ok(())
     }
