@@ -73,12 +73,25 @@ impl<T> Cache<T> {
     }
 }
 
-/// Whether one of the statements is a `COMMIT`.
-pub(crate) fn commits(sql: &str, dialect: Dialect) -> bool {
-    let mut previous = ";";
-    let mut words = tokens(sql, dialect).filter(|(kind, _)| *kind != Kind::Blank);
-    words.any(|(_, text)| {
-        std::mem::replace(&mut previous, text) == ";" && text.eq_ignore_ascii_case("commit")
+/// Whether one of the statements commits, or rolls back further than to a savepoint.
+pub(crate) fn ends_transaction(sql: &str, dialect: Dialect) -> bool {
+    let words: Vec<_> = tokens(sql, dialect)
+        .filter(|(kind, _)| *kind != Kind::Blank)
+        .map(|(_, text)| text)
+        .collect();
+    // The body of a trigger or function has semicolons too, and an `END` of its own.
+    let mut is_in_body = false;
+    words.split(|word| *word == ";").filter_map(<[_]>::split_first).any(|(first, rest)| {
+        let has = |wanted: &str| rest.iter().any(|word| word.eq_ignore_ascii_case(wanted));
+        match first.to_ascii_uppercase().as_str() {
+            "COMMIT" | "ABORT" => true,
+            "ROLLBACK" => !has("TO"),
+            "END" => !std::mem::take(&mut is_in_body),
+            _ => {
+                is_in_body |= has("BEGIN");
+                false
+            }
+        }
     })
 }
 
@@ -186,8 +199,8 @@ mod tests {
 
     #[test]
     fn only_a_statement_counts_as_a_commit() {
-        assert!(commits("DELETE FROM t; -- done\n commit", Dialect::Sqlite));
-        assert!(!commits(
+        assert!(ends_transaction("DELETE FROM t; -- done\n commit", Dialect::Sqlite));
+        assert!(!ends_transaction(
             "CREATE TEMP TABLE t (a text DEFAULT '; COMMIT') ON COMMIT DROP",
             Dialect::Postgres
         ));

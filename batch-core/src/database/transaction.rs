@@ -45,7 +45,7 @@ impl Transaction {
 
     /// Runs statements that are separated by semicolons and take no parameters.
     pub fn execute_batch(&self, sql: &str) -> Result<()> {
-        if sql_text::commits(sql, self.dialect()) {
+        if sql_text::ends_transaction(sql, self.dialect()) {
             return self.note(Err(not_yours_to_end()));
         }
         self.run(|connection| {
