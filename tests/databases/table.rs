@@ -46,14 +46,17 @@ fn kinds_of_table(dialect: Dialect) -> Vec<&'static str> {
         "CREATE TABLE {t} (id BIGINT UNIQUE, n BIGINT REFERENCES parents DEFERRABLE INITIALLY DEFERRED)",
     ];
     kinds.extend(match dialect {
-        Dialect::Sqlite => [
+        Dialect::Sqlite => vec![
             "CREATE TABLE {t} (id INT PRIMARY KEY, n INT CHECK (n > 0)) STRICT, WITHOUT ROWID",
             "CREATE TABLE {t} (id INTEGER PRIMARY KEY AUTOINCREMENT, n INT CHECK (n > 0))",
             "CREATE TABLE {t} (id INT UNIQUE, n INT);
              CREATE TRIGGER {t}_check AFTER INSERT ON {t} WHEN new.n = 0 BEGIN SELECT RAISE(FAIL, 'zero'); END",
         ],
-        Dialect::Postgres => [
+        Dialect::Postgres => vec![
             "CREATE TABLE {t} (id BIGINT UNIQUE DEFERRABLE INITIALLY DEFERRED, n NUMERIC CHECK (n > 0))",
+            "CREATE TABLE {t} (id BIGINT, n BIGINT CHECK (n > 0)); CREATE TABLE {t}_seen (id BIGINT UNIQUE);
+             CREATE FUNCTION {t}_note() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO {t}_seen VALUES (new.id); RETURN new; END';
+             CREATE TRIGGER note AFTER INSERT ON {t} FOR EACH ROW EXECUTE FUNCTION {t}_note()",
             "CREATE TABLE {t}_under (id BIGINT UNIQUE, n BIGINT);
              CREATE VIEW {t} AS SELECT * FROM {t}_under WHERE n > 0 WITH CHECK OPTION",
             "CREATE TABLE {t} (id BIGINT UNIQUE, n BIGINT CHECK (n > 0)) PARTITION BY RANGE (id);

@@ -186,6 +186,19 @@ impl Transaction {
         self.close_savepoint(&["ROLLBACK TO SAVEPOINT _batch", "RELEASE SAVEPOINT _batch"])
     }
 
+    /// `release` and then `savepoint`, in one round trip.
+    #[cfg(feature = "postgres")]
+    pub(crate) fn advance_savepoint(&self) -> Result<()> {
+        let statements = ["RELEASE SAVEPOINT _batch", "SAVEPOINT _batch"];
+        self.run(|connection| connection.driver().control(&statements))
+    }
+
+    /// Returns to the latest savepoint, which stays.
+    #[cfg(feature = "postgres")]
+    pub(crate) fn rewind_to_savepoint(&self) -> Result<()> {
+        self.run(|connection| connection.driver().control(&["ROLLBACK TO SAVEPOINT _batch"]))
+    }
+
     /// Whether the transaction ended under us. Everything but `rollback` then fails.
     pub(crate) fn is_lost(&self) -> bool {
         self.open.get() && self.connection.driver().has_ended()

@@ -15,7 +15,9 @@ use crate::{Error, Result};
 
 const GROUP_VALUES: usize = 4096;
 /// The rows to send at once just after a refusal, since all that were sent with the next are wasted.
-const NARROWEST_WINDOW: usize = 128;
+const NARROWEST_WINDOW: usize = 256;
+/// The rows to write for the window to grow by one: slowly, since one refusal foretells others.
+const ROWS_TO_WIDEN: usize = 16;
 
 pub(super) struct Insert {
     method: Method,
@@ -93,10 +95,35 @@ impl Insert {
         shape: &mut Shape,
         transaction: &Transaction,
     ) -> Result<usize, Refusal> {
+        transaction.savepoint();
+        let outcome = self.write_in_windows(items, shape, transaction);
+        match &outcome {
+            Err(refusal) if refusal.error.record().is_none() => {
+                // The first failure says more than that of the rollback would.
+                _ = transaction.roll_back_to_savepoint();
+            }
+            _ => transaction.release()?,
+        }
+        outcome
+    }
+
+    /// Keeps the savepoint just after the last row that is written.
+    fn write_in_windows<T: Serialize>(
+        &mut self,
+        items: &[T],
+        shape: &mut Shape,
+        transaction: &Transaction,
+    ) -> Result<usize, Refusal> {
         let mut done = 0;
         // The end of a stretch that is known to hold a refused row, and the row that the server named.
         let (mut bad_until, mut suspect) = (0, None);
+        // The error of that row, if it is surely at fault once those before it are written.
+        let mut verdict = None;
+        let mut is_savepoint_behind = false;
         while done < items.len() {
+            if let Some(error) = verdict.take_if(|_| suspect == Some(done)) {
+                return Err(Refusal::at(done, error));
+            }
             let size = match suspect {
                 _ if done >= bad_until => self.method.size(self.window.min(items.len() - done)),
                 Some(suspect) if (done..bad_until).contains(&suspect) => {
@@ -104,28 +131,26 @@ impl Insert {
                 }
                 _ => self.method.size((bad_until - done).div_ceil(2)),
             };
-            transaction.savepoint();
+            if is_savepoint_behind {
+                transaction.advance_savepoint()?;
+            }
             let outcome = transaction.with_postgres(|driver| {
                 match self.send(&items[done..done + size], shape, driver) {
                     Err(rejection) if rejection.error.record().is_none() => Err(rejection.error),
                     outcome => Ok(outcome),
                 }
-            });
-            match outcome.unwrap_or_else(|error| Err(error.into())) {
+            })?;
+            is_savepoint_behind = outcome.is_ok();
+            match outcome {
                 Ok(sent) => {
-                    transaction.release()?;
                     done += sent;
-                    self.window = self.window.saturating_add(sent / 2);
+                    self.window = self.window.saturating_add(sent / ROWS_TO_WIDEN);
                     if sent < size {
                         break;
                     }
                 }
                 Err(rejection) => {
-                    let undone = transaction.roll_back_to_savepoint();
-                    if rejection.error.record().is_none() {
-                        return Err(rejection.error.into());
-                    }
-                    undone?;
+                    transaction.rewind_to_savepoint()?;
                     self.window = NARROWEST_WINDOW;
                     if size == 1 {
                         return Err(Refusal::at(
@@ -135,6 +160,7 @@ impl Insert {
                     }
                     (bad_until, suspect) =
                         (done + size, rejection.suspect.map(|index| done + index));
+                    verdict = rejection.is_certain.then_some(rejection.error);
                 }
             }
         }

@@ -9,6 +9,8 @@ pub(super) struct Rejection {
     pub error: Error,
     /// The row that is probably at fault. A wrong guess only costs time.
     pub suspect: Option<usize>,
+    /// The suspect is no guess, and need not be sent alone to prove it.
+    pub is_certain: bool,
     /// Such as `COPY orders, line 7, column id` or `unnamed portal parameter $2`, in the server's language.
     bad_value_at: Option<String>,
 }
@@ -21,7 +23,12 @@ impl Rejection {
     pub fn of_copy(error: postgres::Error, table: &str) -> Self {
         let after_name = place(&error).and_then(|place| place.split_once(table));
         let suspect = after_name.and_then(|(_, rest)| first_index(rest));
-        Self { suspect, ..error.into() }
+        // A trigger's error has context of its own, whose numbers are not rows. A deferred check has none.
+        let is_certain = error.as_db_error().is_some_and(|error| {
+            error.routine() == Some("_bt_check_unique")
+                && error.where_().is_some_and(|all| all.starts_with("COPY ") && !all.contains('\n'))
+        });
+        Self { suspect, is_certain, ..error.into() }
     }
 
     /// Which of a lone row's columns the server could not read.
@@ -49,7 +56,7 @@ fn first_index(text: &str) -> Option<usize> {
 
 impl From<Error> for Rejection {
     fn from(error: Error) -> Self {
-        Self { error, suspect: None, bad_value_at: None }
+        Self { error, suspect: None, is_certain: false, bad_value_at: None }
     }
 }
 
@@ -63,6 +70,6 @@ impl From<postgres::Error> for Rejection {
         } else {
             explain(error)
         };
-        Self { error, suspect: None, bad_value_at }
+        Self { error, suspect: None, is_certain: false, bad_value_at }
     }
 }
