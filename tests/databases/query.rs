@@ -110,6 +110,14 @@ on_both! {
         assert_mentions(test.run(copy::with("SELECT * FROM t", "k")).failed(), &["not unique"]);
     }
 
+    fn a_key_that_is_repeated_in_another_spelling_is_refused(database: &Database) {
+        let number = if database.dialect() == Dialect::Sqlite { "" } else { "NUMERIC" };
+        let mut test = test_on(database, &format!(
+            "CREATE TABLE copy (id BIGINT); CREATE TABLE t (id BIGINT, k {number}); INSERT INTO t VALUES (1, 1), (2, 2), (3, 2.0), (4, 3)"
+        ));
+        assert_mentions(test.run(copy::with("SELECT id, k FROM t", "k")).failed(), &["not unique"]);
+    }
+
     fn any_kind_of_key_resumes_after_any_row(database: &Database) {
         let test = test_on(database, "CREATE TABLE t (a TEXT, b DATE, c DOUBLE PRECISION, d BYTEA, e TIMESTAMPTZ, f BOOLEAN)");
         let connection = database.connect().unwrap();

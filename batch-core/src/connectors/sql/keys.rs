@@ -38,6 +38,28 @@ impl KeyPart {
     }
 }
 
+/// Whether two values of a key are equal, as 2 and 2.0 are to the database.
+#[inline]
+pub(super) fn is_same(one: Value<'_>, other: Value<'_>) -> bool {
+    fn shortest(digits: &str) -> &str {
+        if digits.contains('.') {
+            digits.trim_end_matches('0').trim_end_matches('.')
+        } else {
+            digits
+        }
+    }
+    match (one, other) {
+        (Value::Integer(one), Value::Integer(other)) => one == other,
+        (Value::Number(one), Value::Number(other)) => shortest(one) == shortest(other),
+        (Value::Integer(whole), Value::Number(digits))
+        | (Value::Number(digits), Value::Integer(whole)) => shortest(digits).parse() == Ok(whole),
+        (Value::Integer(whole), Value::Real(real)) | (Value::Real(real), Value::Integer(whole)) => {
+            real.fract() == 0.0 && real as i128 == i128::from(whole)
+        }
+        _ => one == other,
+    }
+}
+
 /// A query, and the columns that tell its rows apart.
 #[derive(Debug)]
 pub(super) struct KeyedQuery {
@@ -67,7 +89,7 @@ impl KeyedQuery {
             )));
         }
         let highest = first(format!("ORDER BY {}", self.each(" DESC", ", ")))?;
-        // The reader notices equal integers as it goes. Only the database knows whether `a` equals `A`.
+        // The reader notices equal numbers as it goes. Only the database knows whether `a` equals `A`.
         if highest.iter().flatten().any(|part| !matches!(part, KeyPart::Integer(_)))
             && let Some(repeated) =
                 first(format!("GROUP BY {} HAVING count(*) > 1", self.each("", ", ")))?

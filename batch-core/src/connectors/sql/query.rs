@@ -4,7 +4,7 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::keys::{KeyPart, KeyedQuery};
+use super::keys::{KeyPart, KeyedQuery, is_same};
 use crate::database::{Connection, Database, Parameters, Rows};
 use crate::item::{Context, Description, Effects, Fault, Reader, Source, Trail};
 use crate::{Error, ErrorKind, Frame, RecordError, Result};
@@ -242,7 +242,8 @@ impl Cursor {
         if row == self.end {
             return Ok(None);
         }
-        let same = |&column: &usize| self.page.get(row, column) == self.page.get(row + 1, column);
+        let same =
+            |&column: &usize| is_same(self.page.get(row, column), self.page.get(row + 1, column));
         if (row + 1 < self.end || !self.is_last_page) && self.key_columns.iter().all(same) {
             return Err(query.repeated(&query.key_at(&self.page, row, &self.key_columns)?));
         }
