@@ -178,6 +178,7 @@ on_both! {
             ("TEXT", json!(7), "7"),
             ("DOUBLE PRECISION", json!("1.5"), "1.5"),
             ("DECIMAL(10, 2)", json!("19.99"), "19.99"),
+            ("DECIMAL(10, 2)", json!("019.99"), "19.99"),
             ("DATE", json!("2027-01-02"), "2027-01-02"),
         ] {
             assert_eq!(store(&mut test, column, value).as_deref(), Ok(stored));
@@ -187,7 +188,7 @@ on_both! {
             assert_mentions(store(&mut test, column, value).unwrap_err(), &["`v`", shown.trim_matches('"')]);
         }
         let own: &[_] = match database.dialect() {
-            Dialect::Sqlite => &[("DECIMAL(20, 2)", json!("123456789012345678.91"))],
+            Dialect::Sqlite => &[("DECIMAL(20, 2)", json!("123456789012345678.91")), ("STRING", json!("00501")), ("UUID", json!("12e3")), ("STRING", json!("1.10"))],
             Dialect::Postgres => &[("SMALLINT", json!(40_000)), ("DATE", json!("2027-02-30")), ("TEXT", json!("a\0b")), ("VARCHAR(2)", json!("abc"))],
         };
         for (column, value) in own {

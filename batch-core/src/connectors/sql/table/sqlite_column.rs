@@ -18,6 +18,8 @@ enum Affinity {
     Any,
     Real,
     Numeric,
+    /// A name that means text to people, and NUMERIC to SQLite.
+    MeantAsText,
 }
 
 /// As many as a 64-bit float always keeps.
@@ -39,6 +41,8 @@ impl Column {
             Affinity::Any
         } else if has(&["REAL", "FLOA", "DOUB"]) {
             Affinity::Real
+        } else if has(&["STRING", "UUID", "GUID", "ENUM"]) {
+            Affinity::MeantAsText
         } else {
             Affinity::Numeric
         };
@@ -61,7 +65,7 @@ impl Column {
             Value::Text(text) | Value::Json(text) => match self.affinity {
                 Affinity::Text | Affinity::Any => true,
                 Affinity::Numeric => text.len() <= EXACT_DIGITS,
-                Affinity::Integer | Affinity::Real => false,
+                Affinity::Integer | Affinity::Real | Affinity::MeantAsText => false,
             },
             Value::Real(_) => !matches!(self.affinity, Affinity::Integer | Affinity::Text),
             Value::Number(_) | Value::Bytes(_) => false,
@@ -105,6 +109,9 @@ impl Column {
             Affinity::Numeric if would_be_rounded(text) => {
                 return Err("SQLite would round it to 15 digits. Declare the column as TEXT");
             }
+            Affinity::MeantAsText if would_be_respelled(text) => {
+                return Err("SQLite would turn it into a number. Declare the column as TEXT");
+            }
             _ => Value::Text(text),
         };
         bind(statement, number, converted)
@@ -114,6 +121,18 @@ impl Column {
 fn whole_number(text: &str) -> Option<i64> {
     let (whole, fraction) = text.trim().split_once('.').unwrap_or((text.trim(), ""));
     whole.parse().ok().filter(|_| fraction.bytes().all(|digit| digit == b'0'))
+}
+
+/// Whether text that is stored as a number would come back as other text, as `00501` would.
+fn would_be_respelled(text: &str) -> bool {
+    match (text.parse::<i64>(), text.trim_ascii().parse::<f64>()) {
+        (Ok(number), _) => number.to_string() != text,
+        // Rust also reads `inf` and `NaN`, which SQLite leaves alone.
+        (_, Ok(number)) if text.bytes().any(|byte| byte.is_ascii_digit()) => {
+            number.to_string() != text || would_be_rounded(text)
+        }
+        _ => false,
+    }
 }
 
 /// A NUMERIC column turns text that looks like a number into one.
