@@ -81,6 +81,7 @@ pub mod __private;
 mod cli;
 pub mod connectors;
 pub mod database;
+mod decimal;
 mod error;
 mod executor;
 mod flow;

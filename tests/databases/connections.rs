@@ -115,6 +115,34 @@ on_both! {
         assert_eq!(count(), 1);
     }
 
+    fn a_script_that_ends_the_transaction_by_another_word_does_nothing(database: &Database) {
+        let reader = prepare(database, "CREATE TABLE t (id BIGINT)");
+        for script in ["INSERT INTO t VALUES (1); END", "INSERT INTO t VALUES (1); end transaction;", "ROLLBACK; INSERT INTO t VALUES (1)"] {
+            let outcome = database.transaction(|transaction| transaction.execute_batch(script));
+            assert_eq!(reader.query_one::<u32>("SELECT count(*) FROM t", ()).unwrap(), 0, "{script}");
+            assert_mentions(outcome.unwrap_err(), &["step's transaction"]);
+        }
+        let body = match database.dialect() {
+            Dialect::Sqlite => "CREATE TRIGGER f AFTER INSERT ON t BEGIN SELECT CASE WHEN 1 THEN 2 END; END",
+            Dialect::Postgres => "CREATE FUNCTION f() RETURNS int BEGIN ATOMIC SELECT CASE WHEN true THEN 2 END; END",
+        };
+        let script = format!("SAVEPOINT mine; ROLLBACK TO mine; ROLLBACK TRANSACTION TO mine; RELEASE mine; {body}");
+        database.transaction(|transaction| transaction.execute_batch(&script)).unwrap();
+    }
+
+    fn a_number_that_its_field_cannot_hold_is_refused(database: &Database) {
+        use batch_core::prelude::Decimal;
+        let connection = prepare(database, "");
+        let exact = if database.dialect() == Dialect::Sqlite { "TEXT" } else { "NUMERIC" };
+        let decimal = |digits: &str| connection.query_one::<Decimal>(&format!("SELECT CAST('{digits}' AS {exact}) AS v"), ());
+        assert_mentions(decimal("123456789012.123456789012345678").unwrap_err(), &["`v`", "more digits"]);
+        assert_eq!(decimal("123456789012.500000000000000000").unwrap(), Decimal::new(1_234_567_890_125, 1));
+        let single = |sql: &str| connection.query_one::<f32>(sql, ());
+        assert_mentions(single("SELECT CAST(1e300 AS DOUBLE PRECISION) AS v").unwrap_err(), &["`v`", "too large"]);
+        assert_mentions(connection.query_one::<f64>("SELECT '1e999' AS v", ()).unwrap_err(), &["`v`", "too large"]);
+        assert_eq!(single("SELECT '-Infinity'").unwrap(), f32::NEG_INFINITY);
+    }
+
     fn a_swallowed_error_that_ended_the_transaction_fails_the_commit(database: &Database) {
         let clause = if database.dialect() == Dialect::Sqlite { "ON CONFLICT ROLLBACK" } else { "" };
         let connection = prepare(database, &format!("CREATE TABLE t (id BIGINT UNIQUE {clause})"));

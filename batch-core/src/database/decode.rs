@@ -7,6 +7,7 @@ use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, Error as 
 
 use super::encode::is_type;
 use super::{Value, Values};
+use crate::decimal::{TOO_MANY_DIGITS, has_too_many_digits, is_decimal};
 use crate::{Error, RecordError, Result};
 
 /// A result, or the first part of one.
@@ -292,6 +293,33 @@ impl<'a> Cell<'a> {
             other => integer_from_text(&other.to_string(), visitor),
         }
     }
+
+    /// Refuses a finite number that the field would hold as infinity.
+    #[inline]
+    fn float<'de, V: Visitor<'de>>(
+        self,
+        visitor: V,
+        becomes_infinite: impl Fn(f64) -> bool,
+    ) -> Result<V::Value, Misfit> {
+        let number = match (self.value, self.text()) {
+            (Value::Real(number), _) => number,
+            (_, Some(text)) => text.parse().map_err(|_| Misfit::custom("expected a number"))?,
+            _ => return self.deserialize_any(visitor),
+        };
+        if becomes_infinite(number) && self.value.to_string().contains(|c: char| c.is_ascii_digit())
+        {
+            return Err(Misfit::custom("the number is too large"));
+        }
+        visitor.visit_f64(number)
+    }
+}
+
+#[inline]
+fn visit_text<'de, V: Visitor<'de>>(text: &str, visitor: V) -> Result<V::Value, Misfit> {
+    if is_decimal::<V::Value>() && has_too_many_digits(text) {
+        return Err(Misfit::custom(format_args!("{TOO_MANY_DIGITS}. Round it in the query")));
+    }
+    visitor.visit_str(text)
 }
 
 fn integer_from_text<'de, V: Visitor<'de>>(text: &str, visitor: V) -> Result<V::Value, Misfit> {
@@ -323,7 +351,6 @@ impl<'de> Deserializer<'de> for Cell<'_> {
         deserialize_i8() deserialize_i16() deserialize_i32() deserialize_i64() deserialize_i128()
         deserialize_u8() deserialize_u16() deserialize_u32() deserialize_u64() deserialize_u128()
     }
-    forward! { deserialize_f64: deserialize_f32() }
     forward! { deserialize_str: deserialize_string() deserialize_char() deserialize_identifier() }
     forward! { deserialize_any: deserialize_bytes() deserialize_byte_buf() deserialize_unit() deserialize_unit_struct(&str) }
     forward! { deserialize_seq: deserialize_tuple(usize) deserialize_tuple_struct(&str, usize) }
@@ -338,7 +365,7 @@ impl<'de> Deserializer<'de> for Cell<'_> {
             Value::Text(_) if self.typed && is_type::<V::Value, serde_json::Value>() => {
                 self.deserialize_map(visitor)
             }
-            Value::Number(text) | Value::Text(text) => visitor.visit_str(text),
+            Value::Number(text) | Value::Text(text) => visit_text(text, visitor),
             Value::Json(_) => self.deserialize_map(visitor),
             Value::Bytes(_) if is_type::<V::Value, serde_json::Value>() => {
                 self.deserialize_seq(visitor)
@@ -355,19 +382,18 @@ impl<'de> Deserializer<'de> for Cell<'_> {
         }
     }
 
+    fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
+        self.float(visitor, |number| (number as f32).is_infinite())
+    }
+
     fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
-        match self.text() {
-            Some(text) => {
-                visitor.visit_f64(text.parse().map_err(|_| Misfit::custom("expected a number"))?)
-            }
-            None => self.deserialize_any(visitor),
-        }
+        self.float(visitor, f64::is_infinite)
     }
 
     #[inline]
     fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
         match (self.text(), self.value) {
-            (Some(text), _) => visitor.visit_str(text),
+            (Some(text), _) => visit_text(text, visitor),
             (_, Value::Null | Value::Bytes(_)) => self.deserialize_any(visitor),
             (_, other) => visitor.visit_string(other.to_string()),
         }

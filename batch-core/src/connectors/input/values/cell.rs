@@ -5,6 +5,7 @@ use jiff::civil::{Date, DateTime};
 use serde::de::{Deserializer, IntoDeserializer, Visitor};
 
 use super::{Misfit, Style, date, is, is_decimal, number};
+use crate::decimal::{TOO_MANY_DIGITS, has_too_many_digits};
 
 /// The text of one value. A plain spelling takes the short way; others are tried after it fails.
 #[derive(Clone, Copy)]
@@ -76,7 +77,9 @@ impl<'a> Cell<'a> {
             return visitor.visit_str(text);
         }
         let number = number::plain(self.text, self.style)?;
-        number::check_exact(&number)?;
+        if has_too_many_digits(&number) {
+            return Err(Misfit::new(TOO_MANY_DIGITS));
+        }
         visitor.visit_str(&number)
     }
 }

@@ -16,6 +16,7 @@ pub(super) use tree::MAX_DEPTH;
 pub(super) use tree::{Kind, Tree};
 
 use crate::RecordError;
+use crate::decimal::is_decimal;
 
 /// What the user said about spellings that could be read in two ways.
 #[derive(Clone, Debug, Default)]
@@ -153,11 +154,4 @@ pub(super) fn find_name(names: &[&str], name: &str) -> Option<usize> {
 #[inline(always)]
 fn is<A, B>() -> bool {
     std::any::type_name::<A>() == std::any::type_name::<B>()
-}
-
-/// Whether `A` is the exact decimal type, which a user may depend on without this crate's feature.
-#[inline(always)]
-fn is_decimal<A>() -> bool {
-    let name = std::any::type_name::<A>();
-    name.starts_with("rust_decimal::") && name.ends_with("::Decimal")
 }

@@ -83,17 +83,3 @@ fn respell(text: &str, mark: char) -> Option<String> {
 fn is_first_group(digits: &str) -> bool {
     (1..=3).contains(&digits.len()) && !digits.starts_with('0')
 }
-
-/// Refuses a plain number that the decimal type would round.
-pub(super) fn check_exact(number: &str) -> Result<(), Misfit> {
-    const MOST_DECIMALS: usize = 28;
-    let digits = number.split('e').next().unwrap_or_default().trim_start_matches('-');
-    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
-    let fraction = fraction.trim_end_matches('0');
-    let fits = format!("0{whole}{fraction}").parse::<u128>().is_ok_and(|units| units < 1 << 96);
-    if fits && fraction.len() <= MOST_DECIMALS {
-        Ok(())
-    } else {
-        Err(Misfit::new("it has more digits than a `Decimal` holds, which is about 28"))
-    }
-}
