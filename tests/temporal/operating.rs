@@ -110,6 +110,22 @@ fn the_queued_partitions_of_an_abandoned_instance_write_nothing() {
 
 #[test]
 #[ignore = "needs PostgreSQL and Temporal"]
+fn queued_partitions_write_nothing_beside_a_new_instance() {
+    let cluster = Cluster::new(Target::Table).patient();
+    let mut first = cluster.launch();
+    first.wait_for_log("no worker answers");
+    first.kill();
+    let mut second = Process::start(cluster.launcher(BAD).arg("--new"));
+    second.wait_for_log("no worker answers");
+    let worker = cluster.worker("first");
+    wait_until("the worker has been refused each old one", || {
+        worker.log().matches("was taken from this worker").count() as u64 == FILES
+    });
+    cluster.assert_exact(second);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and Temporal"]
 fn with_no_worker_it_says_so_and_waits() {
     let cluster = Cluster::new(Target::Table);
     let mut launcher = cluster.launch();

@@ -88,7 +88,12 @@ impl App {
                     repository.resume_instance(instance, unit.name(), &arguments)?,
                 )
             }
-            None => repository.begin_instance(&identity, previous.as_ref(), &arguments)?,
+            None => {
+                if let (Some(given_up), Unit::Job(job)) = (&previous, unit) {
+                    self.recall_partitions(&repository, given_up, |_| Ok(job))?;
+                }
+                repository.begin_instance(&identity, previous.as_ref(), &arguments)?
+            }
         };
         let attempt = Attempt {
             unit,

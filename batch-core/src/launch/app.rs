@@ -159,7 +159,7 @@ impl App {
                 ),
             )),
             instance => {
-                self.recall_partitions(&repository, &instance)?;
+                self.recall_partitions(&repository, &instance, |job| self.job_named(job))?;
                 repository.abandon_instance(&instance)
             }
         }

@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicBool;
 use super::App;
 use crate::database::{Database, Dialect};
 use crate::executor::{Observer, Trial};
-use crate::flow::Unit;
+use crate::flow::{JobDefinition, Unit};
 use crate::item::Scope;
 use crate::listener::{Audience, Listener};
 use crate::model::Stop;
@@ -67,12 +67,13 @@ impl App {
         &self,
         repository: &Repository,
         instance: &Instance,
+        job_named: impl FnOnce(&str) -> Result<&'static JobDefinition>,
     ) -> Result<()> {
         let (Some(_), Some(latest)) = (&self.setup.dispatcher, instance.execution) else {
             return Ok(());
         };
         let Execution { job, steps, .. } = repository.execution(latest)?;
-        let definition = self.job_named(&job)?;
+        let definition = job_named(&job)?;
         // The caller holds the instance's lock, which makes a crash look like a run.
         let is_left = |status| matches!(status, Status::Running | Status::Crashed);
         for left in steps.into_iter().filter(|step| is_left(step.status)) {
