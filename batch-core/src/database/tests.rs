@@ -142,7 +142,9 @@ fn a_swallowed_outage_is_remembered(database: &Database) {
 fn a_transaction_that_user_code_ended_cannot_commit(database: &Database) {
     let mut transaction = with_table(database);
     insert(&transaction, 1).unwrap();
-    transaction.execute_batch("ROLLBACK").unwrap();
+    // As the native connection can: a script that says this is refused.
+    transaction.connection().execute_batch("ROLLBACK").unwrap();
+    transaction.connection().driver().check_foreign_statements().unwrap();
     assert!(transaction.is_lost());
     insert(&transaction, 2).unwrap_err();
     transaction.commit().unwrap_err();
