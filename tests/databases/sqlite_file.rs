@@ -11,7 +11,7 @@ fn a_new_file_is_durable_and_enforces_foreign_keys() {
     let setting = |name| connection.query_one::<String>(&format!("PRAGMA {name}"), ()).unwrap();
     assert_eq!(
         ["journal_mode", "synchronous", "foreign_keys", "page_size"].map(setting),
-        ["wal", "2", "1", "32768"]
+        ["wal", "2", "1", "16384"]
     );
 }
 

@@ -14,7 +14,7 @@ pub(crate) trait Sink {
 }
 
 /// Keeps the buffers that formatted values need.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Encoder {
     text: String,
     key: String,

@@ -137,7 +137,6 @@ impl Values {
     }
 
     /// Drops the later values. Their storage stays in use until `clear`.
-    #[cfg(feature = "postgres")]
     pub fn truncate(&mut self, length: usize) {
         self.cells.truncate(length);
     }

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::batch::{Batch, Items, Journal};
 use super::delivery::Delivery;
+use super::labour::Labour;
 use super::source::Portion;
 use super::work::Work;
 use crate::database::Dialect;
@@ -28,22 +29,25 @@ pub(super) type Produce<'a, T> =
 pub(super) type Process<'a, In, Out> =
     dyn Fn(Items<In>, &mut Journal, &Work<'_>) -> Items<Out> + 'a;
 
-/// A batch on its way back.
-struct Spent {
-    journal: Journal,
-    size: usize,
+/// What a batch costs. It goes to the writer and comes back with the batch.
+struct Bill {
+    bytes: usize,
+    was_prepared: bool,
+    /// The time of the thread that took longer over it.
+    time: Duration,
 }
 
-pub(super) struct Ahead {
+pub(super) struct Ahead<T> {
     /// The most that one batch may hold.
     pub portion: Portion,
     pub keeps_raw: bool,
+    pub labour: Labour<T>,
 }
 
-impl Ahead {
+impl<In: Send> Ahead<In> {
     /// Runs `produce` ahead, and `process` and the delivery on this thread, until the input ends.
-    pub fn run<In: Send, Out: Send + 'static>(
-        &self,
+    pub fn run<Out: Send + 'static>(
+        mut self,
         produce: &mut Produce<'_, In>,
         process: &Process<'_, In, Out>,
         delivery: &mut Delivery<'_, Out>,
@@ -66,12 +70,12 @@ impl Ahead {
         })
     }
 
-    fn produce<T>(
-        &self,
-        produce: &mut Produce<'_, T>,
+    fn produce(
+        &mut self,
+        produce: &mut Produce<'_, In>,
         mut first_record: u64,
-        ready: Sender<(Batch<T>, usize)>,
-        spent: Receiver<Spent>,
+        ready: Sender<(Batch<In>, Bill)>,
+        spent: Receiver<(Journal, Bill)>,
         work: &Work<'_>,
     ) {
         let full = match work.context.database().dialect() {
@@ -84,27 +88,32 @@ impl Ahead {
         loop {
             let mut reused = None;
             // One spent batch is freed for each that is made, so that its memory is reused at once.
-            while let Some(back) = match batches >= 2 && bytes > BUDGET {
+            while let Some((journal, bill)) = match batches >= 2 && bytes > BUDGET {
                 true => spent.recv().ok(),
                 false if reused.is_none() => spent.try_recv().ok(),
                 false => None,
             } {
-                (batches, bytes) = (batches - 1, bytes - back.size);
-                reused = Some(back.journal);
+                (batches, bytes) = (batches - 1, bytes - bill.bytes);
+                self.labour.learn(bill.was_prepared, bill.time, journal.records);
+                reused = Some(journal);
             }
             let mut journal = reused.unwrap_or_else(|| Journal::new(self.keeps_raw));
             journal.reset(first_record);
             let start = Instant::now();
             let items = produce(portion, &mut journal, work);
-            let doubled =
-                if start.elapsed() < SLOW_BATCH / 2 { portion.chunks * 2 } else { portion.chunks };
-            portion.chunks =
-                if start.elapsed() > SLOW_BATCH { portion.chunks / 2 } else { doubled }
-                    .clamp(1, most_chunks);
+            let was_prepared = self.labour.prepare(&items.values, &mut journal);
+            let bill =
+                Bill { bytes: footprint(&items, &journal), was_prepared, time: start.elapsed() };
+            portion.chunks = match bill.time {
+                time if time > SLOW_BATCH => portion.chunks / 2,
+                time if time < SLOW_BATCH / 2 => portion.chunks * 2,
+                _ => portion.chunks,
+            }
+            .clamp(1, most_chunks);
             first_record += u64::from(journal.records);
-            let (size, is_last) = (footprint(&items, &journal), journal.is_last());
-            (batches, bytes) = (batches + 1, bytes + size);
-            if ready.send((Batch { items, journal }, size)).is_err() || is_last {
+            (batches, bytes) = (batches + 1, bytes + bill.bytes);
+            let is_last = journal.is_last();
+            if ready.send((Batch { items, journal }, bill)).is_err() || is_last {
                 return;
             }
         }
@@ -112,21 +121,26 @@ impl Ahead {
 }
 
 /// Items are taken to own as much as their records' text, which the trail may hold once more.
+/// Their prepared form is taken to be as large as they are.
 fn footprint<T>(items: &Items<T>, journal: &Journal) -> usize {
     const BOOKKEEPING: usize = 64;
     const PER_BATCH: usize = 4096;
-    let text = journal.trail.size() * (1 + usize::from(journal.trail.keeps_raw()));
-    PER_BATCH + text + items.values.len() * size_of::<T>() + journal.records as usize * BOOKKEEPING
+    let (text, raw) = (journal.trail.size(), usize::from(journal.trail.keeps_raw()));
+    let forms = 1 + usize::from(journal.prepared.is_some());
+    PER_BATCH
+        + (text + size_of_val(&*items.values)) * forms
+        + text * raw
+        + journal.records as usize * BOOKKEEPING
 }
 
 fn consume<In, Out: Send + 'static>(
-    batches: Receiver<(Batch<In>, usize)>,
-    give_back: Sender<Spent>,
+    batches: Receiver<(Batch<In>, Bill)>,
+    give_back: Sender<(Journal, Bill)>,
     process: &Process<'_, In, Out>,
     delivery: &mut Delivery<'_, Out>,
 ) -> Result<()> {
     loop {
-        let (Batch { items, mut journal }, size) = match batches.recv_timeout(PATIENCE) {
+        let (Batch { items, mut journal }, bill) = match batches.recv_timeout(PATIENCE) {
             Ok(batch) => batch,
             Err(RecvTimeoutError::Disconnected) => {
                 return Err(Error::new("the reader's thread ended early"));
@@ -143,12 +157,14 @@ fn consume<In, Out: Send + 'static>(
                 continue;
             }
         };
+        let start = Instant::now();
         let items = process(items, &mut journal, &delivery.progress.session.work());
         let mut batch = Batch { items, journal };
         delivery.deliver(&mut batch)?;
         if batch.journal.exhausted {
             return Ok(());
         }
-        let _ = give_back.send(Spent { journal: batch.recycle(), size });
+        let _ = give_back
+            .send((batch.recycle(), Bill { time: bill.time.max(start.elapsed()), ..bill }));
     }
 }

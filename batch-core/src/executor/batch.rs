@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde_json::Value;
 
-use crate::item::{Origin, Trail};
+use crate::item::{Origin, Prepared, Trail};
 use crate::model::Stage;
 use crate::policy::Allowance;
 use crate::{Error, ErrorKind, Result};
@@ -118,6 +118,8 @@ pub struct Journal {
     pub(super) incidents: Incidents,
     pub(super) progress: Option<f64>,
     pub(super) exhausted: bool,
+    /// What the writer's preparer has made of the items.
+    pub(super) prepared: Option<Prepared>,
     /// An earlier batch's items. Each turn of this drops one.
     pub(super) spent: Option<Box<dyn Iterator<Item = ()> + Send>>,
 }
@@ -132,6 +134,7 @@ impl Journal {
             incidents: Incidents::default(),
             progress: None,
             exhausted: false,
+            prepared: None,
             spent: None,
         }
     }

@@ -3,6 +3,7 @@
 use super::ahead::Ahead;
 use super::batch::{Batch, Journal};
 use super::delivery::Delivery;
+use super::labour::Labour;
 use super::position::Position;
 use super::progress::Progress;
 use super::source::Portion;
@@ -70,13 +71,21 @@ pub(crate) fn run_chunks<In: Send + 'static, Out: Send + 'static>(
     let shares = shares && session.scope.can_reopen_input();
     let save_states = || chain.save();
     let progress = Progress::new(session, position, &save_states)?;
-    let mut delivery = Delivery { progress, sink, traits: writer, shares, upstream_writes };
+    let mut delivery = Delivery {
+        progress,
+        sink,
+        traits: writer,
+        shares,
+        upstream_writes,
+        last_commit: Default::default(),
+    };
     if delivery.progress.position.finished {
         // Only the result is left to commit.
     } else if processes_ahead {
         Ahead {
             portion: Portion { chunks: if one_by_one { 1 } else { u32::MAX }, ..portion },
             keeps_raw,
+            labour: Labour::new(delivery.sink.preparer()),
         }
         .run(
             &mut |portion, journal, work| {
@@ -86,7 +95,7 @@ pub(crate) fn run_chunks<In: Send + 'static, Out: Send + 'static>(
             &mut delivery,
         )?;
     } else if reads_ahead {
-        Ahead { portion, keeps_raw }.run(
+        Ahead { portion, keeps_raw, labour: Labour::new(None) }.run(
             &mut |portion, journal, work| source.fill(portion, journal, work),
             &|items, journal, work| chain.run(items, journal, work),
             &mut delivery,

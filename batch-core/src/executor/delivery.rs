@@ -1,7 +1,7 @@
 //! Takes batches to the writer, and decides when to commit.
 
 use std::ops::Range;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::batch::Batch;
 use super::progress::Progress;
@@ -13,7 +13,11 @@ use crate::model::{Stage, encode};
 use crate::policy::Allowance;
 use crate::{Error, ErrorKind, Result};
 
-/// How long chunks that are ready may go on sharing a commit, which bounds what a crash repeats.
+/// Chunks that are ready share a commit for this many times as long as the last commit took.
+const SHARE_TO_COMMIT: u32 = 8;
+/// Small commits let the database copy its log meanwhile, but each has a fixed cost.
+const SHORTEST_SHARE: Duration = Duration::from_millis(30);
+/// Bounds what a crash repeats.
 const LONGEST_SHARE: Duration = Duration::from_millis(100);
 /// The same, while somebody waits for SQLite's write lock.
 const LONGEST_CONTESTED_SHARE: Duration = Duration::from_millis(20);
@@ -29,6 +33,7 @@ pub(super) struct Delivery<'a, T> {
     pub shares: bool,
     /// The reader or a processor writes in the transaction, so a commit must end at a boundary.
     pub upstream_writes: bool,
+    pub last_commit: Duration,
 }
 
 impl<T> Delivery<'_, T> {
@@ -141,7 +146,7 @@ impl<T> Delivery<'_, T> {
         else {
             return false;
         };
-        age >= LONGEST_SHARE
+        age >= (self.last_commit * SHARE_TO_COMMIT).clamp(SHORTEST_SHARE, LONGEST_SHARE)
             || (age >= LONGEST_CONTESTED_SHARE && self.progress.session.transaction.is_wanted())
     }
 
@@ -161,8 +166,10 @@ impl<T> Delivery<'_, T> {
     }
 
     pub fn commit(&mut self) -> Result<()> {
+        let start = Instant::now();
         self.progress.position.writer = Some(self.sink.checkpoint()?);
         self.progress.commit()?;
+        self.last_commit = start.elapsed();
         self.publish()
     }
 

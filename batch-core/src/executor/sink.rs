@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::position::restore;
 use crate::Result;
 use crate::item::recovery::{Kind, Sealed};
-use crate::item::{ConcurrentWriter, Context, Writer};
+use crate::item::{ConcurrentWriter, Context, Prepared, Preparer, Writer};
 use crate::model::encode;
 use crate::panic::catching;
 use crate::policy::{Allowance, Policy, Setback};
@@ -27,7 +27,13 @@ pub(crate) struct SinkTraits {
 pub(crate) trait Sink<T> {
     fn traits(&self) -> SinkTraits;
     fn open(&mut self, saved: Option<&Value>, context: &Context<'_>) -> Result<()>;
-    fn write(&mut self, items: &[T], context: &Context<'_>) -> Result<(), Setback>;
+    fn preparer(&self) -> Option<Preparer<T>>;
+    fn write(
+        &mut self,
+        items: &[T],
+        prepared: Option<(&Prepared, usize)>,
+        context: &Context<'_>,
+    ) -> Result<(), Setback>;
     fn overlapping<'a>(&'a self, items: &'a [T]) -> Option<WriteAt<'a>>;
     fn culprit(&self) -> Option<usize>;
     fn savepoint(&mut self) -> Result<()>;
@@ -71,7 +77,7 @@ impl<W: Writer<T>, T> WriterStage<W, T> {
     }
 }
 
-impl<W: Writer<T>, T> Sink<T> for WriterStage<W, T> {
+impl<W: Writer<T>, T: 'static> Sink<T> for WriterStage<W, T> {
     fn traits(&self) -> SinkTraits {
         SinkTraits {
             recovery: W::Recovery::KIND,
@@ -87,9 +93,26 @@ impl<W: Writer<T>, T> Sink<T> for WriterStage<W, T> {
         self.writer.open(restore(saved, "the writer's state", context)?, context)
     }
 
-    fn write(&mut self, items: &[T], context: &Context<'_>) -> Result<(), Setback> {
+    fn preparer(&self) -> Option<Preparer<T>> {
+        self.writer.preparer().filter(|_| W::TRANSPARENT)
+    }
+
+    fn write(
+        &mut self,
+        items: &[T],
+        prepared: Option<(&Prepared, usize)>,
+        context: &Context<'_>,
+    ) -> Result<(), Setback> {
         self.policy.wait_for_turn(&context.scope.stop)?;
-        catching(|| self.writer.write(items, context).map_err(|fault| self.policy.assess(fault)))
+        catching(|| {
+            let written = match prepared {
+                Some((prepared, first)) => {
+                    self.writer.write_prepared(items, prepared, first, context)
+                }
+                None => self.writer.write(items, context),
+            };
+            written.map_err(|fault| self.policy.assess(fault))
+        })
     }
 
     fn overlapping<'a>(&'a self, items: &'a [T]) -> Option<WriteAt<'a>> {

@@ -123,16 +123,18 @@ impl<T> Writing<'_, '_, T> {
         let origins = &self.batch.items.origins[items.clone()];
         let context =
             Context { first_record: self.batch.journal.first_record, origins, ..work.context };
-        let failure = self.sink.write(&self.batch.items.values[items.clone()], &context).err().map(
-            |setback| {
-                let setback = work.screen(setback);
-                let culprit = self
-                    .sink
-                    .culprit()
-                    .filter(|index| setback.blames_record && *index < items.len());
-                (setback, culprit.map(|index| items.start + index))
-            },
-        );
+        let prepared = self.batch.journal.prepared.as_ref().map(|prepared| (prepared, items.start));
+        let failure =
+            self.sink.write(&self.batch.items.values[items.clone()], prepared, &context).err().map(
+                |setback| {
+                    let setback = work.screen(setback);
+                    let culprit = self
+                        .sink
+                        .culprit()
+                        .filter(|index| setback.blames_record && *index < items.len());
+                    (setback, culprit.map(|index| items.start + index))
+                },
+            );
         let Some(savepoint) = savepoint else { return Ok(failure) };
         let (closed, failure) = match failure {
             Some((_, None)) => (savepoint.undo(session, self.sink), failure),

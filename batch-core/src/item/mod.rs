@@ -18,7 +18,7 @@ pub use lane::Lane;
 pub use processor::{ConcurrentProcessor, Output, Processor};
 pub use reader::{Reader, Rewind};
 pub use trail::{Source, Trail};
-pub use writer::{ConcurrentWriter, Writer};
+pub use writer::{ConcurrentWriter, Prepared, Preparer, Writer};
 
 /// What a reader or processor touches, which decides when the executor may call it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -2,6 +2,14 @@ use super::recovery::Recovery;
 use super::{Context, Description, Fault, StageError, Stored};
 use crate::Result;
 
+/// What a [`Preparer`] has made of some items.
+pub type Prepared = Box<dyn std::any::Any + Send>;
+
+/// Does the part of a write that needs nothing but the items; see [`Writer::preparer`].
+///
+/// It is also given an earlier result, if there is one to spare, so that it can reuse its buffers.
+pub type Preparer<T> = Box<dyn FnMut(&[T], Option<Prepared>) -> Option<Prepared> + Send>;
+
 /// A destination for items.
 ///
 /// The executor calls `open` once. For each commit it calls `write` some number of times, between
@@ -32,6 +40,27 @@ pub trait Writer<T> {
 
     /// Writes the items, of which there is at least one.
     fn write(&mut self, items: &[T], context: &Context<'_>) -> Result<(), Fault<Self::Error>>;
+
+    /// Offers to have items serialized ahead, on the thread that made them and still has them in its
+    /// cache. Asked after `open`. The executor uses it when that is faster, and only if `TRANSPARENT`.
+    fn preparer(&self) -> Option<Preparer<T>>
+    where
+        T: 'static,
+    {
+        None
+    }
+
+    /// Does exactly what `write` would. The items are those of `prepared` from index `first` on.
+    fn write_prepared(
+        &mut self,
+        items: &[T],
+        prepared: &Prepared,
+        first: usize,
+        context: &Context<'_>,
+    ) -> Result<(), Fault<Self::Error>> {
+        let _ = (prepared, first);
+        self.write(items, context)
+    }
 
     /// After a [`Fault::Record`]: the index of the item to blame, if the items before it are
     /// written and nothing else of the call remains. This spares the search by halving.

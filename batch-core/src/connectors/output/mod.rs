@@ -2,6 +2,7 @@
 
 mod append;
 mod charset;
+mod encoded;
 pub mod formats;
 mod options;
 mod store;

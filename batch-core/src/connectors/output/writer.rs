@@ -6,11 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use super::append::keep_existing;
 use super::charset::{BYTE_ORDER_MARK, Charset};
+use super::encoded::{self, Encoded};
 use super::formats::{Encode, Memory, Style, Written};
 use super::options::{Options, Output};
 use super::store::{Destination, Mark, Shape, Store};
 use crate::item::recovery::RollsBack;
-use crate::item::{Context, Description, Fault, Writer};
+use crate::item::{Context, Description, Fault, Prepared, Preparer, Writer};
 use crate::{Error, RecordError, Result};
 
 /// How far a file writer has come. Its size does not depend on the number of items or files.
@@ -106,6 +107,39 @@ impl<F: Encode<T>, T> Writer<T> for Output<'_, F, T> {
             }
             Ok(Ok(()))
         })?
+    }
+
+    fn preparer(&self) -> Option<Preparer<T>>
+    where
+        T: 'static,
+    {
+        let is_one_text = |session: &&Session| {
+            session.items_per_file == u64::MAX && self.options.amount_of.is_none()
+        };
+        self.session
+            .as_ref()
+            .filter(is_one_text)
+            .map(|session| encoded::preparer(self.format.clone(), session.style))
+    }
+
+    fn write_prepared(
+        &mut self,
+        items: &[T],
+        prepared: &Prepared,
+        first: usize,
+        context: &Context<'_>,
+    ) -> Written {
+        let is_written = with(&mut self.session, |session| {
+            let encoded =
+                prepared.downcast_ref::<Encoded>().filter(|it| it.memory == session.content.memory);
+            let (Some(encoded), Some(text)) = (encoded, session.store.text()) else {
+                return Ok(false);
+            };
+            text.buffer.extend_from_slice(encoded.text_of(first..first + items.len()));
+            session.content.items += items.len() as u64;
+            text.write_if_full().map(|()| true)
+        })?;
+        if is_written { Ok(()) } else { self.write(items, context) }
     }
 
     fn culprit(&self) -> Option<usize> {

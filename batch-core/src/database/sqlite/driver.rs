@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rusqlite::types::{Null, ValueRef};
 use rusqlite::{CachedStatement, ErrorCode, OpenFlags, Statement, ffi};
 
+use super::backfill::Backfill;
 use super::queue::Queue;
 use crate::database::driver::{Access, Driver};
 use crate::database::sql_text::{self, Cache, Translation};
@@ -15,11 +16,13 @@ use crate::{Error, ErrorKind, RecordError, Result};
 
 /// `page_size` affects only a new file. A negative `cache_size` is in KiB.
 const SETTINGS: &str =
-    "PRAGMA page_size = 32768; PRAGMA cache_size = -4096; PRAGMA foreign_keys = ON;
-                        PRAGMA journal_size_limit = 67108864";
+    "PRAGMA page_size = 16384; PRAGMA cache_size = -4096; PRAGMA foreign_keys = ON;
+                        PRAGMA wal_autocheckpoint = 3000; PRAGMA journal_size_limit = 67108864";
 
 pub(crate) struct SqliteDriver {
-    // Declared first, so that the write lock is released before the next in the queue is woken.
+    // Dropped in this order: the last connection to close tidies the log away, and the write lock
+    // is released before the next in the queue is woken.
+    backfill: Backfill,
     native: rusqlite::Connection,
     queue: Arc<Queue>,
     name: String,
@@ -39,7 +42,8 @@ impl SqliteDriver {
             })
             .map_err(|error| Error::new(error).context(format_args!("cannot open {name}")))?;
         native.set_prepared_statement_cache_capacity(Cache::<Translation>::CAPACITY);
-        let driver = Self { native, queue, name, translations: Cache::new() };
+        let driver =
+            Self { backfill: Backfill::of(path), native, queue, name, translations: Cache::new() };
         driver.execute_batch(SETTINGS)?;
         driver.execute_batch(if durable {
             "PRAGMA synchronous = FULL"
@@ -242,7 +246,11 @@ impl Driver for SqliteDriver {
     }
 
     fn commit(&self) -> Result<()> {
-        self.control(&["COMMIT"]).inspect(|()| self.queue.leave())
+        self.backfill.wait();
+        self.control(&["COMMIT"])?;
+        self.queue.leave();
+        self.backfill.start_if_due(self.native.total_changes());
+        Ok(())
     }
 
     fn rollback(&self) -> Result<()> {

@@ -1,5 +1,6 @@
 //! SQLite: a file, with lock files beside it while they are held.
 
+mod backfill;
 mod driver;
 mod lock;
 mod queue;

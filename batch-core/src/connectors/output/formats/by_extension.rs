@@ -23,7 +23,7 @@ use crate::connectors::output::Output;
 pub type FileWriter<'a, T> = Output<'a, ByExtension, T>;
 
 /// The format of [`FileWriter`].
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct ByExtension {
     chosen: Option<Named>,
     csv: CsvFormat,

@@ -26,7 +26,7 @@ use crate::{Error, Result};
 pub type CsvWriter<'a, T> = Output<'a, CsvFormat, T>;
 
 /// The format of [`CsvWriter`].
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct CsvFormat {
     chosen_delimiter: Option<char>,
     dialect: Dialect,
@@ -34,7 +34,7 @@ pub struct CsvFormat {
     scratch: String,
 }
 
-#[derive(Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 enum Header {
     #[default]
     FieldNames,
@@ -42,7 +42,7 @@ enum Header {
     None,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Dialect {
     delimiter: u8,
     spreadsheet: bool,

@@ -30,14 +30,14 @@ use crate::{Error, RecordError};
 pub type FixedWidthWriter<'a, T> = Output<'a, FixedWidthFormat, T>;
 
 /// The format of [`FixedWidthWriter`].
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct FixedWidthFormat {
     scratch: String,
     cells: Cells,
 }
 
 /// The padded values of one line, in the order of their fields.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 struct Cells {
     text: String,
     /// The first position and the last, and the range in `text`.

@@ -27,7 +27,7 @@ pub type JsonLinesWriter<'a, T> = Output<'a, JsonLinesFormat, T>;
 pub type JsonArrayWriter<'a, T> = Output<'a, JsonArrayFormat, T>;
 
 /// The format of [`JsonLinesWriter`].
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct JsonLinesFormat;
 
@@ -55,7 +55,7 @@ impl<T: Serialize> Encode<T> for JsonLinesFormat {
 }
 
 /// The format of [`JsonArrayWriter`].
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct JsonArrayFormat;
 

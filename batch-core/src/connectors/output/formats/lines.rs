@@ -16,7 +16,7 @@ use crate::connectors::output::Output;
 pub type LinesWriter<'a, T> = Output<'a, LinesFormat, T>;
 
 /// The format of [`LinesWriter`].
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct LinesFormat {
     multiline: bool,
 }

@@ -62,7 +62,7 @@ mod sealed {
         }
     }
 
-    pub trait Format: Default {
+    pub trait Format: Clone + Default + Send + 'static {
         /// The writer's public name.
         const NAME: &'static str;
 

@@ -19,7 +19,7 @@ use crate::{Frame, Result};
 pub type RejectsWriter<'a> = Output<'a, RejectsFormat, SkippedRecord>;
 
 /// The format of [`RejectsWriter`].
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct RejectsFormat {
     /// What a file with no records holds, there being no frame to go by.
     empty: &'static str,

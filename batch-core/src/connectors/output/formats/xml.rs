@@ -24,7 +24,7 @@ use crate::{Error, RecordError, Result};
 pub type XmlWriter<'a, T> = Output<'a, XmlFormat, T>;
 
 /// The format of [`XmlWriter`].
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct XmlFormat {
     pub(super) root: String,
     pub(super) element: String,

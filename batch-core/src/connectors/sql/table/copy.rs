@@ -6,10 +6,9 @@ use std::io::{self, Write};
 
 use jiff::civil::Date;
 use postgres::types::Type;
-use serde::Serialize;
 
 use super::rejection::Rejection;
-use super::shape::{Row, Shape};
+use super::shape::{Fields, Row, Shape};
 use crate::database::Value;
 use crate::database::postgresql::write::{base_type, write_text};
 use crate::database::postgresql::{EPOCH, PostgresDriver, explain};
@@ -47,7 +46,7 @@ impl Copy {
     }
 
     /// Sends the first items, as far as they have this shape, and returns their number.
-    pub fn send<T: Serialize>(
+    pub fn send<T: Fields>(
         &mut self,
         items: &[T],
         shape: &mut Shape,
@@ -62,7 +61,7 @@ impl Copy {
         })
     }
 
-    fn send_counting<T: Serialize>(
+    fn send_counting<T: Fields>(
         &mut self,
         items: &[T],
         shape: &mut Shape,
@@ -86,7 +85,7 @@ impl Copy {
                     layouts,
                     is_possible: &mut is_possible,
                 };
-                Ok(shape.fill(&mut row, item)? && is_possible)
+                Ok(item.fill(shape, &mut row)? && is_possible)
             })?;
             if is_possible {
                 return Ok(());
@@ -95,8 +94,8 @@ impl Copy {
         }
         let stream = Stream { sql: &self.text_sql, table: &self.table, header: b"", trailer: b"" };
         *sent += stream.send(&items[*sent..], &mut self.buffer, driver, |item, output| {
-            let has_shape = shape
-                .fill(&mut TextRow { start: output.len(), output, types: &self.types }, item)?;
+            let has_shape =
+                item.fill(shape, &mut TextRow { start: output.len(), output, types: &self.types })?;
             output.push(b'\n');
             Ok(has_shape)
         })?;

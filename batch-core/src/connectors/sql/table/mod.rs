@@ -2,6 +2,7 @@
 
 #[cfg(feature = "postgres")]
 mod copy;
+mod encoded;
 #[cfg(feature = "postgres")]
 mod postgres;
 #[cfg(feature = "postgres")]
@@ -10,13 +11,14 @@ mod shape;
 mod sqlite;
 mod sqlite_column;
 
+use encoded::Encoded;
 use serde::Serialize;
-use shape::Shape;
+use shape::{Fields, Shape};
 
 use super::{TableName, quote, quote_all};
 use crate::database::{Dialect, Transaction};
 use crate::item::recovery::RollsBack;
-use crate::item::{Context, Description, Fault, Writer};
+use crate::item::{Context, Description, Fault, Prepared, Preparer, Writer};
 use crate::{Error, RecordError, Result};
 
 /// Writes each item as a row of a table in the step's database.
@@ -75,15 +77,38 @@ impl Table {
         self
     }
 
+    fn write_all(
+        &mut self,
+        items: &[impl Fields],
+        context: &Context<'_>,
+    ) -> Result<(), Fault<RecordError>> {
+        self.culprit = None;
+        let transaction = context.transaction()?;
+        let mut done = 0;
+        while done < items.len() {
+            done += self.write_run(&items[done..], transaction).map_err(
+                |Refusal { culprit, error }| {
+                    self.culprit = culprit.map(|index| done + index);
+                    Fault::classify(error)
+                },
+            )?;
+        }
+        Ok(())
+    }
+
     /// Writes the first items, as far as they have the same fields, and returns their number.
-    fn write_run<T: Serialize>(
+    fn write_run<T: Fields>(
         &mut self,
         items: &[T],
         transaction: &Transaction,
     ) -> Result<usize, Refusal> {
         const MOST_PLANS: usize = 16;
-        let shape = Shape::of(&items[0]).map_err(|error| Refusal::at(0, error))?;
-        let index = match self.plans.iter().position(|plan| plan.shape.is_like(&shape)) {
+        let shape = items[0].shape().map_err(|error| Refusal::at(0, error))?;
+        let index = match self
+            .plans
+            .iter()
+            .position(|plan| plan.shape.is_like(&shape) && items[0].suits(&plan.shape))
+        {
             Some(index) => index,
             None => {
                 self.plans.truncate(MOST_PLANS - 1);
@@ -120,18 +145,27 @@ impl<T: Serialize> Writer<T> for Table {
     }
 
     fn write(&mut self, items: &[T], context: &Context<'_>) -> Result<(), Fault<RecordError>> {
-        self.culprit = None;
-        let transaction = context.transaction()?;
-        let mut done = 0;
-        while done < items.len() {
-            done += self.write_run(&items[done..], transaction).map_err(
-                |Refusal { culprit, error }| {
-                    self.culprit = culprit.map(|index| done + index);
-                    Fault::classify(error)
-                },
-            )?;
+        self.write_all(items, context)
+    }
+
+    fn preparer(&self) -> Option<Preparer<T>>
+    where
+        T: 'static,
+    {
+        Some(encoded::preparer())
+    }
+
+    fn write_prepared(
+        &mut self,
+        items: &[T],
+        prepared: &Prepared,
+        first: usize,
+        context: &Context<'_>,
+    ) -> Result<(), Fault<RecordError>> {
+        match prepared.downcast_ref::<Encoded>() {
+            Some(encoded) => self.write_all(&encoded.rows(first..first + items.len()), context),
+            None => self.write_all(items, context),
         }
-        Ok(())
     }
 
     fn culprit(&self) -> Option<usize> {

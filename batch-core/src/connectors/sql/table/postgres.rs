@@ -1,16 +1,17 @@
 //! Inserts into PostgreSQL: by COPY where that means the same as INSERT, else many rows a statement.
 
 use postgres::types::Type;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::copy::Copy;
+use super::encoded::Appender;
 use super::rejection::Rejection;
-use super::shape::{Row, Shape};
+use super::shape::{Fields, Shape};
 use super::{Duplicates, Refusal, Target};
 use crate::connectors::sql::quote_all;
 use crate::database::postgresql::PostgresDriver;
 use crate::database::postgresql::write::Parameter;
-use crate::database::{Dialect, Transaction, Value, Values};
+use crate::database::{Dialect, Transaction, Values};
 use crate::{Error, Result};
 
 const GROUP_VALUES: usize = 4096;
@@ -89,7 +90,7 @@ impl Insert {
     }
 
     /// Writes the first items, as far as they have this shape, and returns their number.
-    pub fn write<T: Serialize>(
+    pub fn write<T: Fields>(
         &mut self,
         items: &[T],
         shape: &mut Shape,
@@ -108,7 +109,7 @@ impl Insert {
     }
 
     /// Keeps the savepoint just after the last row that is written.
-    fn write_in_windows<T: Serialize>(
+    fn write_in_windows<T: Fields>(
         &mut self,
         items: &[T],
         shape: &mut Shape,
@@ -167,11 +168,11 @@ impl Insert {
         Ok(done)
     }
 
-    fn name_column(&self, rejection: Rejection, item: &impl Serialize, shape: &mut Shape) -> Error {
+    fn name_column(&self, rejection: Rejection, item: &impl Fields, shape: &mut Shape) -> Error {
         let mut values = Values::default();
         match (
             rejection.column(&self.columns),
-            shape.fill(&mut Appender { values: &mut values, start: 0 }, item),
+            item.fill(shape, &mut Appender { values: &mut values, start: 0 }),
         ) {
             (Some(index), Ok(true)) => {
                 values.get(index).misfit(&self.columns[index], rejection.error)
@@ -181,7 +182,7 @@ impl Insert {
     }
 
     /// Sends the first items, as far as they have this shape, and returns their number.
-    fn send<T: Serialize>(
+    fn send<T: Fields>(
         &mut self,
         items: &[T],
         shape: &mut Shape,
@@ -194,7 +195,7 @@ impl Insert {
                 let mut rows = 0;
                 for item in items {
                     let start = values.len();
-                    let filled = shape.fill(&mut Appender { values: &mut values, start }, item);
+                    let filled = item.fill(shape, &mut Appender { values: &mut values, start });
                     if !filled.map_err(|error| Rejection::at(rows, error))? {
                         break;
                     }
@@ -249,20 +250,4 @@ fn placeholders(rows: usize, columns: usize) -> String {
         sql += itoa::Buffer::new().format(index + 1);
     }
     sql + ")"
-}
-
-struct Appender<'a> {
-    values: &'a mut Values,
-    start: usize,
-}
-
-impl Row for Appender<'_> {
-    fn put(&mut self, _field: usize, value: Value<'_>) -> Result<()> {
-        self.values.push(value);
-        Ok(())
-    }
-
-    fn clear(&mut self) {
-        self.values.truncate(self.start);
-    }
 }

@@ -13,6 +13,31 @@ pub(super) trait Row {
     fn clear(&mut self);
 }
 
+/// An item, or the values that were taken from one.
+pub(super) trait Fields {
+    fn shape(&self) -> Result<Shape>;
+    /// Whether it can fill rows of this shape, which is like its own.
+    fn suits(&self, shape: &Shape) -> bool;
+    /// Gives its values to `row`. If it has other fields, returns false and leaves `row` unfinished.
+    fn fill(&self, shape: &mut Shape, row: &mut impl Row) -> Result<bool>;
+}
+
+impl<T: Serialize> Fields for T {
+    fn shape(&self) -> Result<Shape> {
+        Shape::of(self)
+    }
+
+    fn suits(&self, _: &Shape) -> bool {
+        true
+    }
+
+    #[inline]
+    fn fill(&self, shape: &mut Shape, row: &mut impl Row) -> Result<bool> {
+        shape.fill(row, self)
+    }
+}
+
+#[derive(Clone)]
 pub(super) struct Shape {
     /// Empty for a tuple or a lone value.
     names: Vec<String>,
@@ -21,7 +46,7 @@ pub(super) struct Shape {
 }
 
 impl Shape {
-    pub fn of(item: &impl Serialize) -> Result<Self> {
+    fn of(item: &impl Serialize) -> Result<Self> {
         let values = Parameters::of(item)?;
         let names =
             (0..values.len()).filter_map(|index| values.name(index)).map(str::to_owned).collect();
@@ -42,9 +67,8 @@ impl Shape {
             && self.names.iter().all(|name| other.names.contains(name))
     }
 
-    /// Gives the item's values to `row`. If the item has other fields, returns false and leaves `row` unfinished.
     #[inline]
-    pub fn fill(&mut self, row: &mut impl Row, item: &impl Serialize) -> Result<bool> {
+    fn fill(&mut self, row: &mut impl Row, item: &impl Serialize) -> Result<bool> {
         let mut sink = InOrder { names: &self.names, length: self.length, next: 0, row };
         self.encoder.encode(item, &mut sink)?;
         if sink.next == self.length {

@@ -1,9 +1,8 @@
 //! Inserts into SQLite, many rows a statement.
 
 use rusqlite::{Statement, ffi};
-use serde::Serialize;
 
-use super::shape::{Row, Shape};
+use super::shape::{Fields, Row, Shape};
 use super::sqlite_column::Column;
 use super::{Duplicates, Refusal, Target};
 use crate::connectors::sql::{TableName, quote, quote_all};
@@ -82,7 +81,7 @@ impl Insert {
     }
 
     /// Writes the first items, as far as they have this shape, and returns their number.
-    pub fn write<T: Serialize>(
+    pub fn write<T: Fields>(
         &self,
         items: &[T],
         shape: &mut Shape,
@@ -124,7 +123,7 @@ impl Insert {
 
     /// False if an item has another shape.
     #[inline]
-    fn bind<T: Serialize>(
+    fn bind<T: Fields>(
         &self,
         statement: &mut Statement<'_>,
         items: &[T],
@@ -132,7 +131,7 @@ impl Insert {
     ) -> Result<bool> {
         let mut row = Placeholders { statement, columns: &self.columns, first: 1 };
         for item in items {
-            if !shape.fill(&mut row, item)? {
+            if !item.fill(shape, &mut row)? {
                 return Ok(false);
             }
             row.first += self.columns.len();

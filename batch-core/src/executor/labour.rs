@@ -1,0 +1,65 @@
+//! Decides which of a step's two threads serializes the items.
+//!
+//! The writer's thread doing it shares the work more evenly. But it must then fetch every item from
+//! the other core's cache, which between some cores costs more than the work. So both ways are tried.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use super::batch::Journal;
+use crate::Error;
+use crate::item::Preparer;
+use crate::panic::catching;
+
+/// The batches of a trial: enough for those of the other way to have come back.
+const TRIAL: u32 = 32;
+/// The batches from one pair of trials to the next. Threads move between cores, and inputs change.
+const CYCLE: u32 = 16 * TRIAL;
+/// The last batches of a trial, whose median counts.
+const SAMPLES: usize = 9;
+
+pub(super) struct Labour<T> {
+    preparer: Option<Preparer<T>>,
+    batches: u32,
+    prepares: bool,
+    /// The slower thread's time for a record, without and with preparing.
+    costs: [VecDeque<Duration>; 2],
+}
+
+impl<T> Labour<T> {
+    pub fn new(preparer: Option<Preparer<T>>) -> Self {
+        Self { preparer, batches: 0, prepares: false, costs: Default::default() }
+    }
+
+    /// Prepares the next batch's items if that is the way for now, and says whether it is.
+    pub fn prepare(&mut self, items: &[T], journal: &mut Journal) -> bool {
+        let (spent, Some(preparer)) = (journal.prepared.take(), &mut self.preparer) else {
+            return false;
+        };
+        self.prepares = match self.batches {
+            0 => true,
+            TRIAL => false,
+            batches if batches == 2 * TRIAL => median(&self.costs[1]) <= median(&self.costs[0]),
+            _ => self.prepares,
+        };
+        self.batches = (self.batches + 1) % CYCLE;
+        if self.prepares {
+            // The write meets the same panic, and can say at which record.
+            journal.prepared = catching(|| Ok::<_, Error>(preparer(items, spent))).unwrap_or(None);
+        }
+        self.prepares
+    }
+
+    pub fn learn(&mut self, was_prepared: bool, slower_thread: Duration, records: u32) {
+        let costs = &mut self.costs[usize::from(was_prepared)];
+        costs.truncate(SAMPLES - 1);
+        costs.push_front(slower_thread / records.max(1));
+    }
+}
+
+/// A way that has not been measured counts as the slowest.
+fn median(costs: &VecDeque<Duration>) -> Duration {
+    let mut costs = Vec::from(costs.clone());
+    costs.sort_unstable();
+    costs.get(costs.len() / 2).copied().unwrap_or(Duration::MAX)
+}
