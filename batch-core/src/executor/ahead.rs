@@ -86,10 +86,13 @@ impl<In: Send> Ahead<In> {
         let mut portion = Portion { chunks: 1, ..self.portion };
         let (mut batches, mut bytes) = (0, 0);
         loop {
-            let mut reused = None;
+            let (mut reused, mut has_waited) = (None, false);
             // One spent batch is freed for each that is made, so that its memory is reused at once.
             while let Some((journal, bill)) = match batches >= 2 && bytes > BUDGET {
-                true => spent.recv().ok(),
+                true => spent.try_recv().ok().or_else(|| {
+                    has_waited = true;
+                    spent.recv().ok()
+                }),
                 false if reused.is_none() => spent.try_recv().ok(),
                 false => None,
             } {
@@ -101,7 +104,7 @@ impl<In: Send> Ahead<In> {
             journal.reset(first_record);
             let start = Instant::now();
             let items = produce(portion, &mut journal, work);
-            let was_prepared = self.labour.prepare(&items.values, &mut journal);
+            let was_prepared = self.labour.prepare(&items.values, &mut journal, has_waited);
             let bill =
                 Bill { bytes: footprint(&items, &journal), was_prepared, time: start.elapsed() };
             portion.chunks = match bill.time {

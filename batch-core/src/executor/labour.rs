@@ -1,7 +1,8 @@
 //! Decides which of a step's two threads serializes the items.
 //!
-//! The writer's thread doing it shares the work more evenly. But it must then fetch every item from
-//! the other core's cache, which between some cores costs more than the work. So both ways are tried.
+//! The reader's thread does, if it has time to spare. Otherwise the writer's would share the work
+//! more evenly. But that must fetch every item from the other core's cache, which between some cores
+//! costs more than the work, so both ways are tried.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -21,6 +22,8 @@ const SAMPLES: usize = 9;
 pub(super) struct Labour<T> {
     preparer: Option<Preparer<T>>,
     batches: u32,
+    /// How many of this cycle's batches had to wait for the writer.
+    waits: u32,
     prepares: bool,
     /// The slower thread's time for a record, without and with preparing.
     costs: [VecDeque<Duration>; 2],
@@ -28,18 +31,21 @@ pub(super) struct Labour<T> {
 
 impl<T> Labour<T> {
     pub fn new(preparer: Option<Preparer<T>>) -> Self {
-        Self { preparer, batches: 0, prepares: false, costs: Default::default() }
+        Self { preparer, batches: 0, waits: 0, prepares: false, costs: Default::default() }
     }
 
     /// Prepares the next batch's items if that is the way for now, and says whether it is.
-    pub fn prepare(&mut self, items: &[T], journal: &mut Journal) -> bool {
+    pub fn prepare(&mut self, items: &[T], journal: &mut Journal, has_waited: bool) -> bool {
         let (spent, Some(preparer)) = (journal.prepared.take(), &mut self.preparer) else {
             return false;
         };
+        self.waits = u32::from(has_waited) + if self.batches == 0 { 0 } else { self.waits };
         self.prepares = match self.batches {
             0 => true,
-            TRIAL => false,
-            batches if batches == 2 * TRIAL => median(&self.costs[1]) <= median(&self.costs[0]),
+            TRIAL => self.waits > TRIAL / 3,
+            batches if batches == 2 * TRIAL && !self.prepares => {
+                median(&self.costs[1]) <= median(&self.costs[0])
+            }
             _ => self.prepares,
         };
         self.batches = (self.batches + 1) % CYCLE;
