@@ -2,6 +2,7 @@
 
 mod backfill;
 mod driver;
+mod lending;
 mod lock;
 mod queue;
 
@@ -9,6 +10,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 pub(crate) use driver::{SqliteDriver, bind};
+pub(crate) use lending::{Borrower, lend};
 use lock::FileLock;
 use tempfile::TempDir;
 

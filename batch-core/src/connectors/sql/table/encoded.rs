@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::shape::{Fields, Row, Shape};
 use crate::Result;
-use crate::database::{Value, Values};
+use crate::database::Values;
 use crate::item::{Prepared, Preparer};
 
 /// The values of items that all have one shape.
@@ -18,14 +18,8 @@ pub(super) fn preparer<T: Serialize + 'static>() -> Preparer<T> {
     Box::new(|items, spent: Option<Prepared>| {
         let spent = spent.and_then(|spent| spent.downcast::<Encoded>().ok());
         let mut values = spent.map(|spent| spent.values).unwrap_or_default();
-        values.clear();
         let mut shape = items.first()?.shape().ok()?;
-        for item in items {
-            let start = values.len();
-            item.fill(&mut shape, &mut Appender { values: &mut values, start })
-                .ok()?
-                .then_some(())?;
-        }
+        T::values(items, &mut shape, &mut values).ok()??;
         Some(Box::new(Encoded { shape, values }))
     })
 }
@@ -58,22 +52,13 @@ impl Fields for EncodedRow<'_> {
         }
         Ok(true)
     }
-}
 
-/// Adds one row to a list of values.
-pub(super) struct Appender<'a> {
-    pub values: &'a mut Values,
-    pub start: usize,
-}
-
-impl Row for Appender<'_> {
-    #[inline(always)]
-    fn put(&mut self, _: usize, value: Value<'_>) -> Result<()> {
-        self.values.push(value);
-        Ok(())
-    }
-
-    fn clear(&mut self) {
-        self.values.truncate(self.start);
+    /// The rows of one write follow each other.
+    fn values<'a>(
+        rows: &'a [Self],
+        _: &mut Shape,
+        _: &'a mut Values,
+    ) -> Result<Option<(&'a Values, usize)>> {
+        Ok(rows.first().map(|first| (&first.all.values, first.start)))
     }
 }

@@ -4,9 +4,8 @@ use postgres::types::Type;
 use serde::Deserialize;
 
 use super::copy::Copy;
-use super::encoded::Appender;
 use super::rejection::Rejection;
-use super::shape::{Fields, Shape};
+use super::shape::{Appender, Fields, Shape};
 use super::{Duplicates, Refusal, Target};
 use crate::connectors::sql::quote_all;
 use crate::database::postgresql::PostgresDriver;

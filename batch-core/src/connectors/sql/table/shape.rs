@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::Result;
 use crate::database::encode::{Encoder, Sink};
-use crate::database::{Parameters, Value};
+use crate::database::{Parameters, Value, Values};
 
 /// Takes one row's values, in the order of a shape's fields.
 pub(super) trait Row {
@@ -14,12 +14,27 @@ pub(super) trait Row {
 }
 
 /// An item, or the values that were taken from one.
-pub(super) trait Fields {
+pub(super) trait Fields: Sized {
     fn shape(&self) -> Result<Shape>;
     /// Whether it can fill rows of this shape, which is like its own.
     fn suits(&self, shape: &Shape) -> bool;
     /// Gives its values to `row`. If it has other fields, returns false and leaves `row` unfinished.
     fn fill(&self, shape: &mut Shape, row: &mut impl Row) -> Result<bool>;
+
+    /// The values of all these, row after row from the index given, unless one has other fields.
+    fn values<'a>(
+        rows: &'a [Self],
+        shape: &mut Shape,
+        spare: &'a mut Values,
+    ) -> Result<Option<(&'a Values, usize)>> {
+        spare.clear();
+        for row in rows {
+            if !row.fill(shape, &mut Appender { start: spare.len(), values: spare })? {
+                return Ok(None);
+            }
+        }
+        Ok(Some((spare, 0)))
+    }
 }
 
 impl<T: Serialize> Fields for T {
@@ -113,5 +128,23 @@ impl<R: Row> Sink for InOrder<'_, R> {
         };
         self.next = if is_expected { field + 1 } else { usize::MAX };
         if is_expected { self.row.put(field, value) } else { Ok(()) }
+    }
+}
+
+/// Adds one row to a list of values.
+pub(super) struct Appender<'a> {
+    pub values: &'a mut Values,
+    pub start: usize,
+}
+
+impl Row for Appender<'_> {
+    #[inline(always)]
+    fn put(&mut self, _: usize, value: Value<'_>) -> Result<()> {
+        self.values.push(value);
+        Ok(())
+    }
+
+    fn clear(&mut self) {
+        self.values.truncate(self.start);
     }
 }

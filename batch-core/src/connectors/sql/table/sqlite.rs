@@ -2,25 +2,24 @@
 
 use rusqlite::{Statement, ffi};
 
-use super::shape::{Fields, Row, Shape};
+use super::shape::{Fields, Shape};
 use super::sqlite_column::Column;
 use super::{Duplicates, Refusal, Target};
 use crate::connectors::sql::{TableName, quote, quote_all};
-use crate::database::sqlite::SqliteDriver;
-use crate::database::{Dialect, Transaction, Value};
+use crate::database::sqlite::{Borrower, SqliteDriver, lend};
+use crate::database::{Dialect, Transaction, Values};
 use crate::{RecordError, Result};
 
-/// Values to a statement. More would spread its fixed cost further, but outgrow the processor's cache.
-const GROUP_VALUES: usize = 512;
-/// Texts to a statement. SQLite copies each: into one of a connection's 123 ready buffers while they
-/// last, and after that through its allocator, which costs more than a longer statement saves.
-const GROUP_TEXTS: usize = 112;
+/// Values to a statement. Its fixed cost is high: with a row id among the columns, SQLite journals each
+/// page that the statement touches.
+const GROUP_VALUES: usize = 2048;
+/// What is left over goes in statements this many times as short, and then row by row.
+const SHORTER: usize = 8;
 
 pub(super) struct Insert {
     columns: Vec<Column>,
-    group: usize,
-    group_sql: String,
-    single_sql: String,
+    /// The statements and their numbers of rows, from the longest down to one row.
+    statements: [(usize, String); 3],
     aftermath: Aftermath,
 }
 
@@ -75,9 +74,9 @@ impl Insert {
                 (&target.name, quote_all(&names), vec![row.as_str(); rows].join(","));
             format!("{verb} INTO {table} ({columns}) VALUES {values} {on_conflict} {returning}")
         };
-        let texts = columns.iter().filter(|column| !column.holds_numbers()).count();
-        let group = (GROUP_VALUES / names.len()).min(GROUP_TEXTS / texts.max(1)).max(1);
-        Ok(Self { columns, group, group_sql: sql(group), single_sql: sql(1), aftermath })
+        let group = GROUP_VALUES / names.len();
+        let statements = [group, group / SHORTER, 1].map(|rows| (rows.max(1), sql(rows.max(1))));
+        Ok(Self { columns, statements, aftermath })
     }
 
     /// Writes the first items, as far as they have this shape, and returns their number.
@@ -90,23 +89,36 @@ impl Insert {
         let mut done = 0;
         let mut is_exact = true;
         let outcome = transaction.with_sqlite(|driver| {
-            let mut group = driver.call(|native| native.prepare_cached(&self.group_sql))?;
-            let mut single = driver.call(|native| native.prepare_cached(&self.single_sql))?;
+            let (mut prepared, mut spare) = ([None, None, None], Values::default());
             // After trouble with a group, its rows go one at a time to find the one at fault.
             let mut singly_until = 0;
             while done < items.len() {
-                let is_group = done >= singly_until && items.len() - done >= self.group.max(2);
-                let (statement, size) =
-                    if is_group { (&mut group, self.group) } else { (&mut single, 1) };
-                match self.bind(statement, &items[done..done + size], shape) {
-                    Ok(true) => {}
+                let most = if done < singly_until { 1 } else { items.len() - done };
+                let index = self.statements.iter().take_while(|(rows, _)| *rows > most).count();
+                let (size, is_group) = (self.statements[index].0, self.statements[index].0 > 1);
+                let statement = match &mut prepared[index] {
+                    Some(statement) => statement,
+                    none => none.insert(
+                        driver.call(|native| native.prepare_cached(&self.statements[index].1))?,
+                    ),
+                };
+                let ran =
+                    T::values(&items[done..done + size], shape, &mut spare).and_then(|values| {
+                        let Some((values, first)) = values else { return Ok(None) };
+                        lend(statement, |borrower| {
+                            self.bind(borrower, values, first, size)?;
+                            Ok(Some(self.run(borrower.statement(), driver)))
+                        })
+                    });
+                let ran = match ran {
+                    Ok(Some(ran)) => ran,
                     _ if is_group => {
                         singly_until = done + size;
                         continue;
                     }
-                    outcome => return outcome.map(drop),
-                }
-                match self.run(statement, driver) {
+                    other => return other.map(drop),
+                };
+                match ran {
                     Ok(()) => done += size,
                     Err((error, _)) if error.record().is_none() => return Err(error),
                     Err((_, Some(0))) if is_group => singly_until = done + size,
@@ -121,22 +133,21 @@ impl Insert {
         outcome.map(|()| done).map_err(|error| Refusal { culprit: is_exact.then_some(done), error })
     }
 
-    /// False if an item has another shape.
-    #[inline]
-    fn bind<T: Fields>(
+    fn bind<'text>(
         &self,
-        statement: &mut Statement<'_>,
-        items: &[T],
-        shape: &mut Shape,
-    ) -> Result<bool> {
-        let mut row = Placeholders { statement, columns: &self.columns, first: 1 };
-        for item in items {
-            if !item.fill(shape, &mut row)? {
-                return Ok(false);
+        borrower: &mut Borrower<'_, '_, 'text>,
+        values: &'text Values,
+        first: usize,
+        rows: usize,
+    ) -> Result<()> {
+        let mut bound = 0;
+        for _ in 0..rows {
+            for column in &self.columns {
+                column.bind(borrower, bound + 1, values.get(first + bound))?;
+                bound += 1;
             }
-            row.first += self.columns.len();
         }
-        Ok(true)
+        Ok(())
     }
 
     /// An error comes with the number of the statement's rows that stay, if that is known.
@@ -183,21 +194,6 @@ fn obeys_or_fail(error: &rusqlite::Error) -> bool {
 
 fn is_foreign_key(error: &rusqlite::Error) -> bool {
     code(error) == ffi::SQLITE_CONSTRAINT_FOREIGNKEY
-}
-
-struct Placeholders<'a, 'c> {
-    statement: &'a mut Statement<'c>,
-    columns: &'a [Column],
-    first: usize,
-}
-
-impl Row for Placeholders<'_, '_> {
-    #[inline(always)]
-    fn put(&mut self, field: usize, value: Value<'_>) -> Result<()> {
-        self.columns[field].bind(self.statement, self.first + field, value)
-    }
-
-    fn clear(&mut self) {}
 }
 
 /// The statements that made the table and then its triggers, in capitals. A name that happens to hold

@@ -4,7 +4,7 @@ use rusqlite::Statement;
 
 use crate::Result;
 use crate::database::Value;
-use crate::database::sqlite::bind;
+use crate::database::sqlite::{Borrower, bind};
 
 pub(super) struct Column {
     pub name: String,
@@ -49,16 +49,12 @@ impl Column {
         Self { name, affinity }
     }
 
-    pub fn holds_numbers(&self) -> bool {
-        matches!(self.affinity, Affinity::Integer | Affinity::Real)
-    }
-
     #[inline(always)]
-    pub fn bind(
+    pub fn bind<'text>(
         &self,
-        statement: &mut Statement<'_>,
+        borrower: &mut Borrower<'_, '_, 'text>,
         number: usize,
-        value: Value<'_>,
+        value: Value<'text>,
     ) -> Result<()> {
         let fits = match value {
             Value::Null | Value::Bool(_) | Value::Integer(_) => true,
@@ -70,10 +66,12 @@ impl Column {
             Value::Real(_) => !matches!(self.affinity, Affinity::Integer | Affinity::Text),
             Value::Number(_) | Value::Bytes(_) => false,
         };
-        let outcome = if fits {
-            bind(statement, number, value)
-        } else {
-            self.bind_converted(statement, number, value)
+        let outcome = match value {
+            _ if !fits => self.bind_converted(borrower.statement(), number, value),
+            Value::Text(text) => {
+                borrower.bind_text(number, text).map_err(|_| "it is too large for SQLite")
+            }
+            _ => bind(borrower.statement(), number, value),
         };
         outcome.map_err(|reason| value.misfit(&self.name, reason))
     }
