@@ -37,24 +37,31 @@ pub fn pack(
 /// The blocks make one gzip member (RFC 1952), because many readers stop after the first.
 #[cfg(feature = "gzip")]
 fn gzip(block: &[u8], text: Extent, is_last: bool, packed: &mut Vec<u8>) -> io::Result<()> {
-    use std::io::Write;
+    use flate2::{Compress, FlushCompress, Status};
 
     /// Deflate; no name, no time, no operating system.
     const HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 255];
     if text.length == block.len() as u64 {
         packed.extend(HEADER);
     }
-    let mut encoder =
-        flate2::write::DeflateEncoder::new(Vec::new(), flate2::Compression::default());
-    encoder.write_all(block)?;
+    // A sync flush ends on a whole byte and leaves the stream open for the next block. It must be
+    // asked for again until there is room to spare, which `DeflateEncoder::flush` does not do.
+    let flush = if is_last { FlushCompress::Finish } else { FlushCompress::Sync };
+    let mut deflate = Compress::new(flate2::Compression::default(), false);
+    loop {
+        // Always the same room, so that the bytes cannot depend on what `packed` held before.
+        let mut room = Vec::with_capacity(2 * block.len() + 1024);
+        let status =
+            deflate.compress_vec(&block[deflate.total_in() as usize..], &mut room, flush)?;
+        packed.extend_from_slice(&room);
+        let is_flushed = deflate.total_in() == block.len() as u64 && room.len() < room.capacity();
+        if status == Status::StreamEnd || (is_flushed && !is_last) {
+            break;
+        }
+    }
     if is_last {
-        packed.extend(encoder.finish()?);
         packed.extend(text.crc.to_le_bytes());
         packed.extend((text.length as u32).to_le_bytes());
-    } else {
-        // A flush ends on a whole byte and leaves the stream open for the next block.
-        encoder.flush()?;
-        packed.extend_from_slice(encoder.get_ref());
     }
     Ok(())
 }
@@ -68,4 +75,25 @@ pub fn unpack(compression: Compression, file: File) -> io::Result<Box<dyn Read>>
         #[cfg(feature = "zstd")]
         Compression::Zstd => Box::new(zstd::Decoder::new(file)?),
     })
+}
+
+#[cfg(all(test, feature = "gzip"))]
+mod tests {
+    use super::*;
+
+    /// Where a block's compressed end falls in an output buffer must not matter.
+    #[test]
+    fn blocks_of_any_compressed_size_make_one_valid_gzip_file() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let (mut text, mut extent, mut packed) = (Vec::new(), Extent::default(), Vec::new());
+        for size in (10_000..=130_000).step_by(10_000) {
+            let block: Vec<u8> = std::iter::repeat_with(|| random.u8(..)).take(size).collect();
+            extent.extend(&block);
+            pack(Compression::Gzip, &block, extent, size == 130_000, &mut packed).unwrap();
+            text.extend(block);
+        }
+        let mut unpacked = Vec::new();
+        flate2::read::GzDecoder::new(&packed[..]).read_to_end(&mut unpacked).unwrap();
+        assert!(unpacked == text);
+    }
 }
