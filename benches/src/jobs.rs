@@ -94,11 +94,11 @@ fn add_one(number: i64) -> i64 {
     number + 1
 }
 
-/// Some microseconds of arithmetic.
+/// About a microsecond of arithmetic for each 1,300 rounds.
 #[processor(pure)]
-fn grind(mut order: Order) -> Order {
+fn grind(mut order: Order, rounds: u64) -> Order {
     let mut random = fastrand::Rng::with_seed(order.id as u64);
-    order.unit_cents = (0..4000).fold(0, |mixed, _| random.i64(0..1000) ^ black_box(mixed));
+    order.unit_cents = (0..rounds).fold(0, |mixed, _| random.i64(0..1000) ^ black_box(mixed));
     order
 }
 
@@ -171,8 +171,8 @@ jobs! {
     write_file(path, rows) => read(counting(rows, order)).write(FileWriter::to(path));
     write_lines(path, rows) => read(counting(rows, |id| order(id).email)).write(LinesWriter::to(path));
     write_fixed(path, rows) => read(counting(rows, |id| Fixed::from(order(id)))).write(FixedWidthWriter::to(path));
-    grind_on_one(path, rows) => read(Csv::<Order>::from(path)).process(grind::with()).concurrency(1).write(cents());
-    grind_on_all(path, rows) => read(Csv::<Order>::from(path)).process(grind::with()).write(cents());
+    grind_on_one(path, rows) => read(Csv::<Order>::from(path)).process(grind::with(rows)).concurrency(1).write(cents());
+    grind_on_all(path, rows) => read(Csv::<Order>::from(path)).process(grind::with(rows)).write(cents());
     count(path, rows) => read(counting(rows, |number| number)).process(add_one::with()).write(total(|number: &i64| *number));
     call_slowly(path, rows) => read(counting(rows, |number| number)).process(call_slow_service::with()).concurrency(50).write(total(|number: &i64| *number));
     post_slowly(path, rows) => read(counting(rows, |number| number)).write(post_to_slow_service::with()).concurrency(50);

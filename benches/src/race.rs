@@ -182,9 +182,11 @@ fn evidence(folder: &Path) -> Result<u64> {
     let outputs = files.iter().filter(|file| {
         file.file_name().is_some_and(|name| name.to_string_lossy().starts_with("out"))
     });
-    outputs
-        .map(|file| Ok(std::io::BufRead::split(crate::plain::open(file)?, b'\n').count() as u64))
-        .sum()
+    let lines = |file: &PathBuf| {
+        let mut lines = std::io::BufRead::split(crate::plain::open(file)?, b'\n');
+        lines.try_fold(0, |count, line| Ok(line.map(|_| count + 1)?))
+    };
+    outputs.map(lines).sum::<Result<u64>>()
 }
 
 /// Leaves the process's peak resident memory in the file `peak`, where Linux tells it.

@@ -114,10 +114,17 @@ pub fn variations(bench: &Bench) -> Result<()> {
 
 pub fn threads(bench: &Bench) -> Result<()> {
     bench.heading("one thread");
-    let input = &bench.csv("tenth.csv", bench.rows / 10, order)?;
-    let [one, all] =
-        ["grind-on-one", "grind-on-all"].map(|job| Contender::job(&[job, "--path", input]));
-    bench.race("a CPU-bound `pure` processor", "1.8×", &one, &all)?;
+    for (share, rounds) in [(10, "4000"), (50, "40000")] {
+        let input = &bench.csv(&format!("share{share}.csv"), bench.rows / share, order)?;
+        let [one, all] = ["grind-on-one", "grind-on-all"]
+            .map(|job| Contender::job(&[job, "--path", input, "--rows", rounds]));
+        bench.race(
+            &format!("a `pure` processor of {rounds} rounds of arithmetic an item"),
+            "1.8×",
+            &one,
+            &all,
+        )?;
+    }
 
     for part in 0..8 {
         bench.csv(&format!("part{part}.csv"), bench.rows / 8, order)?;

@@ -166,3 +166,25 @@ fn a_writer_that_fails_once_in_a_shared_transaction_fails_the_step() {
     test.run(share_with_own_writer::with(&input)).completed();
     assert_eq!(ids(&test), up_to(500));
 }
+
+#[step(chunk = 7)]
+fn copy_to_table(input: &Path) -> impl ChunkStep {
+    read(Csv::<Id>::from(input)).write(Table::new("ids")).skip(9, when!(_))
+}
+
+#[step(chunk = 7)]
+fn copy_to_file(input: &Path, output: &Path) -> impl ChunkStep {
+    read(Csv::<Id>::from(input)).write(CsvWriter::to(output))
+}
+
+/// The input is long enough for each thread to get a turn at serializing.
+#[test]
+fn the_output_is_the_same_whichever_thread_serializes_it() {
+    let mut test = batch_core::testing::Test::new();
+    test.execute("CREATE TABLE ids (id INTEGER PRIMARY KEY CHECK (id % 20000 <> 0))");
+    let (input, output) = (id_file(&test, 1..=150_000), test.path("copy.csv"));
+    test.run(copy_to_file::with(&input, &output)).completed();
+    assert!(std::fs::read(&input).unwrap() == std::fs::read(output).unwrap());
+    assert_eq!(test.run(copy_to_table::with(&input)).completed().skipped, 7);
+    assert!(ids(&test).into_iter().eq((1..=150_000).filter(|id| id % 20_000 != 0)));
+}

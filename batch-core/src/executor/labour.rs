@@ -44,7 +44,8 @@ impl<T> Labour<T> {
             0 => true,
             TRIAL => self.waits > TRIAL / 3,
             batches if batches == 2 * TRIAL && !self.prepares => {
-                median(&self.costs[1]) <= median(&self.costs[0])
+                // A near tie goes to the way that does not depend on where the threads run.
+                median(&self.costs[1]) / 8 * 7 <= median(&self.costs[0])
             }
             _ => self.prepares,
         };
