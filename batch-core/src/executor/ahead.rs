@@ -18,7 +18,9 @@ const BUDGET: usize = 4 << 20;
 /// A batch grows to this many records, where handing it over costs nothing and it still fits the cache.
 const FULL_BATCH: u32 = 2000;
 /// The same on a database server, where starting a COPY costs as much as several hundred rows.
-const FULL_SERVER_BATCH: u32 = 12_000;
+const FULL_SERVER_BATCH: u32 = 8000;
+/// A batch of larger items stays as large as a full one of items that take this many bytes.
+const USUAL_RECORD: usize = 700;
 /// A batch that takes longer than this to make holds back the commits of its first chunks.
 const SLOW_BATCH: Duration = Duration::from_millis(40);
 /// Chunks wait this long for the next batch to share their commit.
@@ -107,9 +109,13 @@ impl<In: Send> Ahead<In> {
             let was_prepared = self.labour.prepare(&items.values, &mut journal, has_waited);
             let bill =
                 Bill { bytes: footprint(&items, &journal), was_prepared, time: start.elapsed() };
-            portion.chunks = match bill.time {
-                time if time > SLOW_BATCH => portion.chunks / 2,
-                time if time < SLOW_BATCH / 2 => portion.chunks * 2,
+            let fits = |times: u32| {
+                bill.time * times <= SLOW_BATCH
+                    && bill.bytes * times as usize <= full as usize * USUAL_RECORD
+            };
+            portion.chunks = match (fits(1), fits(2)) {
+                (false, _) => portion.chunks / 2,
+                (_, true) => portion.chunks * 2,
                 _ => portion.chunks,
             }
             .clamp(1, most_chunks);
