@@ -76,3 +76,11 @@ fn sixteen_processes_share_one_new_file() {
     assert_eq!(distinct.unwrap(), 16 * COMMITS);
     assert_eq!(folder.path().read_dir().unwrap().count(), 1, "only the database is left");
 }
+
+#[test]
+fn a_number_that_json_cannot_hold_is_refused_inside_a_list() {
+    let connection = Database::in_memory().connect().unwrap();
+    let echo = |list: [f64; 2]| connection.query_one::<String>("SELECT $1", (Vec::from(list),));
+    assert_eq!(echo([1.5, 2.0]).unwrap(), "[1.5,2.0]");
+    assert!(echo([1.5, f64::NAN]).unwrap_err().record().is_some());
+}
