@@ -34,6 +34,17 @@ pub fn readers(bench: &Bench) -> Result<()> {
             &job,
         )?;
     }
+    let input = &bench.orders("xml")?;
+    let (serde, job) = (
+        Contender::plain(&["read-xml-with-serde", input]),
+        Contender::job(&["read-file", "--path", input]),
+    );
+    bench.race(
+        "read .xml, against quick-xml's serde rather than its events",
+        "1×",
+        &serde,
+        &job,
+    )?;
     let input = bench.orders("csv")?;
     let source = bench.input("batch.db", |_| {
         timed(child("plain", &["import", &input]).current_dir(&bench.folder)).map(drop)

@@ -41,6 +41,17 @@ pub fn run(arguments: &[String]) -> Result<()> {
         }
         ["convert", input, output] => write_json_lines(Path::new(output), priced(input)?),
         ["read", input] => Ok(std::fs::write("total", read(input)?.to_string())?),
+        ["read-xml-with-serde", input] => {
+            #[derive(serde::Deserialize)]
+            struct Items {
+                item: Vec<Order>,
+            }
+            let items: Items = quick_xml::de::from_reader(open(Path::new(input))?)?;
+            Ok(std::fs::write(
+                "total",
+                items.item.iter().map(|order| order.unit_cents).sum::<i64>().to_string(),
+            )?)
+        }
         ["write", output, rows] => write(Path::new(output), rows.parse()?),
         _ => bail!("no plain loop is called {arguments:?}"),
     }

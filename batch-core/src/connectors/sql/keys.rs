@@ -61,7 +61,7 @@ pub(super) fn is_same(one: Value<'_>, other: Value<'_>) -> bool {
 }
 
 /// A query, and the columns that tell its rows apart.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct KeyedQuery {
     pub sql: String,
     pub parameters: Parameters,

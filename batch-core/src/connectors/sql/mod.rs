@@ -1,6 +1,7 @@
 //! Readers, writers and steps for SQL databases.
 
 mod keys;
+mod pager;
 mod query;
 mod steps;
 mod table;

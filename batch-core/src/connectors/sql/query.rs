@@ -5,11 +5,12 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::keys::{KeyPart, KeyedQuery, is_same};
+use super::pager::Pager;
 use crate::database::{Connection, Database, Parameters, Rows};
 use crate::item::{Context, Description, Effects, Fault, Reader, Source, Trail};
 use crate::{Error, ErrorKind, Frame, RecordError, Result};
 
-const PAGE_BYTES: usize = 2 << 20;
+const PAGE_BYTES: usize = 1 << 20;
 /// Small, in case the rows are huge. Later pages grow until they fill `PAGE_BYTES`.
 const FIRST_PAGE_ROWS: usize = 256;
 
@@ -96,7 +97,7 @@ impl<T> Query<T> {
         Self { origin: Origin::Named(name.into()), ..self }
     }
 
-    /// Fetches at most this many rows at a time. By default a page is as many as fill 2 MB.
+    /// Fetches at most this many rows at a time. By default a page is as many as fill 1 MB.
     #[must_use]
     pub fn page_size(self, rows: usize) -> Self {
         Self { most_rows: rows.max(1), ..self }
@@ -158,7 +159,7 @@ impl<T: DeserializeOwned + Send + 'static> Reader for Query<T> {
         let connection = database.connect_read_only()?;
         self.cursor = Some(Cursor {
             position: self.start(&connection, from, context).map_err(fatal)?,
-            connection,
+            pager: Pager::new(connection, self.query.clone(), Rows::with_budget(PAGE_BYTES)),
             source: Arc::new(Source {
                 name: format!("the query on {database}"),
                 unit: "row",
@@ -218,7 +219,7 @@ impl<T> std::fmt::Debug for Query<T> {
 }
 
 struct Cursor {
-    connection: Connection,
+    pager: Pager,
     source: Arc<Source>,
     position: QueryPosition,
     page: Rows,
@@ -266,7 +267,8 @@ impl Cursor {
             return Ok(());
         };
         let limit = self.page_rows.min(most_rows) + 1;
-        query.fetch(&self.connection, last.as_deref(), highest, limit, &mut self.page)?;
+        self.pager.request(last.clone(), highest.clone(), limit)?;
+        self.pager.receive(&mut self.page)?;
         let fetched = self.page.len();
         self.is_last_page = fetched < limit && !self.page.is_full();
         if fetched == 0 {
@@ -276,6 +278,10 @@ impl Cursor {
         self.row_size = self.page.values.size() / fetched;
         self.page_rows = (PAGE_BYTES / self.row_size).max(1);
         self.key_columns = query.columns_in(&self.page)?;
+        if !self.is_last_page {
+            let after = query.key_at(&self.page, self.end - 1, &self.key_columns)?;
+            self.pager.request(Some(after), highest.clone(), self.page_rows.min(most_rows) + 1)?;
+        }
         if self.position.rows == 0
             && let [KeyPart::Integer(lowest), ..] =
                 query.key_at(&self.page, 0, &self.key_columns)?[..]
