@@ -22,19 +22,28 @@ impl Encoded {
 
 /// Gives up on a batch with a bad item in it, which the write itself then finds.
 pub(super) fn preparer<F: Encode<T>, T: 'static>(mut format: F, style: Style) -> Preparer<T> {
+    // The text's memory was last read by the writer's core. Small stores would each wait for it, so
+    // the items are formatted here first, and moved in pieces.
+    const PIECE: usize = 16 << 10;
+    let mut piece = Vec::new();
     Box::new(move |items, spent: Option<Prepared>| {
         let mut encoded: Box<Encoded> =
             spent.and_then(|spent| spent.downcast().ok()).unwrap_or_default();
         let Encoded { memory, text, starts } = &mut *encoded;
-        *memory = format.opening(Some(items.first()?), style, text).ok()?;
+        *memory = format.opening(Some(items.first()?), style, &mut piece).ok()?;
+        piece.clear();
         text.clear();
         starts.clear();
         for item in items {
-            let start = text.len();
-            starts.push(start);
-            format.item(item, false, memory, style, text).ok()?;
-            style.charset.convert(text, start).ok()?;
+            let start = piece.len();
+            starts.push(text.len() + start);
+            format.item(item, false, memory, style, &mut piece).ok()?;
+            style.charset.convert(&mut piece, start).ok()?;
+            if piece.len() >= PIECE {
+                text.append(&mut piece);
+            }
         }
+        text.append(&mut piece);
         starts.push(text.len());
         Some(encoded)
     })
