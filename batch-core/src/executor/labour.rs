@@ -43,7 +43,7 @@ impl<T> Labour<T> {
         self.prepares = match self.batches {
             0 => true,
             TRIAL => self.waits > TRIAL / 3,
-            batches if batches == 2 * TRIAL && !self.prepares => {
+            batches if batches.is_multiple_of(TRIAL) && !self.prepares => {
                 // A near tie goes to the way that does not depend on where the threads run.
                 median(&self.costs[1]) / 8 * 7 <= median(&self.costs[0])
             }
