@@ -4,6 +4,8 @@ mod bad_input;
 mod football;
 mod products;
 mod readme;
+#[cfg(target_os = "linux")]
+mod upgrade;
 mod user;
 
 /// Makes two tests of a function that takes a [`user::User`], one for each kind of database.
