@@ -2,9 +2,11 @@
 
 mod asynchronous;
 mod bodies;
+mod names;
 mod parameters;
 mod processors;
 mod readers;
+mod routes;
 mod tasklets;
 mod writers;
 

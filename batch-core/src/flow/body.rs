@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use serde::Serialize;
 use serde_json::Value;
 
+use super::stray_calls::Running;
 use super::{Call, Failure, JobDefinition, JobResult, JobRun, Unit, advice};
 use crate::item::{Lane, Stored};
 use crate::listener::Audience;
@@ -59,6 +60,7 @@ impl Place {
     }
 
     pub fn call(&self, call: Call<Value>) -> JobResult<Value> {
+        let _running = Running::call();
         self.run.check_halt()?;
         let arguments = call.arguments.map_err(|error| self.halt(error.context("an argument")))?;
         match call.unit {
@@ -112,6 +114,7 @@ pub struct Flow {
 
 impl Flow {
     fn run_body(&self, arguments: &Arguments) -> JobResult<Value> {
+        let _running = Running::body();
         catching(|| (self.job.run)(self, arguments))
     }
 

@@ -132,6 +132,8 @@ pub struct Site {
     pub unit: Unit,
     /// Every route from here ends in failure.
     pub failing: bool,
+    /// A pattern or a condition looks at its outcome, so a failure goes on to the next node.
+    pub handled: bool,
 }
 
 /// A part of a body. Falling off the end of a job's nodes is `End`.
@@ -155,6 +157,17 @@ pub enum Node {
     End,
     /// The job fails.
     Fail,
+}
+
+impl Node {
+    /// The calls that it makes itself, not those of the nodes within it.
+    pub(crate) fn sites(&self) -> &[usize] {
+        match self {
+            Self::Call { site } | Self::Partition { site, .. } => std::slice::from_ref(site),
+            Self::Split { sites } => sites,
+            _ => &[],
+        }
+    }
 }
 
 /// One way out of a [`Node::Branch`].

@@ -20,6 +20,7 @@ use crate::item::Description;
     label = "a chunk step must end with a writer",
     note = "write `read(reader).process(processor).write(writer)`; only the processors are optional"
 )]
+#[must_use = "this only puts the pipeline together. A chunk step runs when the body of a job calls it"]
 pub trait ChunkStep {
     #[doc(hidden)]
     fn stages() -> Vec<Description>;

@@ -43,6 +43,7 @@ pub(super) struct Body {
     pub callees: Vec<Path>,
     /// For each call, the index of its callee, or `None` for `pause()`.
     pub sites: Vec<Option<usize>>,
+    pub handled: Vec<usize>,
     /// The nodes of the block being read, and in the end those of the whole body.
     pub nodes: Vec<Node>,
     /// Whether a mistake was found.
@@ -63,6 +64,7 @@ impl Body {
             locals: Locals::of(item),
             callees: Vec::new(),
             sites: Vec::new(),
+            handled: Vec::new(),
             nodes: Vec::new(),
             is_flawed: false,
             is_dead: false,

@@ -135,6 +135,13 @@ impl Body {
                 )
             }
         };
+        if usage == Use::Matched {
+            match &node {
+                Node::Call(site) | Node::Partition { site, .. } => self.handled.push(*site),
+                Node::Split(sites) => self.handled.extend(sites),
+                _ => {}
+            }
+        }
         self.nodes.push(node);
         // The whole has the span of what the user wrote, for rustc's messages about its type.
         let (private, flow) = (paths::private(), quote!(__flow));
@@ -285,7 +292,8 @@ impl Body {
     pub(super) fn sites(&self) -> Vec<TokenStream> {
         let private = paths::private();
         let failing = graph::failing(&self.nodes, self.sites.len());
-        let site = |(callee, failing): (&Option<usize>, bool)| {
+        let site = |(index, (callee, failing)): (usize, (&Option<usize>, bool))| {
+            let handled = self.handled.contains(&index);
             let unit = callee.map_or_else(
                 || quote!(#private::Unit::Pause),
                 |index| {
@@ -296,9 +304,9 @@ impl Body {
                     )
                 },
             );
-            quote!(#private::Site { unit: #unit, failing: #failing })
+            quote!(#private::Site { unit: #unit, failing: #failing, handled: #handled })
         };
-        self.sites.iter().zip(failing).map(site).collect()
+        self.sites.iter().zip(failing).enumerate().map(site).collect()
     }
 
     /// A constant of each callee, which a job in turn computes from these.

@@ -3,7 +3,7 @@
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
-use syn::{Expr, FnArg, ItemFn, ReturnType, Type, parse_quote};
+use syn::{Expr, FnArg, ItemFn, ReturnType, Stmt, Type, parse_quote};
 
 use super::{Kind, Step};
 use crate::callable::{Argument, Passing};
@@ -25,7 +25,7 @@ struct Parts {
 pub(super) fn step(step: &Step) -> TokenStream {
     let Step { callable, roles, .. } = step;
     let (private, unlinted, options) = (paths::private(), paths::unlinted(), &callable.options);
-    let (name, item) = (callable.function.name(), &callable.function.item);
+    let (name, item) = (callable.function.name(), &guarded(&callable.function.item));
     let (function, Parts { types, stages, run }) = match step.kind {
         Kind::Chunk => (
             Function::emit(&using_chunk(capturing(item), options.value("chunk"))),
@@ -73,6 +73,17 @@ pub(super) fn step(step: &Step) -> TokenStream {
             }
         };
     }
+}
+
+/// The function, made to refuse a call that comes from a job's body without being run as a step.
+fn guarded(item: &ItemFn) -> ItemFn {
+    let (mut item, private) = (item.clone(), paths::private());
+    if item.sig.constness.is_none() {
+        let (name, statements) = (item.sig.ident.unraw().to_string(), &mut item.block.stmts);
+        let first = statements.iter().take_while(|first| matches!(first, Stmt::Item(_))).count();
+        statements.insert(first, parse_quote!(#private::refuse_stray_call(#name);));
+    }
+    item
 }
 
 fn option(value: Option<&impl ToTokens>) -> TokenStream {

@@ -129,7 +129,7 @@ impl Graph {
         mut loose: Loose,
         exits: &mut Exits,
     ) -> Loose {
-        for (index, node) in nodes.iter().enumerate() {
+        for node in nodes {
             let mut failed = Loose::new();
             loose = match node {
                 Node::Call { site } => self.add_call(job, prefix, *site, loose, &mut failed),
@@ -170,7 +170,7 @@ impl Graph {
                     Loose::new()
                 }
             };
-            let is_handled = matches!(nodes.get(index + 1), Some(Node::Branch { arms, .. }) if arms.iter().any(|arm| arm.label.contains("Err")));
+            let is_handled = node.sites().iter().any(|site| job.sites[*site].handled);
             if is_handled { &mut loose } else { &mut exits.failed }.extend(failed);
         }
         loose

@@ -1,0 +1,1 @@
+//! The graph of a body has every route that the body can take.
