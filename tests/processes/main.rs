@@ -7,6 +7,7 @@ mod kills;
 mod lost_replies;
 mod replaced_databases;
 mod signals;
+mod stalls;
 #[cfg(target_os = "linux")]
 mod sync_order;
 mod takeovers;

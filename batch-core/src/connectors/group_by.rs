@@ -144,6 +144,7 @@ where
     type Checkpoint = R::Checkpoint;
 
     const EFFECTS: Effects = R::EFFECTS;
+    const MAY_STALL: bool = R::MAY_STALL;
 
     fn open(&mut self, from: Option<R::Checkpoint>, context: &Context<'_>) -> Result<()> {
         (self.ahead, self.aside, self.ended) = (None, None, false);

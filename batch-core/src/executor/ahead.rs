@@ -1,6 +1,7 @@
 //! Makes batches on a thread of their own, a bounded way ahead of the writer.
 
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
+use std::thread::ScopedJoinHandle;
 use std::time::{Duration, Instant};
 
 use super::batch::{Batch, Items, Journal};
@@ -10,7 +11,7 @@ use super::source::Portion;
 use super::work::Work;
 use crate::database::Dialect;
 use crate::item::Scope;
-use crate::model::{Stage, Stop};
+use crate::model::Stage;
 use crate::{Error, Result, threads};
 
 /// Roughly the most memory that batches in flight take, unless two of them take more.
@@ -56,7 +57,8 @@ impl<In: Send> Ahead<In> {
     ) -> Result<()> {
         let session = &delivery.progress.session;
         // Its own stop, so that a failure of the writer ends its work too.
-        let scope = Scope { stop: Stop::default(), ..Scope::clone(&session.scope) };
+        let scope =
+            Scope { stop: session.scope.stop_reading.clone(), ..Scope::clone(&session.scope) };
         let (observer, first_record) =
             (session.observer.clone(), delivery.progress.position.records);
         let (ready, batches) = channel();
@@ -65,9 +67,14 @@ impl<In: Send> Ahead<In> {
             let producer = || {
                 self.produce(produce, first_record, ready, spent, &Work::aside(&scope, &observer))
             };
-            threads::spawn(threads, "batch-reader", producer)?;
+            let reader = threads::spawn(threads, "batch-reader", producer)?;
             let outcome = crate::panic::catching(|| consume(batches, give_back, process, delivery));
             scope.stop.request();
+            if let Err(error) = &outcome {
+                // A call of the user's may go on for long, and nobody should wait for our locks meanwhile.
+                _ = delivery.progress.session.transaction.rollback();
+                say_if_held_up(&reader, &observer.step, error);
+            }
             outcome
         })
     }
@@ -126,6 +133,18 @@ impl<In: Send> Ahead<In> {
                 return;
             }
         }
+    }
+}
+
+/// The step cannot end while its reader's thread is in a call, so its error must not wait for that.
+fn say_if_held_up(reader: &ScopedJoinHandle<'_, ()>, step: &str, error: &Error) {
+    let start = Instant::now();
+    while !reader.is_finished() {
+        if start.elapsed() > Duration::from_secs(1) {
+            tracing::warn!("{step}: {error}; the step ends once its reader or processor returns");
+            return;
+        }
+        std::thread::sleep(Duration::from_millis(1));
     }
 }
 

@@ -69,6 +69,9 @@ pub(crate) fn run_chunks<In: Send + 'static, Out: Send + 'static>(
 
     // A shared commit that fails is replayed from the checkpoint.
     let shares = shares && session.scope.can_reopen_input();
+    // Whole chunks must not wait in the reader's hands for input that is slow to come.
+    let is_steady = !source.may_stall() && session.scope.can_reopen_input();
+    let chunks = if is_steady && !one_by_one { u32::MAX } else { 1 };
     let save_states = || chain.save();
     let progress = Progress::new(session, position, &save_states)?;
     let mut delivery = Delivery {
@@ -83,7 +86,7 @@ pub(crate) fn run_chunks<In: Send + 'static, Out: Send + 'static>(
         // Only the result is left to commit.
     } else if processes_ahead {
         Ahead {
-            portion: Portion { chunks: if one_by_one { 1 } else { u32::MAX }, ..portion },
+            portion: Portion { chunks, ..portion },
             keeps_raw,
             labour: Labour::new(delivery.sink.preparer()),
         }

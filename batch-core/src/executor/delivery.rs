@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use super::batch::Batch;
 use super::progress::Progress;
 use super::sink::{Sink, SinkTraits};
+use super::source::unless_stopped;
 use super::trial::Point;
 use super::writing::{Savepoint, Writing};
 use crate::item::recovery::Kind;
@@ -48,7 +49,7 @@ impl<T> Delivery<'_, T> {
         let Some(breakdown) = batch.journal.incidents.breakdown.take() else { return Ok(()) };
         let error = match breakdown.blames_record {
             true => batch.journal.locate(breakdown.record, breakdown.error),
-            false => breakdown.error,
+            false => unless_stopped(breakdown.error, &self.progress.session.work().context),
         };
         Err(self.fail(breakdown.stage, error))
     }

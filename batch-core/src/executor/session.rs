@@ -49,7 +49,11 @@ impl Session {
         transaction: Transaction,
         claim: Claim,
     ) -> Self {
-        let scope = Arc::new(Scope { epoch: claim.checkpoint.epoch, ..scope.clone() });
+        let scope = Arc::new(Scope {
+            epoch: claim.checkpoint.epoch,
+            stop_reading: Stop::default(),
+            ..scope.clone()
+        });
         Self { scope, observer, transaction, claim, unshared: 0..0 }
     }
 

@@ -5,11 +5,11 @@ use serde_json::Value;
 use super::batch::{Boundary, Breakdown, Incidents, Items, Journal, Reject};
 use super::position::restore;
 use super::work::Work;
-use crate::Result;
 use crate::item::{Context, Effects, Origin, Reader, Trail};
 use crate::model::{Stage, encode};
 use crate::panic::catching;
 use crate::policy::{Allowance, Policy, Setback};
+use crate::{Error, ErrorKind, Result};
 
 /// How much to read.
 #[derive(Clone, Copy)]
@@ -23,10 +23,19 @@ pub(crate) struct Portion {
 /// A reader with its rules, and without its types.
 pub(crate) trait Source<T>: Send {
     fn effects(&self) -> Effects;
+    fn may_stall(&self) -> bool;
     fn allowances(&self) -> Vec<Allowance>;
     fn open(&mut self, saved: Option<&Value>, context: &Context<'_>) -> Result<()>;
     fn fill(&mut self, portion: Portion, journal: &mut Journal, work: &Work<'_>) -> Items<T>;
     fn committed(&mut self, context: &Context<'_>) -> Result<()>;
+}
+
+/// A reader whose wait was ended by a stop may say so in words of its own.
+pub(super) fn unless_stopped(error: Error, context: &Context<'_>) -> Error {
+    match error.kind() {
+        ErrorKind::Failed => context.check_stop().err().unwrap_or(error),
+        _ => error,
+    }
 }
 
 type RewindFn<R> = fn(&mut R, <R as Reader>::Checkpoint) -> Result<()>;
@@ -175,12 +184,17 @@ impl<R: Reader> Source<R::Item> for ReaderStage<R> {
         R::EFFECTS
     }
 
+    fn may_stall(&self) -> bool {
+        R::MAY_STALL || self.policy.rate.is_some()
+    }
+
     fn allowances(&self) -> Vec<Allowance> {
         self.policy.allowances()
     }
 
     fn open(&mut self, saved: Option<&Value>, context: &Context<'_>) -> Result<()> {
-        self.reader.open(restore(saved, "the reader's state", context)?, context)
+        let opened = self.reader.open(restore(saved, "the reader's state", context)?, context);
+        opened.map_err(|error| unless_stopped(error, context))
     }
 
     fn fill(&mut self, portion: Portion, journal: &mut Journal, work: &Work<'_>) -> Items<R::Item> {

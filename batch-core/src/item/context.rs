@@ -55,6 +55,8 @@ pub(crate) struct Scope {
     /// See [`Context::epoch`]: the epoch of the step's claim.
     pub epoch: u64,
     pub stop: Stop,
+    /// Requested when this attempt has no more use for its reader, which may be waiting for input.
+    pub stop_reading: Stop,
     pub accepts_changes: bool,
     /// The launcher's working directory, on a remote worker that has another.
     pub launcher_folder: Option<String>,
@@ -75,6 +77,7 @@ impl Scope {
             lane: Lane::default(),
             epoch: 0,
             stop: Stop::default(),
+            stop_reading: Stop::default(),
             accepts_changes: false,
             launcher_folder: None,
             input_comes_once: Arc::default(),

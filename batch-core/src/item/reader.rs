@@ -21,6 +21,10 @@ pub trait Reader: Send {
     /// `Pure` lets the executor read ahead on another thread.
     const EFFECTS: Effects = Effects::Outside;
 
+    /// Whether `read` may wait for input that is yet to be made. If not, a `Pure` reader is asked
+    /// for several chunks at a time, and none of them commits before the last is read.
+    const MAY_STALL: bool = true;
+
     /// Goes to the start, or to `from` on a restart.
     ///
     /// Fail with [`ErrorKind::Changed`](crate::ErrorKind::Changed) if the input before `from` is no

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use encoding_rs::{Decoder, DecoderResult, Encoding};
 
+use super::pipe::{self, Interrupt, Pipe};
 use crate::Result;
 use crate::connectors::format::Compression;
 
@@ -18,6 +19,7 @@ pub(super) struct Bytes {
     content: Box<dyn Read + Send>,
     /// Shares its position with `content`.
     file: File,
+    is_pipe: bool,
     position: u64,
     /// The end of the previous block, then the current one.
     block: Box<[u8]>,
@@ -26,24 +28,28 @@ pub(super) struct Bytes {
 
 impl Bytes {
     /// Opens the file and reads its first block.
-    pub fn open(path: &Path) -> Result<Self> {
+    pub fn open(path: &Path, interrupt: &Interrupt) -> Result<Self> {
         let compression = Compression::of(path)?;
-        Self::open_as(path, compression)
+        Self::open_as(path, compression, interrupt)
             .map_err(|error| crate::Error::from(error).context(path.display()))
     }
 
-    fn open_as(path: &Path, compression: Compression) -> io::Result<Self> {
-        let file = File::open(path)?;
-        let stored = file.try_clone()?;
+    fn open_as(path: &Path, compression: Compression, interrupt: &Interrupt) -> io::Result<Self> {
+        let file = pipe::open(path)?;
+        let is_pipe = !file.metadata()?.is_file();
+        let stored: Box<dyn Read + Send> = match is_pipe {
+            true => Box::new(Pipe::new(file.try_clone()?, interrupt)),
+            false => Box::new(file.try_clone()?),
+        };
         let content: Box<dyn Read + Send> = match compression {
-            Compression::None => Box::new(stored),
+            Compression::None => stored,
             #[cfg(feature = "gzip")]
             Compression::Gzip => Box::new(flate2::read::MultiGzDecoder::new(stored)),
             #[cfg(feature = "zstd")]
             Compression::Zstd => Box::new(zstd::Decoder::new(stored)?),
         };
         let block = vec![0; HISTORY + BLOCK].into();
-        let mut bytes = Self { content, file, position: 0, block, end: HISTORY };
+        let mut bytes = Self { content, file, is_pipe, position: 0, block, end: HISTORY };
         bytes.next_block()?;
         Ok(bytes)
     }
@@ -56,6 +62,11 @@ impl Bytes {
     /// How far into the stored file, before decompression, reading has come.
     pub fn position(&self) -> u64 {
         self.position
+    }
+
+    /// Whether this is a pipe whose writer has paused.
+    pub fn has_stalled(&self) -> bool {
+        self.is_pipe && pipe::is_silent(&self.file).unwrap_or(false)
     }
 
     pub fn next_block(&mut self) -> io::Result<()> {

@@ -103,6 +103,7 @@ where
     type Checkpoint = (R::Checkpoint, Tally);
 
     const EFFECTS: Effects = R::EFFECTS;
+    const MAY_STALL: bool = R::MAY_STALL;
 
     fn open(&mut self, from: Option<Self::Checkpoint>, context: &Context<'_>) -> Result<()> {
         self.tally = from.as_ref().map_or(Tally::Start, |(_, tally)| *tally);

@@ -9,6 +9,7 @@ use encoding_rs::UTF_8;
 use super::bytes::{Bytes, encoding_named};
 use super::checkpoint::{Earlier, FileCheckpoint};
 use super::parser::{Next, Options, Parser};
+use super::pipe::Interrupt;
 use super::text::Text;
 use crate::connectors::pattern::matching_files;
 use crate::item::{Context, Fault, Trail};
@@ -32,6 +33,7 @@ pub(super) struct Files<P> {
     text: Option<Box<Text>>,
     /// Whether the last file has been read to its end.
     finished: bool,
+    interrupt: Interrupt,
 }
 
 impl<P> Files<P> {
@@ -46,6 +48,7 @@ impl<P> Files<P> {
             name: Arc::default(),
             text: None,
             finished: false,
+            interrupt: Interrupt::default(),
         }
     }
 }
@@ -56,6 +59,7 @@ impl<P: Parser> Files<P> {
             Selection::List(paths) => paths.iter().try_for_each(|path| context.check_path(path))?,
             Selection::Pattern(pattern) => context.check_path(pattern)?,
         }
+        self.interrupt = Interrupt::of(context);
         self.list(context)?;
         self.reset();
         let Some(from) = from else { return self.begin_next() };
@@ -132,7 +136,7 @@ impl<P: Parser> Files<P> {
     fn open_next(&mut self) -> Result<Option<Box<Text>>> {
         let Some(path) = self.paths.get(self.earlier.count) else { return Ok(None) };
         self.name = path.to_string_lossy().into();
-        let bytes = Bytes::open(path)?;
+        let bytes = Bytes::open(path, &self.interrupt)?;
         let encoding = match &self.options.encoding {
             Some(label) => encoding_named(label),
             None => self

@@ -81,6 +81,8 @@ macro_rules! file_reader {
             type Checkpoint = $crate::connectors::FileCheckpoint;
 
             const EFFECTS: $crate::item::Effects = $crate::item::Effects::Pure;
+            // Unless it reads a pipe, which it says as it opens.
+            const MAY_STALL: bool = false;
 
             fn open(
                 &mut self,
@@ -120,6 +122,7 @@ mod fixed_width;
 mod json;
 mod lines;
 mod parser;
+mod pipe;
 mod text;
 mod values;
 #[cfg(feature = "xml")]

@@ -154,16 +154,27 @@ impl Text {
             return Err(self.too_long());
         }
         // Doubling keeps the rescans of a long record linear.
-        self.fill((self.rest().len() * 2).min(self.limit).max(self.rest().len()) + 1)
+        let length = self.rest().len();
+        self.fill_or_settle((length * 2).min(self.limit).max(length) + 1, |rest| {
+            rest.len() > length
+        })
     }
 
     /// Makes `rest` at least this long, if the file is.
     pub fn fill(&mut self, length: usize) -> Result<()> {
+        self.fill_or_settle(length, |_| false)
+    }
+
+    /// Like `fill`, but does not wait for a stalled pipe once `rest` is `enough` to go on with.
+    pub fn fill_or_settle(&mut self, length: usize, enough: impl Fn(&str) -> bool) -> Result<()> {
         self.hash_passed();
         self.buffer.drain(..self.at);
         self.dropped += self.at as u64;
         (self.at, self.hashed) = (0, 0);
         while !self.ended && self.buffer.len() < length {
+            if enough(&self.buffer) && self.bytes.has_stalled() {
+                break;
+            }
             self.bytes.next_block().map_err(|error| self.error(error))?;
             self.decode_block();
         }

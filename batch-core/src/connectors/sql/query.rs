@@ -146,6 +146,7 @@ impl<T: DeserializeOwned + Send + 'static> Reader for Query<T> {
     type Checkpoint = QueryPosition;
 
     const EFFECTS: Effects = Effects::Pure;
+    const MAY_STALL: bool = false;
 
     fn open(&mut self, from: Option<QueryPosition>, context: &Context<'_>) -> Result<()> {
         if let Some(error) = &self.unbound {

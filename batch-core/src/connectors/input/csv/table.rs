@@ -67,7 +67,7 @@ impl Table {
         style: &Style,
     ) -> Result<Self> {
         let delimiters = delimiters(settings, path, text)?;
-        text.fill(TOP_BYTES)?;
+        text.fill_or_settle(TOP_BYTES, |top| top.lines().nth(TOP_LINES).is_some())?;
         match (&settings.header, Shape::of::<T>()) {
             (Header::None, shape) | (_, shape @ Shape::Enum(_)) => {
                 Ok(Self::unnamed(text, &delimiters, shape))
