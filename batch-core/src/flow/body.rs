@@ -139,6 +139,16 @@ impl Flow {
         self.call(site, Call::new(Unit::Pause, Ok(Arguments::new())))
     }
 
+    /// The elements of a `for`, each with the flow of its round. `_site` is the first in its body.
+    pub fn rounds<I: Iterator<Item: Element>>(
+        &self,
+        _site: usize,
+        list: I,
+    ) -> impl Iterator<Item = (Self, I::Item)> {
+        let rounds = Rounds::default();
+        list.map(move |element| (self.round(&rounds, &element), element))
+    }
+
     /// The flow of one round of a `for`, which is known by its element.
     #[must_use]
     pub fn round(&self, list: &Rounds, element: &impl Element) -> Self {
