@@ -1,6 +1,7 @@
 //! Processes that are held at a chosen item, and then signalled, raced or cut off.
 #![cfg(unix)]
 
+mod cancelling;
 mod crowds;
 mod identity;
 mod kills;

@@ -7,6 +7,8 @@ use indicatif::{HumanCount, HumanDuration, ProgressBar, ProgressStyle};
 
 use super::logging;
 use super::output::printable;
+use crate::database::Database;
+use crate::model::Stop;
 use crate::threads::with_ticker;
 use crate::{App, Repository, Result, Status, StepExecution};
 
@@ -21,23 +23,31 @@ pub(super) fn show_until<T>(
     execution: u64,
     wait: impl FnOnce() -> Result<T>,
 ) -> Result<T> {
-    let mut display = Display { app, execution, repository: None, steps: HashMap::new() };
+    // Ends a look at a repository that does not answer.
+    let ended = Stop::default();
+    let location = app.repository_location()?.stopped_by(&ended);
+    let wait = || {
+        let outcome = wait();
+        ended.request();
+        outcome
+    };
+    let mut display = Display { location, execution, repository: None, steps: HashMap::new() };
     let interval = if logging::bars().is_some() { BAR_INTERVAL } else { LOG_INTERVAL };
     // The job reports its own trouble with the repository.
     with_ticker(interval, move || drop(display.refresh()), wait)?
 }
 
-struct Display<'a> {
-    app: &'a App,
+struct Display {
+    location: Database,
     execution: u64,
     repository: Option<Repository>,
     steps: HashMap<String, Watched>,
 }
 
-impl Display<'_> {
+impl Display {
     fn refresh(&mut self) -> Result<()> {
         let mut repository =
-            self.repository.take().map_or_else(|| self.app.open_repository(), Ok)?;
+            self.repository.take().map_or_else(|| Repository::open(&self.location), Ok)?;
         repository.give_up_at_once();
         let mut running = self.repository.insert(repository).execution(self.execution)?.steps;
         running.retain(|step| step.status == Status::Running);

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 
 use super::driver::Driver;
 use super::encode::Encoder;
-use super::{Database, Dialect, Parameters, Rows};
+use super::{Database, Dialect, Grace, Parameters, Rows};
 use crate::{Error, Result};
 
 /// An open connection, on which each statement commits by itself.
@@ -114,7 +114,28 @@ impl Connection {
 
     /// Whether anybody holds the lock of this name.
     pub(crate) fn sees_lock(&self, key: &str) -> Result<bool> {
-        self.database.0.is_locked(key, self)
+        self.database.backend.is_locked(key, self)
+    }
+
+    /// Sets how long a call may last after a stop.
+    pub(crate) fn set_grace(&self, grace: Grace) {
+        self.driver.interrupt_on(self.database.interrupt.with_grace(grace));
+    }
+
+    /// Fails if the database's file has been deleted or replaced since it was opened.
+    pub(crate) fn check_in_place(&self) -> Result<()> {
+        self.driver.check_in_place()
+    }
+
+    /// The schemas that are searched for a table. It is empty where there are none.
+    pub(crate) fn search_path(&self) -> Result<String> {
+        self.driver.search_path()
+    }
+
+    /// The name of a `_batch_` table, for a statement that follows the user's on this connection.
+    /// The first call finds the schema, and so must come before them.
+    pub(crate) fn own_table(&self, name: &str) -> Result<String> {
+        Ok(format!("{}{name}", self.driver.own_prefix()?))
     }
 
     pub(crate) fn database(&self) -> &Database {

@@ -3,9 +3,8 @@
 use std::any::Any;
 use std::fmt::Display;
 
-use super::{Dialect, Parameters, Rows};
+use super::{Dialect, Interrupt, Parameters, Rows};
 use crate::Result;
-use crate::model::Stop;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Access {
@@ -19,8 +18,8 @@ pub(crate) trait Backend: Display + Send + Sync {
     /// Equal for two spellings of one location.
     fn identity(&self) -> String;
     fn exists(&self) -> bool;
-    fn connect(&self, access: Access) -> Result<Box<dyn Driver>>;
-    fn try_lock(&self, key: &str) -> Result<Option<Box<dyn HeldLock>>>;
+    fn connect(&self, access: Access, interrupt: &Interrupt) -> Result<Box<dyn Driver>>;
+    fn try_lock(&self, key: &str, interrupt: &Interrupt) -> Result<Option<Box<dyn HeldLock>>>;
     fn is_locked(&self, key: &str, through: &super::Connection) -> Result<bool>;
     fn request_stop(&self, key: &str) -> Result<()>;
 }
@@ -55,7 +54,24 @@ pub(crate) trait Driver: Any + Send {
     fn is_wanted(&self) -> bool {
         false
     }
-    fn interrupt_on(&self, _stop: Stop) {}
+    /// Replaces the interrupt that the connection was opened with.
+    fn interrupt_on(&self, interrupt: Interrupt);
+    /// Fails if what is committed through this connection no longer reaches the database's location.
+    fn check_in_place(&self) -> Result<()> {
+        Ok(())
+    }
+    /// Where a table's name without a schema leads, on a database that has a choice.
+    fn search_path(&self) -> Result<String> {
+        Ok(String::new())
+    }
+    /// What to put before the name of a `_batch_` table, so that a change of search path cannot hide it.
+    fn own_prefix(&self) -> Result<&str> {
+        Ok("")
+    }
+    /// Has this transaction create its tables beside the `_batch_` tables that there are.
+    fn create_beside_own_tables(&self) -> Result<()> {
+        Ok(())
+    }
     fn serialize_on(&self, _key: &str) -> Result<()> {
         Ok(())
     }

@@ -4,6 +4,7 @@ mod connection;
 mod decode;
 mod driver;
 pub(crate) mod encode;
+mod interrupt;
 mod parameters;
 #[cfg(feature = "postgres")]
 pub(crate) mod postgresql;
@@ -22,6 +23,7 @@ use std::sync::Arc;
 pub use connection::Connection;
 pub(crate) use decode::Rows;
 use driver::{Access, Backend, HeldLock};
+pub(crate) use interrupt::{Grace, Interrupt};
 pub(crate) use parameters::Parameters;
 /// The driver that [`Transaction::postgres`] gives access to.
 #[cfg(feature = "postgres")]
@@ -31,6 +33,7 @@ pub use rusqlite;
 pub use transaction::Transaction;
 pub(crate) use value::{Value, Values};
 
+use crate::model::Stop;
 use crate::{Error, Result};
 
 /// Where a database is: an SQLite file or a PostgreSQL server. Making one does not connect.
@@ -47,7 +50,10 @@ use crate::{Error, Result};
 /// # Ok::<(), batch_core::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Database(Arc<dyn Backend>);
+pub struct Database {
+    backend: Arc<dyn Backend>,
+    interrupt: Interrupt,
+}
 
 /// The kind of a database, for the few statements that differ.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,9 +65,13 @@ pub enum Dialect {
 }
 
 impl Database {
+    fn at(backend: impl Backend + 'static) -> Self {
+        Self { backend: Arc::new(backend), interrupt: Interrupt::default() }
+    }
+
     /// The SQLite file at this path, which is created by the first connection.
     pub fn sqlite(path: impl AsRef<Path>) -> Self {
-        Self(Arc::new(sqlite::SqliteFile::at(path.as_ref())))
+        Self::at(sqlite::SqliteFile::at(path.as_ref()))
     }
 
     /// A new, empty SQLite database for a test, which vanishes with its last clone.
@@ -69,17 +79,17 @@ impl Database {
     /// It is a temporary file that is never synced: SQLite's own in-memory databases cannot be read
     /// while a transaction writes to them.
     pub fn in_memory() -> Self {
-        Self(Arc::new(sqlite::SqliteFile::temporary()))
+        Self::at(sqlite::SqliteFile::temporary())
     }
 
     /// Opens a connection, on which each statement commits by itself.
     pub fn connect(&self) -> Result<Connection> {
-        Ok(Connection::new(self.clone(), self.0.connect(Access::Write)?))
+        Ok(Connection::new(self.clone(), self.backend.connect(Access::Write, &self.interrupt)?))
     }
 
     /// Opens a connection that cannot write, and that neither creates nor converts an SQLite file.
     pub fn connect_read_only(&self) -> Result<Connection> {
-        Ok(Connection::new(self.clone(), self.0.connect(Access::Read)?))
+        Ok(Connection::new(self.clone(), self.backend.connect(Access::Read, &self.interrupt)?))
     }
 
     /// Runs `work` in a transaction, which commits if it succeeds.
@@ -111,22 +121,36 @@ impl Database {
 
     /// Whether the SQLite file is there. Always true of PostgreSQL, where only connecting can tell.
     pub fn exists(&self) -> bool {
-        self.0.exists()
+        self.backend.exists()
     }
 
     /// Which kind of database this is.
     pub fn dialect(&self) -> Dialect {
-        self.0.dialect()
+        self.backend.dialect()
+    }
+
+    /// The same database, on which `stop` cancels connecting, waiting for a lock, and any statement.
+    pub(crate) fn stopped_by(&self, stop: &Stop) -> Self {
+        Self { backend: self.backend.clone(), interrupt: Interrupt::on(stop) }
+    }
+
+    pub(crate) fn with_grace(&self, grace: Grace) -> Self {
+        Self { backend: self.backend.clone(), interrupt: self.interrupt.with_grace(grace) }
+    }
+
+    pub(crate) fn stop(&self) -> &Stop {
+        self.interrupt.stop()
     }
 
     /// Takes the lock of this name, unless another process or thread holds it.
     pub(crate) fn try_lock(&self, key: &str) -> Result<Option<Lock>> {
-        Ok(self.0.try_lock(key)?.map(|held| Lock { held, requested: false }))
+        let held = self.backend.try_lock(key, &self.interrupt)?;
+        Ok(held.map(|held| Lock { held, requested: false }))
     }
 
     /// Tells the present holder of the lock, if there is one, to stop.
     pub(crate) fn request_stop(&self, key: &str) -> Result<()> {
-        self.0.request_stop(key)
+        self.backend.request_stop(key)
     }
 }
 
@@ -197,7 +221,7 @@ fn is_key_value_form(location: &str) -> bool {
 
 #[cfg(feature = "postgres")]
 fn postgres_at(location: &str) -> Result<Database> {
-    Ok(Database(Arc::new(postgresql::Server::at(location)?)))
+    Ok(Database::at(postgresql::Server::at(location)?))
 }
 
 #[cfg(not(feature = "postgres"))]
@@ -209,7 +233,7 @@ fn postgres_at(_location: &str) -> Result<Database> {
 
 impl PartialEq for Database {
     fn eq(&self, other: &Self) -> bool {
-        self.0.identity() == other.0.identity()
+        self.backend.identity() == other.backend.identity()
     }
 }
 
@@ -217,7 +241,7 @@ impl Eq for Database {}
 
 impl fmt::Display for Database {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
+        self.backend.fmt(f)
     }
 }
 

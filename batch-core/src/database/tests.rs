@@ -190,8 +190,8 @@ fn a_waiting_writer_is_noticed_goes_next_and_can_be_stopped() {
     });
     assert_eq!(holder.query::<i64>("SELECT id FROM t ORDER BY rowid", ()).unwrap(), [1, 2, 3]);
 
-    let (waiter, stop) = (Transaction::new(database.connect().unwrap()), Stop::default());
-    waiter.interrupt_on(stop.clone());
+    let stop = Stop::default();
+    let waiter = Transaction::new(database.stopped_by(&stop).connect().unwrap());
     stop.request();
     assert_eq!(insert(&waiter, 4).unwrap_err().kind(), ErrorKind::Stopped);
     assert!(!holder.is_wanted());

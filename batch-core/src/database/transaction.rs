@@ -6,7 +6,6 @@ use serde::de::DeserializeOwned;
 use super::connection::{at_most_one, exactly_one};
 use super::sqlite::SqliteDriver;
 use super::{Connection, Dialect, sql_text};
-use crate::model::Stop;
 use crate::{Error, Result};
 
 /// The transaction that a step's checkpoint commits in: what is written here is written exactly once.
@@ -147,7 +146,10 @@ impl Transaction {
         &self,
         work: impl FnOnce(&super::postgresql::PostgresDriver) -> Result<T>,
     ) -> Result<T> {
-        self.run(|connection| work(connection.driver_as("a PostgreSQL database")?))
+        self.run(|connection| {
+            let driver = connection.driver_as("a PostgreSQL database")?;
+            work(driver).map_err(|error| driver.blame_stop(error))
+        })
     }
 
     /// Whatever the outcome, the next use begins a new transaction.
@@ -218,9 +220,9 @@ impl Transaction {
         self.outage.take()
     }
 
-    /// Lets a stop end a wait for SQLite's write lock.
-    pub(crate) fn interrupt_on(&self, stop: Stop) {
-        self.connection.driver().interrupt_on(stop);
+    /// Has this transaction create its tables beside the `_batch_` tables that there are.
+    pub(crate) fn create_beside_own_tables(&self) -> Result<()> {
+        self.run(|connection| connection.driver().create_beside_own_tables())
     }
 
     /// Waits until no other open transaction has called this with `key`.

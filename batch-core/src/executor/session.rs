@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::trial::Point;
 use super::work::{Observer, Work};
 use crate::Result;
-use crate::database::Transaction;
+use crate::database::{Grace, Transaction};
 use crate::item::{Context, Scope};
 use crate::model::Stop;
 use crate::repository::{Checkpoint, Claim};
@@ -70,9 +70,9 @@ impl Session {
         let mut next = self.claim.checkpoint.clone();
         change(&mut next);
         // Work that is done, and perhaps cannot be undone, is recorded even after a stop.
-        self.transaction.interrupt_on(Stop::default());
+        self.transaction.connection().set_grace(Grace::Long);
         let written = self.claim.write(&self.transaction, next);
-        self.transaction.interrupt_on(self.scope.stop.clone());
+        self.transaction.connection().set_grace(Grace::Short);
         let next = written?;
         self.observer.trial.reach(Point::BeforeCommit)?;
         self.transaction.commit()?;

@@ -86,9 +86,7 @@ impl JobRun {
         if database == self.repository.database() {
             return Ok(None);
         }
-        let mut ledger = Ledger::open(database)?;
-        ledger.interrupt_on(self.stop.clone());
-        Ok(Some(Arc::new(ledger)))
+        Ok(Some(Arc::new(Ledger::open(&database.stopped_by(&self.stop))?)))
     }
 
     fn check_repository_knows(&self, ledger: &Ledger, address: &StepAddress) -> Result<()> {

@@ -134,7 +134,12 @@ impl<'a> Context<'a> {
 
     /// A database that the `App` or the environment names.
     pub fn named_database(&self, name: &str) -> Result<Database> {
-        self.scope.services.database(name)
+        Ok(self.cancellable(&self.scope.services.database(name)?))
+    }
+
+    /// The same database, on which a stop of this step cancels every statement and every wait.
+    pub(crate) fn cancellable(&self, database: &Database) -> Database {
+        database.stopped_by(&self.scope.stop)
     }
 
     /// The key of the item being processed (index 0), or of `items[index]` in a write.

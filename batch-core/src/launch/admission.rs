@@ -37,10 +37,11 @@ impl App {
         stop: &Stop,
     ) -> Result<Admitted> {
         let database = self.database_location()?;
+        let location = self.repository_location()?.stopped_by(stop);
         let (unit, arguments, restarted) = match subject {
             Subject::Call(call) => (call.unit, call.arguments?, None),
             Subject::Execution(id) => {
-                let repository = self.open_repository()?;
+                let repository = Repository::open(&location)?;
                 let instance = repository.instance_of(id)?;
                 let latest = repository.execution(instance.execution.unwrap_or(id))?;
                 (Unit::Job(self.job_named(&latest.job)?), latest.parameters, Some(instance))
@@ -54,8 +55,7 @@ impl App {
             identity.key.clone_from(&instance.identity);
         }
 
-        let mut repository = Repository::open_or_create(&self.repository_location()?)?;
-        repository.interrupt_on(stop.clone());
+        let repository = Repository::open_or_create(&location)?;
         let Some(lock) = repository.database().try_lock(&identity.key)? else {
             let running = repository
                 .latest_instance(&identity)?

@@ -32,7 +32,7 @@ impl App {
         let (step, listeners) = self.remote_step(remote)?;
         let (stop, mut patience) = (Stop::from(stop), Patience::default());
         let database = loop {
-            match self.remote_ledger(step, &task) {
+            match self.remote_ledger(step, &task, &stop) {
                 Ok(ledger) => break ledger.database().clone(),
                 Err(error) => patience.wait_out(error, &stop)?,
             }
@@ -59,7 +59,8 @@ impl App {
     pub fn revoke_remote(&self, remote: &RemoteStep, attempt: u32) -> Result<()> {
         let (step, _) = self.remote_step(remote)?;
         let task = &remote.task;
-        self.remote_ledger(step, task)?.revoke(&task.address, Owner { attempt, ..task.owner })
+        let ledger = self.remote_ledger(step, task, &Stop::default())?;
+        ledger.revoke(&task.address, Owner { attempt, ..task.owner })
     }
 
     /// Shuts out the workers that still have, or may yet get, partitions of a launcher that crashed.
@@ -85,7 +86,8 @@ impl App {
                 family: left.name.clone(),
                 step: left.name,
             };
-            if let Some(ledger) = Ledger::open_if_exists(&self.shared_database(step)?)? {
+            let database = self.shared_database(step)?.stopped_by(repository.database().stop());
+            if let Some(ledger) = Ledger::open_if_exists(&database)? {
                 ledger.revoke(&address, Owner { execution: latest, attempt: u32::MAX })?;
             }
         }
@@ -127,8 +129,8 @@ impl App {
         })
     }
 
-    fn remote_ledger(&self, step: &StepDefinition, task: &Task) -> Result<Ledger> {
-        let database = self.shared_database(step)?;
+    fn remote_ledger(&self, step: &StepDefinition, task: &Task, stop: &Stop) -> Result<Ledger> {
+        let database = self.shared_database(step)?.stopped_by(stop);
         let ledger = Ledger::open_if_exists(&database)?;
         ledger.filter(|ledger| ledger.database_id == task.database_id).ok_or_else(|| {
             Error::new(format!(

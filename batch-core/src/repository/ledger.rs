@@ -106,11 +106,6 @@ impl Ledger {
         &self.store.database
     }
 
-    /// Lets a stop end the wait for a database that is down.
-    pub fn interrupt_on(&mut self, stop: crate::model::Stop) {
-        self.store.stop = stop;
-    }
-
     pub fn checkpoint(&self, address: &StepAddress) -> Result<Option<Checkpoint>> {
         self.store.read(|connection| load(connection, address))
     }
@@ -225,12 +220,13 @@ pub(super) fn replace(
         progress: checkpoint.progress.filter(|share| share.is_finite()),
         counts: checkpoint.counts,
     };
+    let table = transaction.connection().own_table("_batch_checkpoint")?;
     let changed = transaction.execute(
-        "UPDATE _batch_checkpoint
+        &format!("UPDATE {table}
          SET sequence = :sequence, generation = :generation, arguments = :arguments, state = :state,
              result = :result, progress = :progress, read = :read, written = :written,
              filtered = :filtered, skipped = :skipped, retried = :retried, chunks = :chunks
-         WHERE instance = :instance AND step = :step AND epoch = :epoch AND sequence = :old_sequence",
+         WHERE instance = :instance AND step = :step AND epoch = :epoch AND sequence = :old_sequence"),
         update,
     )?;
     Ok(changed == 1)
@@ -254,6 +250,8 @@ impl Claim {
         owner: Owner,
         generation: u64,
     ) -> Result<Self> {
+        // Found now, before the step can change the search path.
+        transaction.connection().own_table("_batch_checkpoint")?;
         // Looked at first, so that an owner that was replaced does not evict its successor.
         if load(transaction.connection(), address)?.is_some_and(|found| found.owner > owner) {
             return Err(replaced());

@@ -88,13 +88,9 @@ impl Repository {
         self.ledger.database()
     }
 
-    pub(crate) fn interrupt_on(&mut self, stop: crate::model::Stop) {
-        self.ledger.interrupt_on(stop);
-    }
-
     /// Has an outage reported rather than waited out, for a caller that only looks.
     pub(crate) fn give_up_at_once(&mut self) {
-        self.interrupt_on(std::sync::Arc::new(std::sync::atomic::AtomicBool::new(true)).into());
+        self.ledger.store.waits_out_outages = false;
     }
 
     pub(crate) fn ledger(&self) -> &Ledger {

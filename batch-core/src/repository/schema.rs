@@ -50,6 +50,7 @@ pub(super) fn migrate(store: &Store, parts: &[&Part]) -> Result<()> {
     }
     store.write(|transaction| {
         transaction.serialize_on("schema")?;
+        transaction.create_beside_own_tables()?;
         transaction.execute_batch(
             "CREATE TABLE IF NOT EXISTS _batch_schema (part TEXT PRIMARY KEY, version BIGINT NOT NULL, id TEXT NOT NULL)",
         )?;

@@ -40,9 +40,10 @@ impl Claim {
     /// Takes one skip from the rule's allowance, and returns how many the family has now taken.
     /// The row stays locked until the commit, so partitions cannot overdraw it together.
     pub fn tally_skip(&self, transaction: &Transaction, rule: &str) -> Result<u64> {
+        let table = transaction.connection().own_table("_batch_skip_tally")?;
         transaction.query_one(
-            "INSERT INTO _batch_skip_tally (instance, family, rule, used) VALUES ($1, $2, $3, 1)
-             ON CONFLICT (instance, family, rule) DO UPDATE SET used = _batch_skip_tally.used + 1 RETURNING used",
+            &format!("INSERT INTO {table} (instance, family, rule, used) VALUES ($1, $2, $3, 1)
+             ON CONFLICT (instance, family, rule) DO UPDATE SET used = _batch_skip_tally.used + 1 RETURNING used"),
             (&self.address.instance, &self.address.family, rule),
         )
     }
@@ -53,8 +54,11 @@ impl Claim {
     }
 
     pub fn skips_under(&self, transaction: &Transaction, rule: &str) -> Result<u64> {
+        let table = transaction.connection().own_table("_batch_skip")?;
         transaction.query_one(
-            "SELECT count(*) FROM _batch_skip WHERE instance = $1 AND step = $2 AND rule = $3",
+            &format!(
+                "SELECT count(*) FROM {table} WHERE instance = $1 AND step = $2 AND rule = $3"
+            ),
             (&self.address.instance, &self.address.step, rule),
         )
     }
@@ -67,9 +71,10 @@ pub(super) fn insert(
     skip: &NewSkip,
 ) -> Result<()> {
     let SkippedRecord { stage, place, error, raw, frame, repeats, .. } = &skip.record;
+    let table = transaction.connection().own_table("_batch_skip")?;
     transaction.execute(
-        "INSERT INTO _batch_skip (instance, step, number, rule, stage, place, error, raw, frame, repeats)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) ON CONFLICT (instance, step, number) DO NOTHING",
+        &format!("INSERT INTO {table} (instance, step, number, rule, stage, place, error, raw, frame, repeats)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) ON CONFLICT (instance, step, number) DO NOTHING"),
         (&address.instance, &address.step, number, &skip.rule, stage, storable(place), storable(error), raw, to_json(frame)?, u8::from(*repeats)),
     )?;
     Ok(())

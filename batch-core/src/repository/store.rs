@@ -1,19 +1,21 @@
 //! Connections to one database, for short transactions that outlast an outage.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
-use crate::Result;
-use crate::database::{Connection, Database, Dialect, Transaction};
-use crate::model::Stop;
+use crate::database::{Connection, Database, Dialect, Grace, Transaction};
 use crate::outage::Patience;
 use crate::threads::locked;
+use crate::{Error, Result};
 
 /// Hundreds of partitions share a store, and PostgreSQL allows 100 connections by default.
 const MOST_SERVER_CONNECTIONS: usize = 8;
 
 pub(crate) struct Store {
     pub database: Database,
-    pub stop: Stop,
+    /// Otherwise an outage is reported after one more try.
+    pub waits_out_outages: bool,
+    failures: AtomicU64,
     idle: Mutex<Vec<Transaction>>,
     in_use: Mutex<usize>,
     freed: Condvar,
@@ -35,7 +37,8 @@ impl Store {
         let first = Transaction::new(database.connect()?);
         Ok(Self {
             database: database.clone(),
-            stop: Stop::default(),
+            waits_out_outages: true,
+            failures: AtomicU64::new(0),
             idle: Mutex::new(vec![first]),
             in_use: Mutex::new(0),
             freed: Condvar::new(),
@@ -59,23 +62,52 @@ impl Store {
         &self,
         mut work: impl FnMut(&mut Transaction) -> Result<T>,
     ) -> Result<T> {
-        let mut patience = Patience::default();
+        let stop = self.database.stop();
+        // What is asked after a stop is the record of it.
+        let grace = if stop.is_requested() { Grace::Long } else { Grace::Short };
+        let (mut patience, mut is_first_try) = (Patience::default(), true);
         loop {
             let turn = self.wait_for_turn();
-            let idle = self.idle().pop();
-            let connected = idle.map_or_else(|| self.database.connect().map(Transaction::new), Ok);
             // A connection that saw an error is dropped, which also rolls it back.
-            match connected.and_then(|mut transaction| Ok((work(&mut transaction)?, transaction))) {
+            match self.connection(grace).and_then(|mut it| Ok((work(&mut it)?, it))) {
                 Ok((outcome, transaction)) => {
                     self.idle().push(transaction);
                     return Ok(outcome);
                 }
+                Err(error) if !is_first_try && !self.waits_out_outages => return Err(error),
                 Err(error) => {
-                    drop(turn);
-                    patience.wait_out(error, &self.stop)?;
+                    self.failures.fetch_add(1, Ordering::Relaxed);
+                    // What broke this connection has most likely broken the others.
+                    let stale = std::mem::take(&mut *self.idle());
+                    drop((stale, turn));
+                    patience.wait_out(error, stop)?;
+                    is_first_try = false;
                 }
             }
         }
+    }
+
+    /// Counts the calls that have failed. After each, the address may lead to another server.
+    pub fn failures(&self) -> u64 {
+        self.failures.load(Ordering::Relaxed)
+    }
+
+    fn connection(&self, grace: Grace) -> Result<Transaction> {
+        let idle = self.idle().pop();
+        let transaction = match idle {
+            Some(transaction) => transaction,
+            // Connecting would put an empty database in its place.
+            None if !self.database.exists() => {
+                return Err(Error::new(format!(
+                    "{} was deleted while it was in use",
+                    self.database
+                )));
+            }
+            None => Transaction::new(self.database.with_grace(grace).connect()?),
+        };
+        transaction.connection().set_grace(grace);
+        transaction.connection().check_in_place()?;
+        Ok(transaction)
     }
 
     fn wait_for_turn(&self) -> Turn<'_> {

@@ -32,13 +32,15 @@ struct Run {
 
 impl Runs {
     pub fn open(app: App) -> Result<Self> {
-        let mut repository = Repository::open_or_create(&app.repository_location()?)?;
+        let shutdown = Stop::default();
+        let mut repository =
+            Repository::open_or_create(&app.repository_location()?.stopped_by(&shutdown))?;
         // A page should say that the repository is away, and the scheduler tries again by itself.
         repository.give_up_at_once();
         Ok(Self {
             app,
             repository,
-            shutdown: Stop::default(),
+            shutdown,
             active: Mutex::default(),
             ended: Condvar::new(),
             looking: Mutex::default(),

@@ -103,7 +103,6 @@ impl Task {
         observer: &Arc<Observer>,
     ) -> Result<Session> {
         let mut transaction = Transaction::new(scope.database.connect()?);
-        transaction.interrupt_on(scope.stop.clone());
         let mut claim = Claim::take(
             &mut transaction,
             &self.database_id,

@@ -36,6 +36,8 @@ const DEFAULTS: [(&str, &str); 6] = [
     ("keepalives_retries", "3"),
 ];
 
+const DEFAULT_HOST: &str = if cfg!(unix) { "/var/run/postgresql,/tmp" } else { "localhost" };
+
 /// The options that `tls.rs` takes care of.
 const TLS_KEYS: [&str; 4] = ["sslmode", "sslrootcert", "sslcert", "sslkey"];
 
@@ -52,7 +54,7 @@ impl Address {
             address.fill(key, &variable(name).unwrap_or_default());
         }
         if address.get("hostaddr").is_none() {
-            address.fill("host", if cfg!(unix) { "/var/run/postgresql,/tmp" } else { "localhost" });
+            address.fill("host", DEFAULT_HOST);
         }
         DEFAULTS.iter().for_each(|(key, value)| address.fill(key, value));
         Ok(address)
@@ -60,6 +62,10 @@ impl Address {
 
     pub fn get(&self, key: &str) -> Option<&str> {
         self.0.get(key).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    pub fn has_default_host(&self) -> bool {
+        self.get("host") == Some(DEFAULT_HOST)
     }
 
     /// Whether every host is a socket or this machine, so that nothing crosses a network.

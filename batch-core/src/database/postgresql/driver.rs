@@ -1,21 +1,25 @@
 //! One connection to a PostgreSQL server.
 
-use std::cell::{Cell, RefCell, RefMut};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::sync::Arc;
+use std::time::Duration;
 
 use postgres::error::SqlState;
 use postgres::fallible_iterator::FallibleIterator;
 use postgres::{Client, Statement};
 
+use super::session::{Call, Session};
 use super::write::Parameter;
-use super::{LOCK, explain, holders, read};
-use crate::database::driver::Driver;
+use super::{OWN_SCHEMA, explain, holders, lock, read};
+use crate::database::driver::{Access, Driver};
 use crate::database::sql_text::{self, Cache, Translation};
-use crate::database::{Dialect, Parameters, Rows};
+use crate::database::{Dialect, Interrupt, Parameters, Rows};
 use crate::{Error, Result};
 
 pub(crate) struct PostgresDriver {
-    client: RefCell<Client>,
+    session: Session,
+    access: Access,
+    own_prefix: OnceCell<String>,
     statements: Cache<Prepared>,
     /// How long a transaction may be idle before the server takes its client for frozen.
     longest_idle: Cell<&'static str>,
@@ -36,9 +40,11 @@ impl Prepared {
 }
 
 impl PostgresDriver {
-    pub(super) fn new(client: Client) -> Self {
+    pub(super) fn new(session: Session, access: Access) -> Self {
         Self {
-            client: client.into(),
+            session,
+            access,
+            own_prefix: OnceCell::new(),
             statements: Cache::new(),
             longest_idle: "1min".into(),
             ended: false.into(),
@@ -50,19 +56,32 @@ impl PostgresDriver {
         &self,
         work: impl FnOnce(&mut Client) -> Result<T, postgres::Error>,
     ) -> Result<T> {
-        self.with_client(|client| work(client).map_err(explain))
+        self.with_client(|client| work(client).map_err(|error| self.explain(error)))
     }
 
-    pub fn client(&self) -> Result<RefMut<'_, Client>> {
-        self.client.try_borrow_mut().map_err(|_| {
-            Error::new("the transaction cannot be used inside its own `postgres` call. Use the client there")
-        })
+    /// The client, for a call that a stop cancels.
+    pub fn client(&self) -> Result<Call<'_>> {
+        self.session.call(Duration::MAX)
+    }
+
+    /// Makes a stop of the error, if that is what caused it.
+    pub fn blame_stop(&self, error: Error) -> Error {
+        self.session.blame_stop(error)
+    }
+
+    fn explain(&self, error: postgres::Error) -> Error {
+        let is_write = error.code() == Some(&SqlState::READ_ONLY_SQL_TRANSACTION);
+        match self.access {
+            // No failover will let this connection write.
+            Access::Read if is_write => Error::new(explain(error)),
+            _ => explain(error),
+        }
     }
 
     fn with_client<T>(&self, work: impl FnOnce(&mut Client) -> Result<T>) -> Result<T> {
         let mut client = self.client()?;
         // The failure may come from a statement that was prepared before its table changed.
-        work(&mut client).inspect_err(|error| {
+        work(&mut client).map_err(|error| self.blame_stop(error)).inspect_err(|error| {
             if error.record().is_none() {
                 self.statements.clear();
             }
@@ -103,6 +122,7 @@ impl Driver for PostgresDriver {
         rows.columns =
             prepared.statement.columns().iter().map(|column| column.name().to_owned()).collect();
         let mut text = String::new();
+        let explain = |error| self.explain(error);
         self.with_client(|client| {
             let mut cursor = client.query_raw(&prepared.statement, arguments).map_err(explain)?;
             while let Some(row) = cursor.next().map_err(explain)? {
@@ -157,9 +177,41 @@ impl Driver for PostgresDriver {
         Ok(())
     }
 
+    fn interrupt_on(&self, interrupt: Interrupt) {
+        self.session.interrupt_on(interrupt);
+    }
+
+    fn search_path(&self) -> Result<String> {
+        // The setting rather than the schemas that exist, since a job may create those.
+        let sql = r#"SELECT string_agg(name, ', ' ORDER BY place) FROM (
+            SELECT place, CASE trim(entry, ' "') WHEN '$user'
+                THEN (SELECT nspname::text FROM pg_namespace WHERE nspname = current_user)
+                ELSE trim(entry, ' "') END AS name
+            FROM unnest(string_to_array(current_setting('search_path'), ',')) WITH ORDINALITY AS path (entry, place)
+        ) names"#;
+        let path: Option<String> =
+            self.call(|client| client.query_typed_one(sql, &[])?.try_get(0))?;
+        Ok(path.unwrap_or_default())
+    }
+
+    fn own_prefix(&self) -> Result<&str> {
+        if let Some(prefix) = self.own_prefix.get() {
+            return Ok(prefix);
+        }
+        let sql = format!("SELECT coalesce(quote_ident({OWN_SCHEMA}) || '.', '')");
+        let prefix = self.call(|client| client.query_typed_one(&sql, &[])?.try_get(0))?;
+        Ok(self.own_prefix.get_or_init(|| prefix))
+    }
+
+    fn create_beside_own_tables(&self) -> Result<()> {
+        self.execute_batch(&format!(
+            "SELECT set_config('search_path', concat_ws(', ', quote_ident({OWN_SCHEMA}), current_setting('search_path')), true)"
+        ))
+    }
+
     fn serialize_on(&self, key: &str) -> Result<()> {
         self.call(|client| {
-            client.execute(&format!("SELECT pg_advisory_xact_lock({LOCK})"), &[&key])
+            client.execute(&format!("SELECT pg_advisory_xact_lock({})", lock()), &[&key])
         })
         .map(drop)
     }
@@ -176,11 +228,15 @@ impl Driver for PostgresDriver {
                 outcome => drop(outcome?),
             }
             if let Some(earlier) = self.held.replace(Some(key.to_owned())) {
-                client
-                    .execute(&format!("SELECT pg_advisory_unlock_shared({LOCK})"), &[&earlier])?;
+                client.execute(
+                    &format!("SELECT pg_advisory_unlock_shared({})", lock()),
+                    &[&earlier],
+                )?;
             }
             // Shared, because it is only a mark and must not wait for the session being ended.
-            client.execute(&format!("SELECT pg_advisory_lock_shared({LOCK})"), &[&key]).map(drop)
+            client
+                .execute(&format!("SELECT pg_advisory_lock_shared({})", lock()), &[&key])
+                .map(drop)
         })
     }
 

@@ -36,7 +36,10 @@ fn explain_reported(error: &DbError) -> Error {
         (_, "54000") if error.constraint().is_some() || text.contains("index row") => {
             RecordError::Refused(text).into()
         }
-        (_, "08P01") => Error::new(text),
+        // A pooler gives this code to all its troubles, and unlike the server names no source file.
+        (_, "08P01") if error.file().is_some() => Error::new(text),
+        // A primary that was demoted takes no writes, until the address leads to its successor.
+        (_, "25006") => Error::with_kind(ErrorKind::Transient, text),
         // A lost connection, a deadlock, a server that is full, stopping or starting, or a timeout.
         ("08" | "40", _)
         | (_, "53300" | "55P03" | "57P01" | "57P02" | "57P03" | "57P05" | "25P03" | "25P04") => {

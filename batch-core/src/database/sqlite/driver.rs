@@ -1,23 +1,28 @@
 //! One connection to an SQLite file.
 
-use std::path::Path;
+use std::cell::Cell;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rusqlite::types::{Null, ValueRef};
 use rusqlite::{CachedStatement, ErrorCode, OpenFlags, Statement, ffi};
 
 use super::backfill::Backfill;
+use super::beside;
+use super::file::{self, FileId};
 use super::queue::Queue;
 use crate::database::driver::{Access, Driver};
 use crate::database::sql_text::{self, Cache, Translation};
-use crate::database::{Dialect, Parameters, Rows, Value};
-use crate::model::Stop;
+use crate::database::{Dialect, Interrupt, Parameters, Rows, Value};
 use crate::{Error, ErrorKind, RecordError, Result};
 
 /// `page_size` affects only a new file. A negative `cache_size` is in KiB.
 const SETTINGS: &str =
     "PRAGMA page_size = 16384; PRAGMA cache_size = -4096; PRAGMA foreign_keys = ON;
                         PRAGMA wal_autocheckpoint = 3000; PRAGMA journal_size_limit = 67108864";
+
+/// How often a running statement looks for a stop: about every millisecond.
+const INSTRUCTIONS: i32 = 50_000;
 
 pub(crate) struct SqliteDriver {
     // Dropped in this order: the last connection to close tidies the log away, and the write lock
@@ -26,24 +31,52 @@ pub(crate) struct SqliteDriver {
     native: rusqlite::Connection,
     queue: Arc<Queue>,
     name: String,
+    path: PathBuf,
+    /// The write-ahead log, once this connection has written to it.
+    log: Cell<Option<FileId>>,
     translations: Cache<Translation>,
 }
 
 impl SqliteDriver {
-    pub(super) fn open(path: &Path, name: String, access: Access, durable: bool) -> Result<Self> {
+    pub(super) fn open(
+        path: &Path,
+        name: String,
+        access: Access,
+        durable: bool,
+        interrupt: &Interrupt,
+    ) -> Result<Self> {
         // Even a reader opens for writing where it may, so that it can tidy the log away on closing.
         let mut flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         flags.set(OpenFlags::SQLITE_OPEN_CREATE, access == Access::Write);
         let queue = Arc::new(Queue::of(path));
-        let waiter = Arc::clone(&queue);
+        queue.interrupt_on(interrupt.clone());
+        let is_first = match queue.file().get() {
+            // A new file of that name would share the memory that indexes the old one's log.
+            Some(file) => file.check_is_at(path).map(|()| false)?,
+            None => true,
+        };
+        if is_first && access == Access::Write {
+            file::check_is_local(path)?;
+            file::check_has_one_name(path)?;
+        }
+        let (waiter, runner) = (Arc::clone(&queue), Arc::clone(&queue));
         let native = rusqlite::Connection::open_with_flags(path, flags)
             .and_then(|mut native| {
-                native.busy_handler(Some(move |_| waiter.wait_while_busy())).map(|()| native)
+                native.busy_handler(Some(move |_| waiter.wait_while_busy()))?;
+                native.progress_handler(INSTRUCTIONS, Some(move || runner.is_interrupted()))?;
+                Ok(native)
             })
             .map_err(|error| Error::new(error).context(format_args!("cannot open {name}")))?;
         native.set_prepared_statement_cache_capacity(Cache::<Translation>::CAPACITY);
-        let driver =
-            Self { backfill: Backfill::of(path), native, queue, name, translations: Cache::new() };
+        let driver = Self {
+            backfill: Backfill::of(path),
+            native,
+            queue,
+            name,
+            path: path.to_owned(),
+            log: Cell::default(),
+            translations: Cache::new(),
+        };
         driver.execute_batch(SETTINGS)?;
         driver.execute_batch(if durable {
             "PRAGMA synchronous = FULL"
@@ -56,7 +89,19 @@ impl SqliteDriver {
             }
             Access::Write => driver.use_write_ahead_log()?,
         }
+        if is_first && driver.has_log()? {
+            // Only now is it known that a reader depends on a log too.
+            if access == Access::Read {
+                file::check_has_one_name(path)?;
+            }
+            FileId::of(path).map(|file| driver.queue.file().get_or_init(|| file));
+        }
         Ok(driver)
+    }
+
+    fn has_log(&self) -> Result<bool> {
+        let sql = "SELECT 1 FROM pragma_journal_mode WHERE journal_mode = 'wal'";
+        self.call(|native| native.prepare(sql)?.exists(()))
     }
 
     fn use_write_ahead_log(&self) -> Result<()> {
@@ -117,6 +162,9 @@ impl SqliteDriver {
                 self.queue.check_stop().err().unwrap_or_else(|| {
                     Error::with_kind(ErrorKind::Transient, text).context(&self.name)
                 })
+            }
+            Some((ErrorCode::OperationInterrupted, _)) if self.queue.check_stop().is_err() => {
+                Error::stopped()
             }
             Some((ErrorCode::FileLockingProtocolFailed, _)) => {
                 Error::with_kind(ErrorKind::Transient, text).context(&self.name)
@@ -242,11 +290,14 @@ impl Driver for SqliteDriver {
         self.queue.enter().and_then(|()| self.control(&["BEGIN IMMEDIATE"])).inspect_err(|_| {
             self.queue.end_wait();
             self.queue.leave();
-        })
+        })?;
+        self.log.set(self.log.get().or_else(|| FileId::of(&beside(&self.path, "-wal"))));
+        Ok(())
     }
 
     fn commit(&self) -> Result<()> {
         self.backfill.wait();
+        self.check_in_place()?;
         self.control(&["COMMIT"])?;
         self.queue.leave();
         self.backfill.start_if_due(self.native.total_changes());
@@ -275,7 +326,12 @@ impl Driver for SqliteDriver {
         self.queue.is_wanted()
     }
 
-    fn interrupt_on(&self, stop: Stop) {
-        self.queue.interrupt_on(stop);
+    fn interrupt_on(&self, interrupt: Interrupt) {
+        self.queue.interrupt_on(interrupt);
+    }
+
+    fn check_in_place(&self) -> Result<()> {
+        self.queue.file().get().map_or(Ok(()), |file| file.check_is_at(&self.path))?;
+        self.log.get().map_or(Ok(()), |log| log.check_is_at(&beside(&self.path, "-wal")))
     }
 }

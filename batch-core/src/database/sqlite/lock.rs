@@ -17,17 +17,22 @@ pub(super) struct FileLock {
 }
 
 impl FileLock {
-    pub fn try_take(path: &Path) -> io::Result<Option<Self>> {
+    /// The file gets the owner and permissions of `database`, so that whoever may use that can take it over.
+    pub fn try_take(path: &Path, database: &Path) -> io::Result<Option<Self>> {
         // Only a process that froze in the middle of a look uses up the attempts.
         for _ in 0..2000 {
-            let file =
-                File::options().read(true).write(true).create(true).truncate(false).open(path)?;
+            let Some((file, is_writable)) = open_or_create(path, database)? else { continue };
             if succeeded(file.try_lock())? {
                 // The last holder may have deleted the file since it was opened here.
-                if is_linked(&file, path)? {
+                if !is_linked(&file, path)? {
+                    continue;
+                }
+                if is_writable {
                     file.set_len(0)?;
                     return Ok(Some(Self { file, path: path.to_owned() }));
                 }
+                // Another user's process has died, and nobody could ask for a stop through its file.
+                std::fs::remove_file(path)?;
             } else if has_holder(&file)? {
                 return Ok(None);
             } else {
@@ -64,6 +69,36 @@ impl Drop for FileLock {
         }
         // Closing is not enough while a child process that is being started shares the descriptor.
         _ = self.file.unlock();
+    }
+}
+
+/// The file, and whether it is open for writing. `None` if it was deleted in the meantime.
+fn open_or_create(path: &Path, database: &Path) -> io::Result<Option<(File, bool)>> {
+    match File::options().read(true).write(true).create_new(true).open(path) {
+        Ok(file) => {
+            share_like(&file, database);
+            return Ok(Some((file, true)));
+        }
+        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
+        Err(_) => {}
+    }
+    if_present(match File::options().read(true).write(true).open(path) {
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+            File::open(path).map(|file| (file, false))
+        }
+        opened => opened.map(|file| (file, true)),
+    })
+}
+
+/// Goes as far as it may: only root can give a file away.
+fn share_like(file: &File, database: &Path) {
+    let Ok(database) = database.metadata() else { return };
+    _ = file.set_permissions(database.permissions());
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{MetadataExt, fchown};
+        _ = fchown(file, None, Some(database.gid()));
+        _ = fchown(file, Some(database.uid()), None);
     }
 }
 

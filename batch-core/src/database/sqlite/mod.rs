@@ -2,6 +2,7 @@
 
 mod backfill;
 mod driver;
+mod file;
 mod lending;
 mod lock;
 mod queue;
@@ -14,8 +15,8 @@ pub(crate) use lending::{Borrower, lend};
 use lock::FileLock;
 use tempfile::TempDir;
 
-use super::Dialect;
 use super::driver::{Access, Backend, Driver, HeldLock};
+use super::{Dialect, Interrupt};
 use crate::{Error, Result};
 
 pub(super) enum SqliteFile {
@@ -74,17 +75,18 @@ impl Backend for SqliteFile {
         self.real_path().is_ok_and(|path| path.exists())
     }
 
-    fn connect(&self, access: Access) -> Result<Box<dyn Driver>> {
+    fn connect(&self, access: Access, interrupt: &Interrupt) -> Result<Box<dyn Driver>> {
         let durable = matches!(self, Self::Lasting(_));
         if access == Access::Read && !self.exists() {
             return Err(Error::new(format!("cannot read {self}: there is no such file")));
         }
-        Ok(Box::new(SqliteDriver::open(&self.real_path()?, self.to_string(), access, durable)?))
+        let (path, name) = (self.real_path()?, self.to_string());
+        Ok(Box::new(SqliteDriver::open(&path, name, access, durable, interrupt)?))
     }
 
-    fn try_lock(&self, key: &str) -> Result<Option<Box<dyn HeldLock>>> {
+    fn try_lock(&self, key: &str, _: &Interrupt) -> Result<Option<Box<dyn HeldLock>>> {
         let path = self.lock_path(key)?;
-        let lock = FileLock::try_take(&path)
+        let lock = FileLock::try_take(&path, &self.real_path()?)
             .map_err(|error| Error::from(error).context(path.display()))?;
         Ok(lock.map(|lock| Box::new(lock) as _))
     }

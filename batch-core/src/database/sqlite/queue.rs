@@ -6,13 +6,14 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Condvar, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
+use super::file::FileId;
 use super::lock::FileLock;
-use crate::Result;
-use crate::model::Stop;
+use crate::database::Interrupt;
 use crate::threads::locked;
+use crate::{Error, Result};
 
 /// The longest that a writer stands back, so that a frozen waiter cannot hold everyone up.
 const COURTESY: Duration = Duration::from_millis(50);
@@ -25,6 +26,8 @@ const LONG_WAIT: Duration = Duration::from_secs(10);
 struct Line {
     tickets: Mutex<VecDeque<u64>>,
     moved: Condvar,
+    /// The file that these connections have open.
+    file: OnceLock<FileId>,
 }
 
 /// One connection's part in the queue.
@@ -38,7 +41,7 @@ pub(super) struct Queue {
 
 #[derive(Default)]
 struct Waiting {
-    stop: Stop,
+    interrupt: Interrupt,
     since: Option<Instant>,
     warned: bool,
     signal: Option<FileLock>,
@@ -61,12 +64,24 @@ impl Queue {
         }
     }
 
-    pub fn interrupt_on(&self, stop: Stop) {
-        locked(&self.waiting).stop = stop;
+    pub fn interrupt_on(&self, interrupt: Interrupt) {
+        locked(&self.waiting).interrupt = interrupt;
     }
 
     pub fn check_stop(&self) -> Result<()> {
-        locked(&self.waiting).stop.check()
+        locked(&self.waiting).interrupt.stop().check()
+    }
+
+    /// Whether the statement in hand is to be cancelled. Its time counts from when it met the stop.
+    pub fn is_interrupted(&self) -> bool {
+        let Waiting { interrupt, since, .. } = &mut *locked(&self.waiting);
+        interrupt.stop().is_requested()
+            && interrupt.is_due(since.get_or_insert_with(Instant::now).elapsed())
+    }
+
+    /// The file that this process has open under the database's name.
+    pub fn file(&self) -> &OnceLock<FileId> {
+        &self.line.file
     }
 
     /// Waits for this connection's turn. `leave` must follow, whatever the outcome.
@@ -101,11 +116,16 @@ impl Queue {
 
     /// Waits a little for a busy database, and says whether to try again.
     pub fn wait_while_busy(&self) -> bool {
-        let Ok(waited) = self.keep_waiting() else { return false };
+        let waited = self.keep_waiting();
         let mut waiting = locked(&self.waiting);
+        let Ok(waited) = waited else {
+            // Another process has the whole file, and is not stopping.
+            waiting.interrupt.note_stuck();
+            return false;
+        };
         if waiting.signal.is_none() {
             // Without the signal the wait is less fair, but no less correct.
-            waiting.signal = FileLock::try_take(&self.signal_path).ok().flatten();
+            waiting.signal = FileLock::try_take(&self.signal_path, &self.database).ok().flatten();
         }
         std::thread::sleep(if waited < Duration::from_secs(1) { POLL } else { SLOW_POLL });
         true
@@ -127,11 +147,7 @@ impl Queue {
                 self.database.display()
             );
         }
-        // A short wait is seen through, since a step that is stopping still has its last chunk to commit.
-        if waited > 4 * COURTESY {
-            waiting.stop.check()?;
-        }
-        Ok(waited)
+        if waiting.interrupt.is_due(waited) { Err(Error::stopped()) } else { Ok(waited) }
     }
 
     fn is_signalled(&self) -> bool {
