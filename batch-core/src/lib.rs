@@ -84,6 +84,7 @@ pub mod database;
 mod decimal;
 mod error;
 mod executor;
+mod files;
 mod flow;
 mod functions;
 pub mod item;

@@ -67,11 +67,16 @@ impl Audience {
             if let Err(error) = catching(|| hear(event)) {
                 let failure = format!("a listener failed on {}: {error}", event.subject());
                 tracing::error!("{failure}");
-                let mut failures = locked(&self.failures);
-                if failures.len() < Self::MOST_FAILURES && !failures.contains(&failure) {
-                    failures.push(failure);
-                }
+                self.keep_warning(failure);
             }
+        }
+    }
+
+    /// Has this stored with the execution.
+    pub fn keep_warning(&self, warning: String) {
+        let mut failures = locked(&self.failures);
+        if failures.len() < Self::MOST_FAILURES && !failures.contains(&warning) {
+            failures.push(warning);
         }
     }
 

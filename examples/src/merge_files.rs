@@ -58,42 +58,6 @@ fn merge(files: &[PathBuf], columns: &[String], output: &Path) -> impl ChunkStep
         .write(CsvWriter::to(output).columns(columns))
 }
 
-/// A file that was written after it was read has rows that the output lacks. Its time shows that
-/// only if the merge had ended, so the rows are counted too.
-#[step]
-fn check_unchanged(
-    files: &[PathBuf],
-    output: &Path,
-    merged_rows: u64,
-    context: &Context<'_>,
-) -> Result<()> {
-    let modified = |file: &Path| {
-        let time = file.metadata().and_then(|metadata| metadata.modified());
-        time.map_err(|error| Error::from(error).context(file.display()))
-    };
-    let merged = modified(output)?;
-    for file in files {
-        if modified(file)? > merged {
-            return Err(Error::new(format!(
-                "{} is newer than the output, so no input was deleted. Delete {}, and start over \
-                 with --new",
-                file.display(),
-                output.display()
-            )));
-        }
-    }
-    let mut all = context.items(Csv::<Vec<String>>::from_files(files))?;
-    let rows = all.try_fold(0, |rows, row| row.map(|_| rows + 1))?;
-    if rows != merged_rows {
-        return Err(Error::new(format!(
-            "the inputs now have {rows} rows, and {merged_rows} were merged, so none was deleted. \
-             Delete {}, and start over with --new",
-            output.display()
-        )));
-    }
-    Ok(())
-}
-
 /// Merges the CSV files of a pattern into one, then deletes them.
 ///
 /// The output has every column of any input. Columns are matched by their exact names. A restart
@@ -107,8 +71,7 @@ pub fn merge_files(
 ) -> JobResult {
     let files = list_inputs(&pattern, &output)?;
     let columns = list_columns(&files)?;
-    let merged = merge(&files, &columns, &output)?;
-    check_unchanged(&files, &output, merged.read)?;
+    merge(&files, &columns, &output)?;
     delete_files(&files)?;
     Ok(())
 }
@@ -116,7 +79,6 @@ pub fn merge_files(
 #[cfg(test)]
 mod tests {
     use std::fs;
-    use std::time::{Duration, SystemTime};
 
     use batch_core::Call;
     use batch_core::testing::{Point, Test};
@@ -169,22 +131,10 @@ mod tests {
     #[test]
     fn a_file_that_was_written_after_the_merge_stays() {
         let (mut test, call) = two_files();
-        test.stub_failure::<check_unchanged>("interrupted");
+        test.stub_failure::<delete_files>("interrupted");
         test.run(call.clone()).failed();
-        let rewritten = fs::File::open(test.file("b.csv", "name\nDi\n")).unwrap();
-        rewritten.set_modified(SystemTime::now() + Duration::from_secs(60)).unwrap();
-        assert!(test.run(call).failed().contains("b.csv is newer than the output"));
-        assert_eq!(files_left(&test).len(), 3);
-    }
-
-    #[test]
-    fn a_file_that_grew_during_the_merge_stays() {
-        let (mut test, call) = two_files();
-        test.stub_failure::<check_unchanged>("interrupted");
-        test.run(call.clone()).failed();
-        let grown = fs::File::open(test.file("a.csv", "zip,name\n00501,Ana\n1,Di\n")).unwrap();
-        grown.set_modified(SystemTime::now() - Duration::from_secs(60)).unwrap();
-        assert!(test.run(call).failed().contains("now have 3 rows, and 2 were merged"));
+        test.file("b.csv", "name\nDi\n");
+        assert!(test.run(call).failed().contains("b.csv has other content"));
         assert_eq!(files_left(&test).len(), 3);
     }
 }

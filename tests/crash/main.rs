@@ -5,6 +5,7 @@ mod full_disk;
 mod orders;
 mod outages;
 mod soak;
+mod world;
 
 use std::path::PathBuf;
 

@@ -2,6 +2,8 @@
 #![cfg(unix)]
 
 mod cancelling;
+mod changed_inputs;
+mod changed_outputs;
 mod crowds;
 mod identity;
 mod kills;

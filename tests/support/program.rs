@@ -1,7 +1,9 @@
 //! A binary of jobs, with a working directory and databases of its own.
 
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::Command;
+use std::time::{Duration, SystemTime};
 
 use batch_core::database::Database;
 use serde::de::DeserializeOwned;
@@ -90,8 +92,11 @@ impl Program {
         self.folder.path().canonicalize().unwrap().join(name)
     }
 
+    /// Dated as a file that was delivered a while ago, so that no reader waits for more of it.
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
-        std::fs::write(self.path(name), content).unwrap();
+        let mut file = std::fs::File::create(self.path(name)).unwrap();
+        file.write_all(content.as_ref()).unwrap();
+        file.set_modified(SystemTime::now() - Duration::from_secs(60)).unwrap();
     }
 
     pub fn read(&self, name: &str) -> String {

@@ -8,6 +8,7 @@ mod command;
 mod formats;
 mod options;
 mod public_data;
+mod replacing;
 mod restart;
 mod round_trip;
 mod side_by_side;

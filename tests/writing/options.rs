@@ -9,17 +9,14 @@ use batch_core::testing::Test;
 use crate::support::{Row, names, refusals, rows, text};
 
 #[test]
-fn each_numbered_file_has_its_header_and_footer_and_older_ones_go() {
+fn each_numbered_file_has_its_header_and_footer() {
     let mut test = Test::new();
-    for name in ["a.b-00003.txt", "a.b-00004.txt", "a.b-00009.txt"] {
-        test.file(name, "old");
-    }
     write_all!(test, 1..=4_i64, i64, "a.b.txt", |path| {
         let footer = |count, total| format!("{count} make {total}");
         LinesWriter::to(path).roll_over(2).header("top").footer_with_total(|n: &i64| *n, footer)
     })
     .completed();
-    assert_eq!(names(test.path("")), ["a.b-00001.txt", "a.b-00002.txt", "a.b-00009.txt"]);
+    assert_eq!(names(test.path("")), ["a.b-00001.txt", "a.b-00002.txt"]);
     assert_eq!(text(test.path("a.b-00002.txt")), "top\n3\n4\n2 make 7\n");
 }
 

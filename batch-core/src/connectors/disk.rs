@@ -8,6 +8,7 @@ use std::time::{Duration, Instant, UNIX_EPOCH};
 use serde::{Deserialize, Serialize};
 
 use super::pattern::TEMPORARY_MARK;
+use crate::model::Stop;
 use crate::{Error, Result};
 
 /// Names the file in an I/O error.
@@ -35,6 +36,10 @@ impl Stamp {
         refuse_special(path, &found)?;
         let modified = found.modified().at(path)?.duration_since(UNIX_EPOCH).unwrap_or_default();
         Ok(Some(Self { length: found.len(), modified }))
+    }
+
+    pub(super) fn digest(self) -> u64 {
+        xxhash_rust::xxh3::xxh3_64_with_seed(&self.modified.as_nanos().to_le_bytes(), self.length)
     }
 }
 
@@ -84,16 +89,16 @@ pub(super) fn temporary_path(folder: &Path, name: &str, step_id: u128) -> PathBu
     folder.join(format!(".{shown}{TEMPORARY_MARK}-{step:024x}-{hash:08x}"))
 }
 
-/// Keeps other steps from publishing in the folder, where that takes more than one rename.
+/// Keeps other steps from publishing in the folder between a check and a rename.
 ///
 /// The holder may be frozen for good, so the wait has an end.
-pub(super) fn take_turn(folder: &Path) -> Option<File> {
+pub(super) fn take_turn(folder: &Path, stop: &Stop) -> Result<Option<File>> {
     const PATIENCE: Duration = Duration::from_secs(10);
-    let (folder, start) = (File::open(folder).ok()?, Instant::now());
+    let (Ok(folder), start) = (File::open(folder), Instant::now()) else { return Ok(None) };
     while matches!(folder.try_lock(), Err(TryLockError::WouldBlock)) && start.elapsed() < PATIENCE {
-        std::thread::sleep(Duration::from_millis(5));
+        stop.sleep(Duration::from_millis(5))?;
     }
-    Some(folder)
+    Ok(Some(folder))
 }
 
 pub(super) fn is_same_content(one: &Path, other: &Path) -> io::Result<bool> {
@@ -130,10 +135,7 @@ pub(super) fn refuse_special(path: &Path, metadata: &fs::Metadata) -> Result<()>
             path.display()
         )));
     }
-    // Known by its log: opening and closing the database itself would drop this process's locks on it.
-    let mut log = path.canonicalize().at(path)?.into_os_string();
-    log.push("-wal");
-    if Path::new(&log).exists() {
+    if crate::files::is_sqlite_in_use(path) {
         return Err(Error::new(format!(
             "{} is an SQLite database in use, and is not replaced. Give another path",
             path.display()

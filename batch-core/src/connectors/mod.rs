@@ -8,7 +8,6 @@ mod input;
 pub mod layout;
 pub mod output;
 mod pattern;
-mod signature;
 mod sql;
 mod tasklets;
 mod workspace;

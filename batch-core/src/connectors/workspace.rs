@@ -15,9 +15,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use crate::connectors::disk::{
-    At, create_private_folder, folder_of, if_found, sync_folder, temporary_path,
+    At, create_folders, create_private_folder, folder_of, if_found, replace, sync_folder,
+    take_turn, temporary_path,
 };
-use crate::item::Context;
+use crate::files::{Found, LocalFile, version_of};
+use crate::item::{Context, Scope};
+use crate::model::FileRole;
 use crate::threads::locked;
 use crate::{Error, ErrorKind, Result};
 
@@ -57,20 +60,24 @@ impl Workspace {
         folder: &Path,
         name: &str,
         context: &Context<'_>,
-        work: impl FnOnce(&Path) -> Result<R>,
+        work: impl FnOnce(&Scratch<'_>) -> Result<R>,
     ) -> Result<R> {
         let workspace = Self::claim(folder, name, context)?;
-        let outcome = workspace.clear().and_then(|()| work(&workspace.files()));
+        let outcome = workspace.clear().and_then(|began| {
+            work(&Scratch { folder: workspace.files(), parent: folder, began, context })
+        });
         let outcome = outcome.map_err(|error| workspace.explain(error));
         let removed = workspace.remove();
         outcome.and_then(|result| removed.map(|()| result))
     }
 
-    /// Leaves it there and empty.
-    pub fn clear(&self) -> Result<()> {
+    /// Leaves it there and empty, and gives the time by its file system's clock.
+    pub fn clear(&self) -> Result<i64> {
         if_found(fs::remove_dir_all(&self.own)).at(&self.own)?;
         create_private_folder(&self.own)?;
-        [self.files(), self.spools()].iter().try_for_each(|new| fs::create_dir(new).at(new))
+        [self.files(), self.spools()].iter().try_for_each(|new| fs::create_dir(new).at(new))?;
+        let made = fs::metadata(&self.own).at(&self.own)?;
+        Ok(version_of(&made).touched.unwrap_or(i64::MAX))
     }
 
     /// The folders whose entries lead to `files`, `spools` and the manifest.
@@ -104,6 +111,38 @@ impl Workspace {
     pub fn explain(&self, error: Error) -> Error {
         let latest = epochs(folder_of(&self.own)).ok().and_then(|mut all| all.pop_last());
         if latest > epoch_of(&self.own) { replaced() } else { error }
+    }
+}
+
+/// A hidden folder in which a stock step makes its files.
+pub struct Scratch<'a> {
+    pub folder: PathBuf,
+    parent: &'a Path,
+    began: i64,
+    context: &'a Context<'a>,
+}
+
+impl Scratch<'_> {
+    /// Renames each synced file to its target, or none if one would replace what must stay.
+    pub fn publish(&self, files: &[(PathBuf, &Path)]) -> Result<()> {
+        let Scope { files: step, stop, .. } = self.context.scope;
+        let version = |(source, _): &(PathBuf, _)| {
+            let gone = || Error::new(format!("{} was deleted", source.display()));
+            let found = Found::at(source)?.ok_or_else(gone)?;
+            Ok(found.once_renamed(found.checksum(stop)?))
+        };
+        let versions = files.iter().map(version).collect::<Result<Vec<_>>>()?;
+        let folders: BTreeSet<_> = files.iter().map(|(_, target)| folder_of(target)).collect();
+        folders.iter().copied().try_for_each(create_folders)?;
+        let _turn = take_turn(self.parent, stop)?;
+        for ((_, target), version) in files.iter().zip(&versions) {
+            step.check_replaceable(target, version, self.began)?;
+        }
+        for ((source, target), version) in files.iter().zip(versions) {
+            replace(source, target)?;
+            step.note(&LocalFile::at(target), FileRole::Published, version);
+        }
+        folders.into_iter().try_for_each(sync_folder)
     }
 }
 

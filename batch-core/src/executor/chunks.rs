@@ -62,7 +62,13 @@ pub(crate) fn run_chunks<In: Send + 'static, Out: Send + 'static>(
             chain.restore(&position.processors, &context)?;
         }
     }
-    sink.open(position.writer.as_ref(), &context)?;
+    if let Err(error) = sink.open(position.writer.as_ref(), &context) {
+        session.starts_over = session.scope.files.has_lost_output()
+            && processes_ahead
+            && writer.only_writes_files
+            && session.scope.can_reopen_input();
+        return Err(error);
+    }
     if position.writer.is_some() {
         sink.publish()?;
     }

@@ -8,9 +8,10 @@ use super::trial::Point;
 use super::work::{Observer, Work};
 use crate::Result;
 use crate::database::{Grace, Transaction};
+use crate::files::StepFiles;
 use crate::item::{Context, Scope};
 use crate::model::Stop;
-use crate::repository::{Checkpoint, Claim};
+use crate::repository::{Checkpoint, Claim, NoteOwner};
 
 /// A step that is being run, as the code made by `#[step]` sees it.
 pub struct StepRun<'a> {
@@ -40,6 +41,8 @@ pub(crate) struct Session {
     pub claim: Claim,
     /// The records whose chunks must each commit alone. Widening this asks for a replay.
     pub unshared: Range<u64>,
+    /// Its unfinished output is lost, and starting over would repeat nothing else.
+    pub starts_over: bool,
 }
 
 impl Session {
@@ -49,12 +52,21 @@ impl Session {
         transaction: Transaction,
         claim: Claim,
     ) -> Self {
+        let (address, generation) = (claim.address.clone(), claim.checkpoint.generation);
+        let files = StepFiles::new(
+            NoteOwner { address, generation, lane: scope.lane.clone() },
+            scope.database.clone(),
+            scope.file_history.clone(),
+            scope.stop.clone(),
+            scope.accepts_changes,
+        );
         let scope = Arc::new(Scope {
+            files: Arc::new(files),
             epoch: claim.checkpoint.epoch,
             stop_reading: Stop::default(),
             ..scope.clone()
         });
-        Self { scope, observer, transaction, claim, unshared: 0..0 }
+        Self { scope, observer, transaction, claim, unshared: 0..0, starts_over: false }
     }
 
     pub fn checkpoint(&self) -> &Checkpoint {
@@ -71,7 +83,8 @@ impl Session {
         change(&mut next);
         // Work that is done, and perhaps cannot be undone, is recorded even after a stop.
         self.transaction.connection().set_grace(Grace::Long);
-        let written = self.claim.write(&self.transaction, next);
+        let noted = self.scope.files.store(&self.transaction);
+        let written = noted.and_then(|()| self.claim.write(&self.transaction, next));
         self.transaction.connection().set_grace(Grace::Short);
         let next = written?;
         self.observer.trial.reach(Point::BeforeCommit)?;

@@ -16,6 +16,7 @@ pub(crate) type WriteAt<'a> = Box<dyn Fn(usize, &Context<'_>) -> Result<(), Setb
 pub(crate) struct SinkTraits {
     pub recovery: Kind,
     pub transparent: bool,
+    pub only_writes_files: bool,
     pub can_recover: bool,
     /// It may wait between calls, for a retry or for its rate.
     pub waits: bool,
@@ -82,6 +83,7 @@ impl<W: Writer<T>, T: 'static> Sink<T> for WriterStage<W, T> {
         SinkTraits {
             recovery: W::Recovery::KIND,
             transparent: W::TRANSPARENT,
+            only_writes_files: W::describe().only_writes_files,
             can_recover: self.policy.can_recover(),
             waits: !self.policy.retries.is_empty() || self.policy.rate.is_some(),
             concurrency: self.policy.concurrency.unwrap_or(1),

@@ -4,6 +4,7 @@ mod advice;
 mod body;
 mod definition;
 mod failure;
+mod files;
 pub(crate) mod graph;
 mod parallel;
 mod run;

@@ -11,6 +11,7 @@ use super::graph::Graph;
 use super::{Failure, Unit};
 use crate::database::Database;
 use crate::executor::Trial;
+use crate::files::History;
 use crate::item::Services;
 use crate::listener::Audience;
 use crate::model::{Arguments, Stop};
@@ -55,6 +56,7 @@ pub(crate) struct JobRun {
     pub(super) setup: Setup,
     pub(super) repository: Arc<Repository>,
     pub(super) stop: Stop,
+    pub(super) files: Arc<History>,
     pub(super) histories: HashMap<String, StepHistory>,
     /// The keys of the steps that `--rerun` names.
     pub(super) reruns: HashSet<String>,
@@ -91,6 +93,7 @@ impl JobRun {
         );
         let run = Arc::new(Self {
             abandoned: repository.abandoned_before(&attempt.instance)?,
+            files: super::files::history(&attempt, &setup, &repository, &stop, audience.clone()),
             attempt,
             setup,
             repository,
@@ -102,6 +105,7 @@ impl JobRun {
             checked_sites: Mutex::default(),
             halt: OnceLock::new(),
         });
+        run.check_files_ahead()?;
         let outcome =
             Place::root(&run, audience).run_root(run.attempt.unit, &run.attempt.arguments);
         run.check_halt()?;

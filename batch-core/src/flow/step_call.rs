@@ -87,6 +87,7 @@ impl Place {
             (_, None, Some(result))
                 if history.is_some_and(|history| history.status == Status::Completed) =>
             {
+                run.pass_completed(&self.key)?;
                 return Ok(Ok(result));
             }
             // What is left to do is to record it.
@@ -124,6 +125,7 @@ impl Place {
     ) -> Result<JobResult<Value>> {
         let _span = tracing::info_span!("step", step = %self.key).entered();
         let (address, start) = (&task.address, Instant::now());
+        let watch = self.run.watch_files(step, task)?;
         self.begin(address, audience)?;
         let outcome = if target.is_foreign() {
             // A failure to copy is no reason to stop the work: the copy at the end reports it.
@@ -155,7 +157,11 @@ impl Place {
         };
         // The ledger is the authority, whatever a remote worker has reported.
         let missing = || Error::new(format!("it left no result in {}", target.ledger().database()));
-        let result = result.filter(|_| generation == task.generation);
+        let result = result.filter(|_| generation >= task.generation);
+        if let Err(error) = self.run.note_files(&watch, task, target, generation, result.as_ref()) {
+            let error = outcome.err().unwrap_or(error);
+            return self.end(address, audience, Err(error.clone()), counts, start).and(Err(error));
+        }
         let outcome = match outcome {
             Err(error) if result.is_none() || self.run.setup.is_test => Err(error),
             _ => result.ok_or_else(missing),
@@ -175,6 +181,7 @@ impl Place {
             services: run.setup.services.clone(),
             repository: Some(run.repository.database().clone()),
             stop: run.stop.clone(),
+            file_history: Some(run.files.clone()),
             ..task.scope(target.ledger().database().clone())
         };
         if let (Some(dispatcher), Some(_)) = (&run.setup.dispatcher, &self.partition_of) {

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use super::Lane;
 use crate::database::{Database, Transaction};
+use crate::files::{History, StepFiles};
 use crate::model::Stop;
 use crate::{Error, Result};
 
@@ -58,6 +59,10 @@ pub(crate) struct Scope {
     /// Requested when this attempt has no more use for its reader, which may be waiting for input.
     pub stop_reading: Stop,
     pub accepts_changes: bool,
+    /// What the instance has done with files. A remote worker cannot know.
+    pub file_history: Option<Arc<History>>,
+    /// The files of this attempt.
+    pub files: Arc<StepFiles>,
     /// The launcher's working directory, on a remote worker that has another.
     pub launcher_folder: Option<String>,
     /// See [`Context::input_comes_once`].
@@ -79,6 +84,8 @@ impl Scope {
             stop: Stop::default(),
             stop_reading: Stop::default(),
             accepts_changes: false,
+            file_history: None,
+            files: Arc::default(),
             launcher_folder: None,
             input_comes_once: Arc::default(),
         }

@@ -5,12 +5,14 @@ use std::any::{TypeId, type_name};
 pub struct Description {
     pub(crate) name: String,
     pub(crate) resources: Vec<(TypeId, &'static str)>,
+    /// It is a writer that can write everything again, and no trace of the first time remains.
+    pub(crate) only_writes_files: bool,
 }
 
 impl Description {
     /// A stage with this name and no needs.
     pub fn new(name: impl Into<String>) -> Self {
-        Self { name: name.into(), resources: Vec::new() }
+        Self { name: name.into(), resources: Vec::new(), only_writes_files: false }
     }
 
     /// A stage named after a type, without its module and parameters.
@@ -31,6 +33,7 @@ impl Description {
     pub fn and(mut self, other: Self) -> Self {
         self.name = format!("{} + {}", self.name, other.name);
         self.resources.extend(other.resources);
+        self.only_writes_files &= other.only_writes_files;
         self
     }
 }

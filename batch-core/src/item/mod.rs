@@ -3,18 +3,17 @@
 mod context;
 mod description;
 mod fault;
-mod lane;
 mod processor;
 mod reader;
 pub mod recovery;
 mod trail;
 mod writer;
 
+pub use crate::model::Lane;
 pub use context::{Context, ItemKey};
 pub(crate) use context::{Origin, Scope, Services, missing_resource};
 pub use description::Description;
 pub use fault::{Fault, StageError};
-pub use lane::Lane;
 pub use processor::{ConcurrentProcessor, Output, Processor};
 pub use reader::{Reader, Rewind};
 pub use trail::{Source, Trail};

@@ -4,7 +4,9 @@ use serde_json::Value;
 
 use super::App;
 use super::request::{Request, Subject};
+use super::spelling::adopt_first_spelling;
 use crate::database::Lock;
+use crate::files::changed_input;
 use crate::flow::{Attempt, Options, Unit};
 use crate::model::{Arguments, Stop};
 use crate::repository::{Identity, Instance, keys_named};
@@ -47,7 +49,7 @@ impl App {
                 (Unit::Job(self.job_named(&latest.job)?), latest.parameters, Some(instance))
             }
         };
-        let (arguments, identifying) = identify(unit, arguments, restarted.is_some())?;
+        let (mut arguments, identifying) = identify(unit, arguments, restarted.is_some())?;
         self.check_launch(unit)?;
         let is_serial = identifying.is_none();
         let mut identity = Identity::new(unit.name(), identifying.unwrap_or_default());
@@ -56,6 +58,9 @@ impl App {
         }
 
         let repository = Repository::open_or_create(&location)?;
+        if let (Unit::Job(job), None) = (unit, &restarted) {
+            adopt_first_spelling(job, &mut identity, &mut arguments, options.afresh, &repository)?;
+        }
         let Some(lock) = repository.database().try_lock(&identity.key)? else {
             let running = repository
                 .latest_instance(&identity)?
@@ -147,6 +152,13 @@ fn check_may_resume(
     let last = instance.execution.map(|id| format!(" (execution {id})")).unwrap_or_default();
     match instance.status {
         Status::Completed if options.reruns.is_empty() || instance.execution.is_none() => {
+            if let Some(path) = changed_input(repository, &instance.id)? {
+                return Err(Error::changed(format!(
+                    "`{name}` has already completed with these parameters{last}, but {path} is not \
+                     what it read: the content differs. To read that too, give it a name of its own, \
+                     or use `run --new`"
+                )));
+            }
             let message = format!(
                 "`{name}` has already completed with these parameters{last}. `run --new` runs it again"
             );

@@ -6,6 +6,7 @@ mod checks;
 mod execution;
 mod request;
 mod running;
+mod spelling;
 mod worker;
 
 #[cfg(feature = "serve")]

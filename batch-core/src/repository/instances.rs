@@ -11,7 +11,7 @@ use crate::{Error, Result, Status};
 /// A job and its identifying parameters.
 pub(crate) struct Identity {
     job: &'static str,
-    parameters: String,
+    pub(super) parameters: String,
     /// A digest of both, which is also the name of the instance's lock.
     pub key: String,
 }
@@ -24,6 +24,10 @@ impl Identity {
         let parameters = parameters.to_string();
         let digest = xxhash_rust::xxh3::xxh3_128(format!("{job}\n{parameters}").as_bytes());
         Self { job, parameters, key: format!("{digest:032x}") }
+    }
+
+    pub fn arguments(&self) -> Result<Arguments> {
+        super::from_json(&self.parameters)
     }
 }
 

@@ -1,5 +1,6 @@
 //! What is stored: the history of jobs in the repository, and each step's ledger in its own database.
 
+mod files;
 mod history;
 mod instances;
 mod ledger;
@@ -9,10 +10,12 @@ mod prune;
 mod schedules;
 mod schema;
 mod skips;
+mod spellings;
 mod steps;
 mod store;
 mod totals;
 
+pub(crate) use files::{FILE_PAGE, NoteOwner, StoredNote};
 pub use history::HistoryFilter;
 pub(crate) use history::Overview;
 pub(crate) use instances::{Identity, Instance};

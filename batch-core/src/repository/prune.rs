@@ -21,8 +21,10 @@ impl Repository {
         for target in targets.iter().filter(|target| *target != self.database() && target.exists())
         {
             let store = Store::connect(target)?;
-            if schema::version(&store, &schema::LEDGER)? > 0 {
-                stores.push(store);
+            match schema::version(&store, &schema::LEDGER)? {
+                0 => {}
+                1 => stores.push((store, &SKIPS[..])),
+                _ => stores.push((store, &SKIPS_AND_FILES[..])),
             }
         }
         let (mut after, mut pruned) = (0u64, 0);
@@ -36,10 +38,13 @@ impl Repository {
             })?;
             let Some((last, _)) = old.last() else { return Ok(pruned) };
             after = *last;
-            for store in &stores {
+            for (store, tables) in &stores {
                 store.write(|transaction| {
-                    old.iter().try_for_each(|(_, instance)| delete(transaction, &SKIPS, instance))
+                    old.iter().try_for_each(|(_, instance)| delete(transaction, tables, instance))
                 })?;
+            }
+            for (_, instance) in &old {
+                self.prune_notes(instance)?;
             }
             pruned += self.store().write(|transaction| {
                 old.iter()
@@ -51,6 +56,7 @@ impl Repository {
 }
 
 const SKIPS: [&str; 2] = ["_batch_skip", "_batch_skip_tally"];
+const SKIPS_AND_FILES: [&str; 3] = [SKIPS[0], SKIPS[1], "_batch_file"];
 const HISTORY: [&str; 3] = ["_batch_checkpoint", "_batch_step_execution", "_batch_execution"];
 
 /// Leaves alone an instance that `restart --rerun` has opened again in the meantime.

@@ -11,12 +11,16 @@ pub(super) struct Part {
 }
 
 /// In every database that a step writes to.
-pub(super) const LEDGER: Part =
-    Part { name: "ledger", migrations: &[include_str!("sql/ledger_1.sql")] };
+pub(super) const LEDGER: Part = Part {
+    name: "ledger",
+    migrations: &[include_str!("sql/ledger_1.sql"), include_str!("sql/ledger_2.sql")],
+};
 
 /// In the repository only.
-pub(super) const REPOSITORY: Part =
-    Part { name: "repository", migrations: &[include_str!("sql/repository_1.sql")] };
+pub(super) const REPOSITORY: Part = Part {
+    name: "repository",
+    migrations: &[include_str!("sql/repository_1.sql"), include_str!("sql/repository_2.sql")],
+};
 
 /// The stored version, or 0 where the part does not exist.
 pub(super) fn version(store: &Store, part: &Part) -> Result<usize> {

@@ -61,8 +61,9 @@ impl Task {
         let observer = &Arc::new(observer);
         let mut patience = Patience::default();
         let mut unshared = 0..0;
+        let mut generation = self.generation;
         loop {
-            let mut session = match self.claim(step, scope, observer) {
+            let mut session = match self.claim(step, scope, observer, generation) {
                 Ok(session) if session.checkpoint().result.is_some() => return Ok(()),
                 Ok(session) => session,
                 Err(error) => {
@@ -79,6 +80,14 @@ impl Task {
             else {
                 return Ok(());
             };
+            if session.starts_over {
+                tracing::warn!(
+                    "step {} starts over: its unfinished output is lost",
+                    self.address.step
+                );
+                generation = session.checkpoint().generation + 1;
+                continue;
+            }
             let (progressed, replays) =
                 (session.checkpoint().sequence > sequence, session.unshared != unshared);
             unshared = session.unshared.clone();
@@ -101,6 +110,7 @@ impl Task {
         step: &StepDefinition,
         scope: &Scope,
         observer: &Arc<Observer>,
+        generation: u64,
     ) -> Result<Session> {
         let mut transaction = Transaction::new(scope.database.connect()?);
         let mut claim = Claim::take(
@@ -108,7 +118,7 @@ impl Task {
             &self.database_id,
             &self.address,
             self.owner,
-            self.generation,
+            generation,
         )?;
         let changed = self.changed_argument(step, &claim.checkpoint);
         claim.checkpoint.arguments = self.labels(step);

@@ -3,12 +3,14 @@
 use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::path::Path;
+use std::sync::Arc;
 
 use encoding_rs::{Decoder, DecoderResult, Encoding};
 
 use super::pipe::{self, Interrupt, Pipe};
 use crate::Result;
 use crate::connectors::format::Compression;
+use crate::files::{InputFile, LocalFile, StepFiles};
 
 const BLOCK: usize = 64 * 1024;
 /// The decoder can report an invalid sequence that began this far before the current block.
@@ -28,18 +30,26 @@ pub(super) struct Bytes {
 
 impl Bytes {
     /// Opens the file and reads its first block.
-    pub fn open(path: &Path, interrupt: &Interrupt) -> Result<Self> {
+    pub fn open(path: &Path, interrupt: &Interrupt, step: &Arc<StepFiles>) -> Result<Self> {
         let compression = Compression::of(path)?;
-        Self::open_as(path, compression, interrupt)
+        Self::open_as(path, compression, interrupt, step)
             .map_err(|error| crate::Error::from(error).context(path.display()))
     }
 
-    fn open_as(path: &Path, compression: Compression, interrupt: &Interrupt) -> io::Result<Self> {
+    fn open_as(
+        path: &Path,
+        compression: Compression,
+        interrupt: &Interrupt,
+        step: &Arc<StepFiles>,
+    ) -> io::Result<Self> {
         let file = pipe::open(path)?;
         let is_pipe = !file.metadata()?.is_file();
         let stored: Box<dyn Read + Send> = match is_pipe {
             true => Box::new(Pipe::new(file.try_clone()?, interrupt)),
-            false => Box::new(file.try_clone()?),
+            false => {
+                let (name, is_text) = (LocalFile::at(path), compression == Compression::None);
+                Box::new(InputFile::new(file.try_clone()?, name, is_text, step.clone())?)
+            }
         };
         let content: Box<dyn Read + Send> = match compression {
             Compression::None => stored,

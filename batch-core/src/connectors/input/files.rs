@@ -12,7 +12,9 @@ use super::parser::{Next, Options, Parser};
 use super::pipe::Interrupt;
 use super::text::Text;
 use crate::connectors::pattern::matching_files;
+use crate::files::{Found, LocalFile, StepFiles};
 use crate::item::{Context, Fault, Trail};
+use crate::model::FileRole;
 use crate::{Error, ErrorKind, Result};
 
 /// Which files to read.
@@ -34,6 +36,7 @@ pub(super) struct Files<P> {
     /// Whether the last file has been read to its end.
     finished: bool,
     interrupt: Interrupt,
+    step: Arc<StepFiles>,
 }
 
 impl<P> Files<P> {
@@ -49,6 +52,7 @@ impl<P> Files<P> {
             text: None,
             finished: false,
             interrupt: Interrupt::default(),
+            step: Arc::default(),
         }
     }
 }
@@ -60,13 +64,15 @@ impl<P: Parser> Files<P> {
             Selection::Pattern(pattern) => context.check_path(pattern)?,
         }
         self.interrupt = Interrupt::of(context);
+        self.step = context.scope.files.clone();
         self.list(context)?;
         self.reset();
         let Some(from) = from else { return self.begin_next() };
         match self.resume(&from, context) {
             Err(error) if error.kind() == ErrorKind::Changed && context.accepts_changes() => {
                 self.reset();
-                self.resume_by_count(&from, context)
+                self.resume_by_count(&from, context)?;
+                self.note_accepted()
             }
             result => result,
         }
@@ -121,6 +127,7 @@ impl<P: Parser> Files<P> {
             if !metadata.is_file() {
                 context.input_comes_once();
             }
+            self.step.add_input(path);
             total += metadata.len();
             self.sizes_through.push(total);
             P::accepts(path)?;
@@ -136,7 +143,7 @@ impl<P: Parser> Files<P> {
     fn open_next(&mut self) -> Result<Option<Box<Text>>> {
         let Some(path) = self.paths.get(self.earlier.count) else { return Ok(None) };
         self.name = path.to_string_lossy().into();
-        let bytes = Bytes::open(path, &self.interrupt)?;
+        let bytes = Bytes::open(path, &self.interrupt, &self.step)?;
         let encoding = match &self.options.encoding {
             Some(label) => encoding_named(label),
             None => self
@@ -268,6 +275,15 @@ impl<P: Parser> Files<P> {
                 Err(Fault::Fatal(error)) => return Err(error),
                 _ => {}
             }
+        }
+        Ok(())
+    }
+
+    /// What was passed over by count may never have been read, so those files must not be deleted.
+    fn note_accepted(&self) -> Result<()> {
+        for path in self.paths.iter().take(self.earlier.count + 1) {
+            let version = Found::at(path)?.map(|found| found.version).unwrap_or_default();
+            self.step.note(&LocalFile::at(path), FileRole::Accepted, version);
         }
         Ok(())
     }

@@ -175,7 +175,9 @@ impl Text {
             if enough(&self.buffer) && self.bytes.has_stalled() {
                 break;
             }
-            self.bytes.next_block().map_err(|error| self.error(error))?;
+            self.bytes.next_block().map_err(|error| {
+                Error::from(error).context(format_args!("{}, line {}", self.name(), self.line))
+            })?;
             self.decode_block();
         }
         Ok(())

@@ -18,7 +18,8 @@ pub(super) type WriteMargin<'a> =
 ///
 /// The output grows in a hidden folder beside it, and takes its real name when the step has written
 /// its last item. A restart cuts it back to the checkpoint and goes on, so the result is byte for
-/// byte that of an undisturbed run. A restart refuses if the unfinished output was changed or deleted.
+/// byte that of an undisturbed run. If the unfinished output was changed or deleted, the step starts
+/// over where that repeats nothing else, and is refused otherwise.
 ///
 /// ```
 /// use batch_core::connectors::LinesWriter;
@@ -40,6 +41,7 @@ pub(super) struct Options<'a, T> {
     pub encoding: Option<String>,
     pub crlf: bool,
     pub append: bool,
+    pub in_place: bool,
     pub roll_over: Option<u64>,
     pub name_of: Option<OfItem<'a, T, PathBuf>>,
     pub header: Option<WriteMargin<'a>>,
@@ -57,6 +59,7 @@ impl<'a, F: Format, T> Output<'a, F, T> {
             encoding: None,
             crlf: false,
             append: false,
+            in_place: false,
             roll_over: None,
             name_of: None,
             header: None,
@@ -66,10 +69,16 @@ impl<'a, F: Format, T> Output<'a, F, T> {
         Self { options, format: F::default(), session: None }
     }
 
+    /// Lets the output replace a file that this step reads. Without this, the step refuses to.
+    pub fn in_place(mut self) -> Self {
+        self.options.in_place = true;
+        self
+    }
+
     /// Starts a new file after every `items` items: `orders-00001.csv`, `orders-00002.csv`, and so on.
     ///
-    /// Each has its own header and footer. Files that continue the numbering, left by an earlier and
-    /// longer output, are removed.
+    /// Each has its own header and footer. Files that continue the numbering are removed if an earlier
+    /// run of the job wrote them.
     pub fn roll_over(mut self, items: u64) -> Self {
         self.options.roll_over = Some(items);
         self

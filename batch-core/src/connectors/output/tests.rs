@@ -183,7 +183,8 @@ fn a_frozen_owner_that_wakes_can_neither_damage_nor_publish() {
     heir.write(&["two"]).unwrap();
     heir.checkpoint();
     frozen.write(&["stale", "lines"]).unwrap();
-    frozen.finish();
+    let finished = frozen.writer.finish(&frozen.scope.context(None));
+    assert_eq!(finished.unwrap_err().kind(), ErrorKind::Replaced);
     assert_eq!(frozen.writer.publish().unwrap_err().kind(), ErrorKind::Replaced);
     assert!(!path.exists());
     for from in [&None, &stored] {

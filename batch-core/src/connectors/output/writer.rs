@@ -79,7 +79,8 @@ impl<F: Encode<T>, T> Writer<T> for Output<'_, F, T> {
             )));
         }
         let (mark, content) = from.map(|from| (from.store, from.content)).unzip();
-        let store = Store::open(Destination::prepare(&options.path, shape)?, mark, context)?;
+        let destination = Destination::prepare(&options.path, shape)?;
+        let store = Store::open(destination, options.in_place, mark, context)?;
         self.session = Some(Session {
             store,
             style,
@@ -176,15 +177,14 @@ impl<F: Encode<T>, T> Writer<T> for Output<'_, F, T> {
         })
     }
 
-    fn finish(&mut self, _context: &Context<'_>) -> Result<()> {
+    fn finish(&mut self, context: &Context<'_>) -> Result<()> {
         let (format, options) = (&mut self.format, &self.options);
         with(&mut self.session, |session| {
             if session.store.is_empty() && options.name_of.is_none() {
                 session.start_file(None, format, options).map_err(Fault::into_error)?;
             }
             session.close_file(format, options)?;
-            session.store.finish();
-            Ok(())
+            session.store.finish(context)
         })
     }
 
@@ -193,7 +193,7 @@ impl<F: Encode<T>, T> Writer<T> for Output<'_, F, T> {
     }
 
     fn describe() -> Description {
-        Description::new(F::NAME)
+        Description { only_writes_files: true, ..Description::new(F::NAME) }
     }
 }
 

@@ -13,8 +13,7 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde::{Deserialize, Serialize};
 
-use crate::connectors::disk::{At, create_folders, folder_of, replace, sync_folder};
-use crate::connectors::signature::{sign, turn_among};
+use crate::connectors::disk::{At, create_folders, folder_of};
 use crate::connectors::workspace::Workspace;
 use crate::item::Context;
 use crate::threads::locked;
@@ -105,14 +104,11 @@ pub fn run_command(program: Program, context: &Context<'_>) -> Result<()> {
     };
     create_folders(folder_of(target))?;
     Workspace::with_scratch(folder_of(target), "stdout", context, |scratch| {
-        let path = scratch.join("stdout");
+        let path = scratch.folder.join("stdout");
         let file = File::create_new(&path).at(target)?;
         run(&program, file.try_clone().at(target)?.into(), context)?;
         file.sync_all().at(target)?;
-        let _turn = turn_among(context.lane(), folder_of(target));
-        sign(context.lane(), &path, target)?;
-        replace(&path, target)?;
-        sync_folder(folder_of(target))
+        scratch.publish(&[(path, target)])
     })
 }
 

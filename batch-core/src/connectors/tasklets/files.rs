@@ -8,12 +8,17 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+
 use crate::connectors::disk::{
     At, Stamp, create_folders, folder_of, if_found, is_same_content, sync_folder, take_turn,
+    temporary_path,
 };
 use crate::connectors::pattern::matching_files;
 use crate::connectors::workspace::Workspace;
+use crate::files::{Found, Keep, LocalFile};
 use crate::item::Context;
+use crate::repository::FILE_PAGE;
 use crate::{Error, Repeat, Result, step};
 
 /// Lists the files that match a pattern such as `in/*.csv`, sorted. It fails if there is none.
@@ -28,20 +33,60 @@ pub fn find_files(pattern: &Path) -> Result<Vec<PathBuf>> {
     matching_files(pattern)?.iter().map(storable).collect()
 }
 
+/// What a file looked like when [`delete_files()`] began.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Seen {
+    /// Keeps the state of a step with 100,000 files small.
+    Digest(u64),
+    /// As release 0.1.0 stored it.
+    Stamp(Option<Stamp>),
+}
+
+impl Seen {
+    fn of(file: &Path) -> Result<Self> {
+        Ok(Self::Digest(Self::Stamp(Stamp::of(file)?).digest()))
+    }
+
+    fn digest(self) -> u64 {
+        match self {
+            Self::Digest(digest) => digest,
+            Self::Stamp(stamp) => stamp.map_or(0, Stamp::digest),
+        }
+    }
+}
+
 /// Deletes these files. One that is already gone is passed over.
 ///
-/// A restart leaves alone a file that has been written, or has arrived, since the step began.
+/// A file stays, with a warning, if it is not the version that the job has read, or is still being
+/// written. Nothing is deleted if an output of an earlier step is lost.
 #[step]
-pub fn delete_files(files: &[PathBuf], #[state] seen: &mut Vec<Option<Stamp>>) -> Result<Repeat> {
+pub fn delete_files(
+    files: &[PathBuf],
+    #[state] seen: &mut Vec<Seen>,
+    context: &Context<'_>,
+) -> Result<Repeat> {
     if seen.len() != files.len() {
-        *seen = files.iter().map(|file| Stamp::of(file)).collect::<Result<_>>()?;
+        *seen = files.iter().map(|file| Seen::of(file)).collect::<Result<_>>()?;
         return Ok(Repeat::Again);
     }
-    for (file, seen) in files.iter().zip(seen) {
-        match Stamp::of(file)? {
-            None => {}
-            now if now == *seen => drop(if_found(fs::remove_file(file)).at(file)?),
-            Some(_) => tracing::warn!("{} is new since this step began, and stays", file.display()),
+    let step = &context.scope.files;
+    step.check_outputs()?;
+    for (files, seen) in files.chunks(FILE_PAGE).zip(seen.chunks(FILE_PAGE)) {
+        context.check_stop()?;
+        let mut present = Vec::new();
+        for (file, seen) in files.iter().zip(seen) {
+            put_back(file, context)?;
+            let Some(found) = Found::at(file)? else { continue };
+            match Seen::of(file)?.digest() == seen.digest() {
+                true => present.push((LocalFile::at(file), found)),
+                false => report(file, "deleted", Keep::OtherVersion, context),
+            }
+        }
+        for ((file, found), keep) in present.iter().zip(step.reasons_to_keep(&present)?) {
+            let keep =
+                keep.map_or_else(|| remove(&file.path, found, context), |it| Ok(Some(it)))?;
+            keep.into_iter().for_each(|keep| report(&file.path, "deleted", keep, context));
         }
     }
     let folders: BTreeSet<_> = files.iter().map(|file| folder_of(file)).collect();
@@ -51,7 +96,8 @@ pub fn delete_files(files: &[PathBuf], #[state] seen: &mut Vec<Option<Stamp>>) -
 
 /// Moves a file into a folder, also on another file system, and gives its new path.
 ///
-/// Missing folders are created. The step fails rather than replace a file with other content.
+/// Missing folders are created. The step fails rather than replace a file with other content. A file
+/// that is not the version that the job has read stays, with a warning, and its old path is given.
 #[step]
 pub fn move_file(
     file: &Path,
@@ -77,68 +123,152 @@ pub fn rename_file(
     #[state] seen: &mut Option<Stamp>,
     context: &Context<'_>,
 ) -> Result<Repeat<PathBuf>> {
+    put_back(from, context)?;
     let (source, target) = (Stamp::of(from)?, Stamp::of(to)?);
     let has_arrived = seen.zip(target).is_some_and(|(seen, target)| seen.length == target.length);
     let is_done = (has_arrived && source != *seen)
         || (source.is_some() && target.is_some() && is_same_place(from, to)?);
+    let step = &context.scope.files;
     if !is_done {
-        if source.is_none() {
-            return Err(Error::new(format!(
-                "cannot move {}: there is no such file",
-                from.display()
-            )));
+        let cannot_move = |why| Error::new(format!("cannot move {}: {why}", from.display()));
+        let found = Found::at(from)?.ok_or_else(|| cannot_move("there is no such file".into()))?;
+        let present = [(LocalFile::at(from), found)];
+        let mut keep = step.reasons_to_keep(&present)?.pop().flatten();
+        if keep.is_none() {
+            if target.is_some() && !is_same_content(from, to).at(to)? {
+                return Err(cannot_move(format!(
+                    "{} exists, with other content. Delete that, or choose another name",
+                    to.display()
+                )));
+            }
+            if *seen != source {
+                *seen = source;
+                return Ok(Repeat::Again);
+            }
+            keep = carry(from, &present[0].1, to, target.is_some(), context)?;
         }
-        if target.is_some() && !is_same_content(from, to).at(to)? {
-            return Err(Error::new(format!(
-                "cannot move {}: {} exists, with other content. Delete that, or choose another name",
-                from.display(),
-                to.display()
-            )));
+        if let Some(keep) = keep {
+            report(from, "moved", keep, context);
+            return Ok(Repeat::Done(from.to_owned()));
         }
-        if *seen != source {
-            *seen = source;
-            return Ok(Repeat::Again);
-        }
-        carry(from, to, target.is_some(), context)?;
     }
+    step.note_move(&LocalFile::at(from), &LocalFile::at(to))?;
     [to, from].into_iter().try_for_each(|file| sync_folder(folder_of(file)))?;
     Ok(Repeat::Done(to.to_owned()))
 }
 
+fn report(file: &Path, verb: &str, keep: Keep, context: &Context<'_>) {
+    context.scope.files.warn(format!("{} was not {verb}: {keep}", file.display()));
+}
+
 /// Unless `has_twin`, a file of the same content, nothing that comes to be at `to` is replaced.
-fn carry(from: &Path, to: &Path, has_twin: bool, context: &Context<'_>) -> Result<()> {
+fn carry(
+    from: &Path,
+    found: &Found,
+    to: &Path,
+    has_twin: bool,
+    context: &Context<'_>,
+) -> Result<Option<Keep>> {
     create_folders(folder_of(to))?;
     let mut source = File::open(from).at(from)?;
     // Renaming a link would leave a relative one pointing nowhere.
     if !from.is_symlink() && !has_twin {
         source.sync_all().at(from)?;
-        match rename_to_free_name(from, to) {
+        match rename_to_free_name(from, to, context) {
             Err(error) if error.kind() == ErrorKind::CrossesDevices => {}
-            renamed => return renamed.at(to),
+            renamed => {
+                return renamed.at(to).and_then(|()| undo_if_other(from, to, found, context));
+            }
         }
     }
-    Workspace::with_scratch(folder_of(to), "move", context, |scratch| {
-        let path = scratch.join("copy");
+    let is_copied = Workspace::with_scratch(folder_of(to), "move", context, |scratch| {
+        let path = scratch.folder.join("copy");
         let mut copy = || {
             let (mut copy, metadata) = (File::create_new(&path)?, source.metadata()?);
             io::copy(&mut source, &mut copy)?;
+            if !found.is_tagged_as(&source.metadata()?) {
+                return Ok(false);
+            }
             // Not every file system keeps these.
             let _ = copy.set_permissions(metadata.permissions());
             let _ = metadata.modified().and_then(|time| copy.set_modified(time));
             copy.sync_all()?;
-            if has_twin { fs::rename(&path, to) } else { rename_to_free_name(&path, to) }
+            if has_twin { fs::rename(&path, to) } else { rename_to_free_name(&path, to, context) }
+                .map(|()| true)
         };
         copy().at(to)
     })?;
+    if !is_copied {
+        return Ok(Some(Keep::OtherVersion));
+    }
     sync_folder(folder_of(to))?;
-    fs::remove_file(from).at(from)
+    // What was read has arrived, whatever has come in its place since.
+    remove(from, found, context).map(|_| None)
+}
+
+/// Deletes the file if it is still the one that was found.
+///
+/// Checking and then deleting would take a file that arrives in between. So it is first renamed to
+/// where nothing can replace it.
+fn remove(file: &Path, found: &Found, context: &Context<'_>) -> Result<Option<Keep>> {
+    let aside = aside(file, context);
+    if if_found(fs::rename(file, &aside)).at(file)?.is_none() {
+        return Ok(None);
+    }
+    let keep = undo_if_other(file, &aside, found, context)?;
+    if keep.is_none() {
+        fs::remove_file(&aside).at(file)?;
+    }
+    Ok(keep)
+}
+
+/// Undoes a rename that has taken another file than the one that was found.
+fn undo_if_other(
+    from: &Path,
+    to: &Path,
+    found: &Found,
+    context: &Context<'_>,
+) -> Result<Option<Keep>> {
+    if found.is_tagged_as(&fs::metadata(to).at(to)?) {
+        return Ok(None);
+    }
+    rename_to_free_name(to, from, context).at(to).map(|()| Some(Keep::OtherVersion))
+}
+
+/// Undoes what a crash has left of [`remove`].
+fn put_back(file: &Path, context: &Context<'_>) -> Result<()> {
+    let aside = aside(file, context);
+    if aside.symlink_metadata().is_err() {
+        return Ok(());
+    }
+    match rename_to_free_name(&aside, file, context) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+            let step = &context.scope.files;
+            let Some(found) = Found::at(&aside)? else { return Ok(()) };
+            if step.reasons_to_keep(&[(LocalFile::at(file), found)])?[0].is_none() {
+                return fs::remove_file(&aside).at(&aside);
+            }
+            step.warn(format!(
+                "a version of {} that was not read is now {}",
+                file.display(),
+                aside.display()
+            ));
+            Ok(())
+        }
+        renamed => renamed.at(&aside),
+    }
+}
+
+fn aside(file: &Path, context: &Context<'_>) -> PathBuf {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    temporary_path(folder_of(file), &name, context.step_id())
 }
 
 fn is_same_place(one: &Path, other: &Path) -> Result<bool> {
     Ok(one.canonicalize().at(one)? == other.canonicalize().at(other)?)
 }
 
-fn rename_to_free_name(from: &Path, to: &Path) -> io::Result<()> {
+fn rename_to_free_name(from: &Path, to: &Path, context: &Context<'_>) -> io::Result<()> {
     #[cfg(any(target_os = "linux", target_os = "macos"))]
     {
         use rustix::fs::{CWD, RenameFlags, renameat_with};
@@ -150,7 +280,7 @@ fn rename_to_free_name(from: &Path, to: &Path) -> io::Result<()> {
             renamed => return Ok(renamed?),
         }
     }
-    let _turn = take_turn(folder_of(to));
+    let _turn = take_turn(folder_of(to), &context.scope.stop).map_err(io::Error::other)?;
     match if_found(to.symlink_metadata())? {
         Some(_) => Err(ErrorKind::AlreadyExists.into()),
         None => fs::rename(from, to),

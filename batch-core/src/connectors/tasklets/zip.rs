@@ -1,15 +1,14 @@
 //! Unpacking a zip archive.
 
-use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io::{self, BufReader, Read};
+use std::io::{self, BufReader, Read, Seek};
 use std::path::{Path, PathBuf};
 
 use zip::ZipArchive;
 
-use crate::connectors::disk::{At, create_folders, folder_of, replace, sync_folder};
-use crate::connectors::signature::{sign, turn_among};
+use crate::connectors::disk::{At, create_folders};
 use crate::connectors::workspace::Workspace;
+use crate::files::{InputFile, LocalFile, checksum_of};
 use crate::item::Context;
 use crate::{Error, Result, step};
 
@@ -37,30 +36,28 @@ pub fn unzip_up_to(
     context: &Context<'_>,
 ) -> Result<Vec<PathBuf>> {
     let in_archive = |error: Error| error.context(archive.display());
-    let file = BufReader::new(File::open(archive).at(archive)?);
-    let mut zip = ZipArchive::new(file).map_err(|error| {
+    let mut file = File::open(archive).at(archive)?;
+    let step = context.scope.files.clone();
+    let mut input = InputFile::new(file.try_clone()?, LocalFile::at(archive), false, step)?;
+    // An archive is read out of order, so it takes a pass of its own to learn its version.
+    checksum_of(&mut input, &context.scope.stop).map_err(in_archive)?;
+    file.rewind().at(archive)?;
+    let mut zip = ZipArchive::new(BufReader::new(file)).map_err(|error| {
         in_archive(Error::new(format!("not a whole zip archive ({error}). Fetch it again")))
     })?;
     let entries = list(&mut zip, max_bytes).map_err(in_archive)?;
     create_folders(folder)?;
     let folder = std::path::absolute(folder).at(folder)?;
     Workspace::with_scratch(&folder, "unzip", context, |scratch| {
-        let unpacked = |index: usize| scratch.join(index.to_string());
+        let unpacked = |index: usize| scratch.folder.join(index.to_string());
         for (name, index) in &entries {
             extract(&mut zip, *index, &unpacked(*index), context)
                 .map_err(|error| in_archive(error.context(name.display())))?;
         }
         let files: Vec<_> = entries.iter().map(|(name, _)| folder.join(name)).collect();
-        let folders: BTreeSet<_> = files.iter().map(|file| folder_of(file)).collect();
-        folders.iter().copied().try_for_each(create_folders)?;
-        let _turn = turn_among(context.lane(), &folder);
-        for (file, (_, index)) in files.iter().zip(&entries) {
-            sign(context.lane(), &unpacked(*index), file)?;
-        }
-        for (file, (_, index)) in files.iter().zip(&entries) {
-            replace(&unpacked(*index), file)?;
-        }
-        folders.into_iter().try_for_each(sync_folder)?;
+        input.check_unchanged().map_err(in_archive)?;
+        let sources = entries.iter().map(|(_, index)| unpacked(*index));
+        scratch.publish(&Vec::from_iter(sources.zip(files.iter().map(PathBuf::as_path))))?;
         Ok(files)
     })
 }

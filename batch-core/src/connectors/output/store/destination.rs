@@ -98,7 +98,7 @@ impl Destination {
         File::open(&path).and_then(|file| unpack(compression, file)).at(&path)
     }
 
-    /// The files with higher numbers that an earlier, longer output left, the highest first.
+    /// The files with higher numbers that follow on from the output's, the highest first.
     pub fn surplus(&self, files: u64) -> Vec<PathBuf> {
         if self.shape != Shape::Numbered {
             return Vec::new();

@@ -11,6 +11,7 @@ use super::partial::{Extent, Partial};
 use crate::Result;
 use crate::connectors::disk::{At, folder_of, if_found};
 use crate::connectors::format::Compression;
+use crate::model::Stop;
 
 /// How far a [`Draft`] has come.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -44,10 +45,16 @@ impl Draft {
         Ok(Self { file, spool: Some(Spool { compression, packed, waiting }) })
     }
 
-    pub fn resume(path: &Path, spools: &Path, number: u64, mark: DraftMark) -> Result<Self> {
-        let file = Partial::resume(path, mark.file)?;
+    pub fn resume(
+        path: &Path,
+        spools: &Path,
+        number: u64,
+        mark: DraftMark,
+        stop: &Stop,
+    ) -> Result<Self> {
+        let file = Partial::resume(path, mark.file, stop)?;
         let spool = mark.text.map(|(packed, waiting)| -> Result<_> {
-            let waiting = Partial::resume(&spool_path(spools, number, packed), waiting)?;
+            let waiting = Partial::resume(&spool_path(spools, number, packed), waiting, stop)?;
             Ok(Spool { compression: Compression::of(path)?, packed, waiting })
         });
         Ok(Self { file, spool: spool.transpose()? })

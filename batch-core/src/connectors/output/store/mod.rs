@@ -12,6 +12,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
@@ -24,7 +25,9 @@ use self::partial::Extent;
 pub use self::partial::Partial;
 use crate::connectors::disk::{At, Stamp, if_found, sync_folder};
 use crate::connectors::workspace::Workspace;
-use crate::item::{Context, Fault, Lane};
+use crate::files::StepFiles;
+use crate::item::{Context, Fault};
+use crate::model::Stop;
 use crate::{Error, RecordError, Result};
 
 /// How many whole files stay open to be synced together.
@@ -43,6 +46,9 @@ pub struct Mark {
     draft: Option<(String, DraftMark)>,
     #[serde(skip_serializing_if = "Option::is_none")]
     appended_to: Option<Stamp>,
+    /// When the output was begun, by its file system's clock. Release 0.1.0 did not store it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    began: Option<i64>,
     finished: bool,
 }
 
@@ -56,7 +62,9 @@ impl Mark {
 pub struct Store {
     pub destination: Destination,
     workspace: Workspace,
-    lane: Lane,
+    files: Arc<StepFiles>,
+    stop: Stop,
+    in_place: bool,
     /// Whether a checkpoint, committed or not, refers to anything in the workspace.
     is_needed: bool,
     /// Its extents are as of the last call of `mark`.
@@ -74,6 +82,7 @@ pub struct Store {
 impl Store {
     pub fn open(
         destination: Destination,
+        in_place: bool,
         from: Option<Mark>,
         context: &Context<'_>,
     ) -> Result<Self> {
@@ -83,7 +92,9 @@ impl Store {
             destination,
             unsynced_folders: workspace.folders().collect(),
             workspace,
-            lane: context.lane().clone(),
+            files: context.scope.files.clone(),
+            stop: context.scope.stop.clone(),
+            in_place,
             is_needed: !mark.is_blank(),
             mark,
             manifest: None,
@@ -92,10 +103,16 @@ impl Store {
             unsynced_files: Vec::new(),
             has_old_spools: false,
         };
-        match store.resume() {
-            Ok(()) => Ok(store),
-            Err(error) => Err(store.explain(error)),
+        if store.destination.shape != Shape::PerItem {
+            store.refuse_input(&store.destination.name(0))?;
         }
+        let Err(error) = store.resume() else { return Ok(store) };
+        let error = store.explain(error);
+        // A finished file that is missing may have been published, and taken away by its consumer.
+        if error.kind() == crate::ErrorKind::Changed && !store.mark.finished {
+            store.files.lose_output();
+        }
+        Err(error)
     }
 
     fn resume(&mut self) -> Result<()> {
@@ -104,19 +121,19 @@ impl Store {
             return self.verify_finished();
         }
         if self.is_empty() {
-            self.workspace.clear()?;
+            self.mark.began = Some(self.workspace.clear()?);
             self.manifest = Some(Partial::create(&manifest).at(&manifest)?);
             return Ok(());
         }
         self.resume_draft()?;
-        self.manifest = Some(Partial::resume(&manifest, self.mark.manifest)?);
+        self.manifest = Some(Partial::resume(&manifest, self.mark.manifest, &self.stop)?);
         let files = self.workspace.files();
         let mut committed: HashSet<_> =
             self.mark.draft.iter().map(|(name, _)| key(&files.join(name))).collect();
         for entry in manifest::entries(&manifest, self.mark.manifest)? {
             let entry = entry?;
             let path = files.join(entry.name);
-            entry.extent.verify_whole(&path)?;
+            entry.extent.verify_whole(&path, &self.stop)?;
             committed.insert(key(&path));
         }
         remove_others(&files, &committed).at(&files)
@@ -125,7 +142,7 @@ impl Store {
     fn resume_draft(&mut self) -> Result<()> {
         if let Some((name, mark)) = &self.mark.draft {
             let (path, spools) = (self.workspace.files().join(name), self.workspace.spools());
-            self.draft = Some(Draft::resume(&path, &spools, self.mark.files, *mark)?);
+            self.draft = Some(Draft::resume(&path, &spools, self.mark.files, *mark, &self.stop)?);
         }
         Ok(())
     }
@@ -216,10 +233,6 @@ impl Store {
 
     fn sync_whole_files(&mut self) -> Result<()> {
         self.unsynced_files.drain(..).try_for_each(|mut file| file.sync())
-    }
-
-    pub fn finish(&mut self) {
-        self.mark.finished = true;
     }
 
     pub fn mark(&mut self) -> Mark {

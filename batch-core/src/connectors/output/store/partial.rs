@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::connectors::disk::{At, folder_of, if_found, sync_folder};
+use crate::files::checksum_of;
+use crate::model::Stop;
 use crate::{Error, Result};
 
 /// Small enough to stay in the processor's cache between filling, hashing and writing.
@@ -30,9 +32,9 @@ impl Extent {
     }
 
     /// Fails unless the file at `path` is exactly this.
-    pub fn verify_whole(self, path: &Path) -> Result<()> {
+    pub fn verify_whole(self, path: &Path, stop: &Stop) -> Result<()> {
         let file = if_found(File::open(path)).at(path)?.ok_or_else(|| damaged(path, "deleted"))?;
-        self.verify_start(&file, path)?;
+        self.verify_start(&file, path, stop)?;
         self.verify_length(path)
     }
 
@@ -44,25 +46,13 @@ impl Extent {
         }
     }
 
-    fn verify_start(self, file: &File, path: &Path) -> Result<()> {
-        let mut found = Self::default();
-        let mut start = io::BufReader::with_capacity(BUFFER, file.take(self.length));
-        io::copy(&mut start, &mut found).at(path)?;
-        if found.length < self.length {
+    fn verify_start(self, file: &File, path: &Path, stop: &Stop) -> Result<()> {
+        let mut start = file.take(self.length);
+        let crc = checksum_of(&mut start, stop).map_err(|error| error.context(path.display()))?;
+        if start.limit() > 0 {
             return Err(damaged(path, "shortened"));
         }
-        if found == self { Ok(()) } else { Err(damaged(path, "changed")) }
-    }
-}
-
-impl Write for Extent {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.extend(bytes);
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
+        if crc == self.crc { Ok(()) } else { Err(damaged(path, "changed")) }
     }
 }
 
@@ -96,13 +86,13 @@ impl Partial {
     }
 
     /// Opens a file that starts with `extent`, and drops the rest.
-    pub fn resume(path: &Path, extent: Extent) -> Result<Self> {
+    pub fn resume(path: &Path, extent: Extent, stop: &Stop) -> Result<Self> {
         let opened = if_found(File::options().read(true).write(true).open(path)).at(path)?;
         let mut file = opened.ok_or_else(|| damaged(path, "deleted"))?;
         let locked: Result<(), TryLockError> = file.try_lock();
         // Had we been replaced before the lock, this could by now be the published file.
         fs::metadata(path).at(path)?;
-        extent.verify_start(&file, path)?;
+        extent.verify_start(&file, path, stop)?;
         if locked.is_err() {
             file = detach(file, path, extent.length).at(path)?;
             sync_folder(folder_of(path))?;

@@ -1,0 +1,106 @@
+//! Whether a file may be moved or deleted: only the version that the instance has dealt with.
+
+use std::fmt;
+
+use super::local::{Found, LocalFile};
+use super::open_files::writer_of;
+use super::{History, StepFiles};
+use crate::Result;
+use crate::model::FileRole;
+use crate::repository::StoredNote;
+
+/// Why a file stays.
+#[derive(Clone, Copy)]
+pub(crate) enum Keep {
+    OtherVersion,
+    OpenIn(u32),
+}
+
+impl fmt::Display for Keep {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::OtherVersion => f.write_str("it is not the version that this job has read"),
+            Self::OpenIn(process) => write!(f, "process {process} has it open for writing"),
+        }
+    }
+}
+
+impl StepFiles {
+    /// Fails if deleting an input now could leave neither it nor the output that was made of it.
+    pub fn check_outputs(&self) -> Result<()> {
+        self.history.as_ref().map_or(Ok(()), |history| history.check_outputs())
+    }
+
+    /// For each of at most a page of files, why it must stay, if it must.
+    pub fn reasons_to_keep(&self, files: &[(LocalFile, Found)]) -> Result<Vec<Option<Keep>>> {
+        let (Some(history), Some((owner, _))) = (&self.history, &self.owner) else {
+            return Ok(vec![None; files.len()]);
+        };
+        let notes = history.notes(files.iter().map(|(file, _)| &*file.key))?;
+        let judge = |(file, found): &(LocalFile, Found)| {
+            let mut notes = notes.on(&file.key).to_vec();
+            notes.retain(|stored| stored.step != owner.address.step);
+            if !history.has_dealt_with(found, &notes)? {
+                return Ok(Some(Keep::OtherVersion));
+            }
+            Ok(writer_of(&file.path, &found.version).map(Keep::OpenIn))
+        };
+        files.iter().map(judge).collect()
+    }
+
+    /// An output that the job moves is still its output.
+    pub fn note_move(&self, from: &LocalFile, to: &LocalFile) -> Result<()> {
+        let (Some(history), Some(found)) = (&self.history, Found::at(&to.path)?) else {
+            return Ok(());
+        };
+        let notes = history.notes([&*from.key])?;
+        let outputs = notes.on(&from.key).iter().filter(|stored| stored.note.role.is_output());
+        for stored in outputs {
+            if let Some(checksum) = stored.note.version.checksum
+                && found.is(&stored.note.version, &self.stop)?
+            {
+                self.note(to, FileRole::Published, found.once_renamed(checksum));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl History {
+    /// Goes by the best evidence that there is: what was read, else what was given to a step, else
+    /// what was listed.
+    pub(super) fn has_dealt_with(&self, found: &Found, notes: &[StoredNote]) -> Result<bool> {
+        let (mut same, mut other) = (Vec::new(), Vec::new());
+        for stored in notes {
+            // A step that failed may have read a version of which it committed only part.
+            if stored.is_final || stored.note.role != FileRole::Read {
+                let is_same = found.is(&stored.note.version, &self.stop)?;
+                if is_same { &mut same } else { &mut other }.push(stored);
+            }
+        }
+        let has = |among: &[&StoredNote], role| among.iter().any(|it| it.note.role == role);
+        let exists = |role| has(&same, role) || has(&other, role);
+        if notes.iter().any(|it| it.note.role == FileRole::Accepted && it.is_final) {
+            Ok(false)
+        } else if same.iter().any(|it| it.note.role.is_output()) {
+            Ok(true)
+        } else if exists(FileRole::Read) {
+            let is_needed =
+                |it: &&StoredNote| it.note.role == FileRole::Read && !self.is_superseded(it, notes);
+            Ok(has(&same, FileRole::Read) && !other.iter().any(is_needed))
+        } else if exists(FileRole::Listed) {
+            Ok(!same.is_empty() && !has(&other, FileRole::Given))
+        } else if other.is_empty() && same.is_empty() {
+            self.came_during_a_run(found)
+        } else {
+            Ok(!same.is_empty())
+        }
+    }
+
+    /// All that can be said of a file that no step has noted, as none did in release 0.1.0.
+    fn came_during_a_run(&self, found: &Found) -> Result<bool> {
+        let away = self.repository.time_away(&self.instance, self.execution)?;
+        let [left, back] = away.map(|time| time.as_nanosecond().try_into().unwrap_or(i64::MAX));
+        Ok(!found.is_touched_since(left) || found.is_touched_since(back))
+    }
+}

@@ -1,0 +1,92 @@
+//! Whether an output may take the place of a file.
+
+use std::path::Path;
+
+use super::StepFiles;
+use super::local::{Found, LocalFile};
+use crate::model::{FileRole, FileVersion};
+use crate::repository::StoredNote;
+use crate::{Error, Result};
+
+impl StepFiles {
+    /// Fails if giving `new` this path would lose something that nobody has asked to replace.
+    ///
+    /// `began` is when the step began this output, by the clock of the path's file system.
+    pub fn check_replaceable(&self, path: &Path, new: &FileVersion, began: i64) -> Result<()> {
+        let Some(found) = Found::at(path)?.filter(|_| !self.accepts_changes) else { return Ok(()) };
+        let Some(problem) = self.loss_in_replacing(&LocalFile::at(path), &found, began)? else {
+            return Ok(());
+        };
+        if found.is(new, &self.stop)? {
+            return Ok(());
+        }
+        Err(Error::new(format!(
+            "{} {problem}, and replacing it would lose that. Move it away and restart, and give \
+             each output a name of its own",
+            path.display()
+        )))
+    }
+
+    /// Whether a run of this job has published the file, and nobody has changed it since.
+    pub fn is_from_this_job(&self, path: &Path) -> Result<bool> {
+        let (Some((owner, _)), Some(found)) = (&self.owner, Found::at(path)?) else {
+            return Ok(false);
+        };
+        let publishers = self.publishers(&LocalFile::at(path), &found.version)?;
+        Ok(publishers.iter().any(|other| other.job == owner.address.job))
+    }
+
+    fn loss_in_replacing(
+        &self,
+        file: &LocalFile,
+        found: &Found,
+        began: i64,
+    ) -> Result<Option<String>> {
+        let Some((owner, _)) = &self.owner else { return Ok(None) };
+        let own = &owner.address;
+        let notes = self.history.as_ref().map(|it| it.notes([&*file.key])).transpose()?;
+        let mut notes = notes.map(|notes| notes.on(&file.key).to_vec()).unwrap_or_default();
+        notes.retain(|stored| stored.step != own.step);
+        let is_read = |it: &&StoredNote| it.note.role == FileRole::Read && it.is_final;
+        let has_been_read =
+            notes.iter().filter(is_read).any(|it| it.note.version.has_tag_of(&found.version));
+
+        for other in self.publishers(file, &found.version)? {
+            if other.instance != own.instance {
+                let repository = self.history.as_ref().map(|history| &history.repository);
+                let running = repository.map(|it| it.running_execution(&other.instance));
+                if let Some(execution) = running.transpose()?.flatten() {
+                    return Ok(Some(format!(
+                        "was written by execution {execution}, which is still running"
+                    )));
+                }
+            } else if owner.lane.is_beside(&other.lane) {
+                return Ok(Some(
+                    "was written by another branch of this `partition` or `split`".into(),
+                ));
+            } else if are_different_rounds(&own.step, &other.step) && !has_been_read {
+                return Ok(Some(format!("was written by `{}`, in another round", other.step)));
+            }
+        }
+        if found.is_touched_since(began.saturating_add(1)) {
+            return Ok(Some("has been written by something else since this step began".into()));
+        }
+        match &self.history {
+            Some(history)
+                if notes.iter().filter(is_read).any(|it| !history.is_superseded(it, &notes))
+                    && !history.has_dealt_with(found, &notes)? =>
+            {
+                Ok(Some("has changed since this job read it".into()))
+            }
+            _ => Ok(None),
+        }
+    }
+}
+
+/// True of `save[a]` and `save[b]`, but not of `save[a]` and `sort[a]`, or `save[a]` and `total`.
+fn are_different_rounds(one: &str, other: &str) -> bool {
+    fn elements(key: &str) -> impl Iterator<Item = &str> {
+        key.split('[').skip(1).filter_map(|rest| rest.split(']').next())
+    }
+    elements(one).zip(elements(other)).any(|(one, other)| one != other)
+}

@@ -1,0 +1,110 @@
+//! The files of the step that is running.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
+use super::History;
+use super::local::{LocalFile, resolve};
+use crate::Result;
+use crate::database::{Database, Transaction};
+use crate::model::{FileNote, FileRole, FileVersion, Stop};
+use crate::repository::{Ledger, NoteOwner, StoredNote};
+use crate::threads::locked;
+
+/// What a step's readers, writers and stock steps tell, and ask, about files.
+///
+/// Outside a job, as when a connector is tried alone, it stores nothing and knows no history.
+#[derive(Default)]
+pub(crate) struct StepFiles {
+    pub(super) owner: Option<(NoteOwner, Database)>,
+    /// A remote worker has none.
+    pub(super) history: Option<Arc<History>>,
+    pub(super) stop: Stop,
+    pub(super) accepts_changes: bool,
+    pub(super) waits_for_uploads: bool,
+    pending: Mutex<Vec<FileNote>>,
+    inputs: Mutex<HashSet<PathBuf>>,
+    ledger: Mutex<Option<Ledger>>,
+    has_lost_output: AtomicBool,
+}
+
+impl StepFiles {
+    pub fn new(
+        owner: NoteOwner,
+        database: Database,
+        history: Option<Arc<History>>,
+        stop: Stop,
+        accepts_changes: bool,
+    ) -> Self {
+        let is_test = history.as_ref().is_some_and(|history| history.is_test);
+        let (owner, waits_for_uploads) = (Some((owner, database)), !(is_test || accepts_changes));
+        Self { owner, history, stop, accepts_changes, waits_for_uploads, ..Self::default() }
+    }
+
+    /// Has this stored with the step's next commit.
+    pub fn note(&self, file: &LocalFile, role: FileRole, version: FileVersion) {
+        locked(&self.pending).extend(file.note(role, version));
+    }
+
+    /// Stores the notes so far in the transaction, which is about to commit.
+    pub fn store(&self, transaction: &Transaction) -> Result<()> {
+        let notes = std::mem::take(&mut *locked(&self.pending));
+        self.owner.as_ref().map_or(Ok(()), |(owner, _)| owner.store(transaction, &notes))
+    }
+
+    /// Says that the step is going to read this file.
+    pub fn add_input(&self, path: &Path) {
+        locked(&self.inputs).insert(resolve(path));
+    }
+
+    pub fn is_input(&self, path: &Path) -> bool {
+        locked(&self.inputs).contains(&resolve(path))
+    }
+
+    /// Says that the output which the step's checkpoint counts on is gone or damaged.
+    pub fn lose_output(&self) {
+        self.has_lost_output.store(true, Ordering::Relaxed);
+    }
+
+    pub fn has_lost_output(&self) -> bool {
+        self.has_lost_output.load(Ordering::Relaxed)
+    }
+
+    /// Logs this, and keeps it with the execution for whoever looks at it later.
+    pub fn warn(&self, warning: String) {
+        match &self.history {
+            Some(history) => (history.warn)(warning),
+            None => tracing::warn!("{warning}"),
+        }
+    }
+
+    /// Whether a step of this instance has published this version.
+    pub fn is_own(&self, file: &LocalFile, version: &FileVersion) -> Result<bool> {
+        let Some((owner, _)) = &self.owner else { return Ok(false) };
+        let publishers = self.publishers(file, version)?;
+        Ok(publishers.iter().any(|other| other.instance == owner.address.instance))
+    }
+
+    /// The step's own database hears of a partition beside it before the repository does.
+    pub(super) fn publishers(
+        &self,
+        file: &LocalFile,
+        version: &FileVersion,
+    ) -> Result<Vec<StoredNote>> {
+        let Some((_, database)) = &self.owner else { return Ok(Vec::new()) };
+        let repository = self.history.as_ref().map(|history| history.repository.ledger());
+        let mut found =
+            repository.map_or(Ok(Vec::new()), |it| it.publishers(&file.key, version))?;
+        if repository.is_none_or(|repository| repository.database() != database) {
+            let mut ledger = locked(&self.ledger);
+            let ledger = match &mut *ledger {
+                Some(ledger) => ledger,
+                None => ledger.insert(Ledger::open(&database.stopped_by(&self.stop))?),
+            };
+            found.extend(ledger.publishers(&file.key, version)?);
+        }
+        Ok(found)
+    }
+}

@@ -1,0 +1,67 @@
+//! What an instance remembers of the files that it touches.
+
+use serde::{Deserialize, Serialize};
+
+/// One version of a file.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct FileVersion {
+    pub size: u64,
+    /// Whatever the file's storage changes with its content, and keeps through a rename.
+    pub tag: String,
+    /// Changes with anything at all, so it shows a write that put the file's time back.
+    pub touched: Option<i64>,
+    /// The CRC-32 of the stored bytes, once all of them have been read or written. It tells a file
+    /// that was only copied or touched from one with other content.
+    pub checksum: Option<u32>,
+}
+
+impl FileVersion {
+    pub fn has_tag_of(&self, other: &Self) -> bool {
+        self.size == other.size && self.tag == other.tag
+    }
+}
+
+/// What a step had to do with a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub(crate) enum FileRole {
+    /// A tasklet's result names it, and it was there before the tasklet.
+    Listed,
+    /// The step's arguments name it.
+    Given,
+    /// A tasklet's arguments name this folder.
+    GivenFolder,
+    /// The step read it to its end.
+    Read,
+    /// A writer or a stock step gave it its name.
+    Published,
+    /// The same, for a file that others may append to as well.
+    Appended,
+    /// It came or changed while a tasklet ran that could have done that.
+    Made,
+    /// It went while such a tasklet ran.
+    Removed,
+    /// It is not what the step had read or published, and the operator had the job go on.
+    Accepted,
+}
+
+impl FileRole {
+    pub fn is_output(self) -> bool {
+        matches!(self, Self::Published | Self::Appended)
+    }
+
+    pub fn changes_file(self) -> bool {
+        self.is_output() || matches!(self, Self::Made | Self::Removed)
+    }
+}
+
+/// That a step had to do with one version of one file.
+#[derive(Clone, Debug)]
+pub(crate) struct FileNote {
+    pub role: FileRole,
+    /// The same for every spelling of the file's path.
+    pub key: String,
+    /// The absolute path, with any links in it as they were given.
+    pub path: String,
+    pub version: FileVersion,
+}

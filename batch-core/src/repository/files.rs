@@ -1,0 +1,237 @@
+//! The files of an instance's steps. A step's notes commit in its ledger, and the repository has a copy.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::Repository;
+use super::ledger::{Ledger, StepAddress};
+use crate::database::Transaction;
+use crate::model::{FileNote, FileRole, FileVersion, Lane};
+use crate::{Result, Status};
+
+/// Notes or files to a statement.
+pub(crate) const FILE_PAGE: usize = 100;
+
+/// The step that notes are stored for.
+#[derive(Clone)]
+pub(crate) struct NoteOwner {
+    pub address: StepAddress,
+    pub generation: u64,
+    pub lane: Lane,
+}
+
+/// A note as it was stored.
+#[derive(Clone, Debug)]
+pub(crate) struct StoredNote {
+    pub note: FileNote,
+    pub job: String,
+    pub instance: String,
+    pub step: String,
+    pub lane: String,
+    pub generation: u64,
+    /// The step has completed, and has not started over since.
+    pub is_final: bool,
+}
+
+#[derive(Deserialize)]
+struct Row {
+    job: String,
+    instance: String,
+    step: String,
+    lane: String,
+    generation: u64,
+    role: FileRole,
+    file: String,
+    path: String,
+    size: u64,
+    tag: String,
+    touched: Option<i64>,
+    checksum: Option<u32>,
+    is_final: bool,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Parameter<'a> {
+    Text(&'a str),
+    Role(FileRole),
+    Number(Option<i64>),
+}
+
+const SELECT: &str = "
+    SELECT f.job, f.instance, f.step, f.lane, f.generation, f.role, f.file, f.path, f.size, f.tag,
+           f.touched, f.checksum,
+           c.step IS NULL OR c.result IS NOT NULL AND c.generation = f.generation AS is_final
+    FROM _batch_file f LEFT JOIN _batch_checkpoint c ON c.instance = f.instance AND c.step = f.step";
+
+impl NoteOwner {
+    /// A later note on the same file, in the same role, replaces the earlier.
+    pub fn store(&self, transaction: &Transaction, notes: &[FileNote]) -> Result<()> {
+        use Parameter::{Number, Role, Text};
+
+        let StepAddress { job, instance, step, .. } = &self.address;
+        for page in notes.chunks(FILE_PAGE) {
+            let table = transaction.connection().own_table("_batch_file")?;
+            let distinct: BTreeMap<_, _> =
+                page.iter().map(|note| ((note.role, &note.key), note)).collect();
+            let generation = Number(Some(self.generation.cast_signed()));
+            let mut values =
+                vec![Text(job), Text(instance), Text(step), Text(self.lane.as_str()), generation];
+            let mut rows = Vec::new();
+            for FileNote { role, key, path, version } in distinct.into_values() {
+                rows.push(format!("($1, $2, $3, $4, $5, {})", placeholders(values.len(), 7)));
+                values.extend([Role(*role), Text(key), Text(path), Text(&version.tag)]);
+                let size = Some(version.size.cast_signed());
+                values.extend([size, version.touched, version.checksum.map(i64::from)].map(Number));
+            }
+            let sql = format!(
+                "INSERT INTO {table}
+                     (job, instance, step, lane, generation, role, file, path, tag, size, touched, checksum)
+                 VALUES {} ON CONFLICT (instance, step, role, file) DO UPDATE
+                 SET generation = excluded.generation, path = excluded.path, tag = excluded.tag,
+                     size = excluded.size, touched = excluded.touched, checksum = excluded.checksum",
+                rows.join(", ")
+            );
+            transaction.execute(&sql, values)?;
+        }
+        Ok(())
+    }
+}
+
+impl Ledger {
+    pub fn store_notes(&self, owner: &NoteOwner, notes: &[FileNote]) -> Result<()> {
+        if notes.is_empty() {
+            return Ok(());
+        }
+        self.store.write(|transaction| owner.store(transaction, notes))
+    }
+
+    /// Gives `visit` the notes of an instance, or of one step of it, a page at a time.
+    pub fn visit_notes(
+        &self,
+        instance: &str,
+        step: Option<&str>,
+        mut visit: impl FnMut(Vec<StoredNote>) -> Result<()>,
+    ) -> Result<()> {
+        let rest = match step {
+            Some(_) => "f.step = $2 AND (f.role, f.file) > ($3, $4)",
+            None => "(f.step, f.role, f.file) > ($2, $3, $4)",
+        };
+        let condition =
+            format!("f.instance = $1 AND {rest} ORDER BY f.step, f.role, f.file LIMIT {FILE_PAGE}");
+        let (mut step, mut role, mut key) = (step.unwrap_or("").to_owned(), None, String::new());
+        loop {
+            let after = role.map_or(Parameter::Text(""), Parameter::Role);
+            let page = self.notes_where(&condition, &(instance, &step, after, &key))?;
+            let Some(last) = page.last() else { return Ok(()) };
+            (step, role, key) = (last.step.clone(), Some(last.note.role), last.note.key.clone());
+            let is_last = page.len() < FILE_PAGE;
+            visit(page)?;
+            if is_last {
+                return Ok(());
+            }
+        }
+    }
+
+    /// All that an instance has noted of these files, of which there are at most [`FILE_PAGE`].
+    pub fn notes_on(&self, instance: &str, keys: &[&str]) -> Result<Vec<StoredNote>> {
+        if keys.is_empty() {
+            return Ok(Vec::new());
+        }
+        let condition = format!("f.instance = $1 AND f.file IN ({})", placeholders(1, keys.len()));
+        self.notes_where(&condition, &[&[instance], keys].concat())
+    }
+
+    /// The paths of a few of the files that a step has read or written.
+    pub fn some_files_of(&self, instance: &str, step: &str) -> Result<Vec<String>> {
+        let sql = "SELECT path FROM _batch_file WHERE instance = $1 AND step = $2
+                   AND role IN ('APPENDED', 'PUBLISHED', 'READ') ORDER BY role, file LIMIT 20";
+        self.store.read(|connection| connection.query(sql, (instance, step)))
+    }
+
+    /// The steps, of any instance, that published this very version.
+    pub fn publishers(&self, key: &str, version: &FileVersion) -> Result<Vec<StoredNote>> {
+        let condition =
+            "f.file = $1 AND f.size = $2 AND f.tag = $3 AND f.role IN ('PUBLISHED', 'APPENDED')";
+        self.notes_where(condition, &(key, version.size, &version.tag))
+    }
+
+    fn notes_where(&self, condition: &str, values: &impl Serialize) -> Result<Vec<StoredNote>> {
+        let sql = format!("{SELECT} WHERE {condition}");
+        let rows: Vec<Row> = self.store.read(|connection| connection.query(&sql, values))?;
+        Ok(rows.into_iter().map(Row::into_note).collect())
+    }
+}
+
+impl Row {
+    fn into_note(self) -> StoredNote {
+        let Self { job, instance, step, lane, generation, is_final, role, path, .. } = self;
+        let Self { file: key, size, tag, touched, checksum, .. } = self;
+        let version = FileVersion { size, tag, touched, checksum };
+        let note = FileNote { role, key, path, version };
+        StoredNote { note, job, instance, step, lane, generation, is_final }
+    }
+}
+
+impl Repository {
+    /// Copies the notes that a step has committed in another database.
+    pub(crate) fn mirror_notes(&self, target: &Ledger, owner: &NoteOwner) -> Result<()> {
+        let StepAddress { instance, step, .. } = &owner.address;
+        target.visit_notes(instance, Some(step), |page| {
+            page.chunk_by(|one, other| one.generation == other.generation).try_for_each(|alike| {
+                let owner = NoteOwner { generation: alike[0].generation, ..owner.clone() };
+                let notes = Vec::from_iter(alike.iter().map(|stored| stored.note.clone()));
+                self.ledger().store_notes(&owner, &notes)
+            })
+        })
+    }
+
+    /// The execution that is running this instance now, if there is one.
+    pub(crate) fn running_execution(&self, instance: &str) -> Result<Option<u64>> {
+        let marked = self.instance(instance)?.filter(|found| found.status == Status::Running);
+        let Some(id) = marked.and_then(|found| found.execution) else { return Ok(None) };
+        Ok((self.execution(id)?.status == Status::Running).then_some(id))
+    }
+
+    /// When the last step that completed in the instance's first execution ended, or that execution
+    /// began; and when `execution` began.
+    pub(crate) fn time_away(&self, instance: &str, execution: u64) -> Result<[jiff::Timestamp; 2]> {
+        let sql = "SELECT coalesce((SELECT max(ended_at) FROM _batch_step_execution
+                                    WHERE instance = $1 AND execution = e.id AND e.id <> $2
+                                      AND status = 'COMPLETED'), e.started_at),
+                          (SELECT started_at FROM _batch_execution WHERE id = $2)
+                   FROM _batch_execution e WHERE e.instance = $1 ORDER BY e.id LIMIT 1";
+        let (left, back) =
+            self.store().read(|connection| connection.query_one(sql, (instance, execution)))?;
+        Ok([left, back])
+    }
+
+    /// Keeps only what a later launch can still use: the versions read or published of files that
+    /// are still there, unless a later instance has published the same file.
+    pub(super) fn prune_notes(&self, instance: &str) -> Result<()> {
+        let sql = "DELETE FROM _batch_file WHERE instance = $1 AND (role IN ('LISTED', 'GIVEN', 'GIVEN_FOLDER', 'REMOVED', 'ACCEPTED')
+                       OR role = 'PUBLISHED' AND EXISTS (
+                           SELECT 1 FROM _batch_file later JOIN _batch_instance i ON i.id = later.instance
+                           WHERE later.file = _batch_file.file AND later.role = 'PUBLISHED'
+                             AND i.created_at > (SELECT created_at FROM _batch_instance WHERE id = $1)))";
+        self.store().write(|transaction| transaction.execute(sql, instance))?;
+        self.ledger().visit_notes(instance, None, |page| {
+            let is_gone = |note: &&FileNote| !std::path::Path::new(&note.path).exists();
+            let gone = page.iter().map(|stored| &stored.note).filter(is_gone);
+            let values: Vec<_> =
+                [instance].into_iter().chain(gone.map(|note| &*note.key)).collect();
+            if values.len() == 1 {
+                return Ok(());
+            }
+            let keys = placeholders(1, values.len() - 1);
+            let sql = format!("DELETE FROM _batch_file WHERE instance = $1 AND file IN ({keys})");
+            self.store().write(|transaction| transaction.execute(&sql, &values).map(drop))
+        })
+    }
+}
+
+/// `$3, $4` for two after two.
+fn placeholders(before: usize, count: usize) -> String {
+    Vec::from_iter((1..=count).map(|number| format!("${}", before + number))).join(", ")
+}

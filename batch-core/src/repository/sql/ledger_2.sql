@@ -1,0 +1,16 @@
+CREATE TABLE _batch_file (
+    instance   TEXT NOT NULL,
+    step       TEXT NOT NULL,
+    role       TEXT NOT NULL,
+    file       TEXT NOT NULL,
+    path       TEXT NOT NULL,
+    size       BIGINT NOT NULL,
+    tag        TEXT NOT NULL,
+    touched    BIGINT,
+    checksum   BIGINT,
+    job        TEXT NOT NULL,
+    lane       TEXT NOT NULL,
+    generation BIGINT NOT NULL,
+    PRIMARY KEY (instance, step, role, file)
+);
+CREATE INDEX _batch_file_by_file ON _batch_file (file, instance);
