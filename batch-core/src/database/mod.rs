@@ -112,7 +112,7 @@ impl Database {
         &self,
         work: impl FnOnce(&Transaction) -> Result<T, E>,
     ) -> Result<T> {
-        let mut transaction = Transaction::new(self.connect()?);
+        let transaction = Transaction::new(self.connect()?);
         transaction.connection().driver().allow_long_transactions();
         let outcome = work(&transaction).map_err(Error::wrap)?;
         transaction.commit()?;

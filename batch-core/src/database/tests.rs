@@ -107,7 +107,7 @@ fn a_stop_reaches_only_the_present_holder(database: &Database) {
 }
 
 fn savepoints_nest_and_cost_nothing_unused(database: &Database) {
-    let mut transaction = with_table(database);
+    let transaction = with_table(database);
     transaction.savepoint();
     transaction.roll_back_to_savepoint().unwrap();
     assert!(!transaction.is_open());
@@ -140,7 +140,7 @@ fn a_swallowed_outage_is_remembered(database: &Database) {
 }
 
 fn a_transaction_that_user_code_ended_cannot_commit(database: &Database) {
-    let mut transaction = with_table(database);
+    let transaction = with_table(database);
     insert(&transaction, 1).unwrap();
     // As the native connection can: a script that says this is refused.
     transaction.connection().execute_batch("ROLLBACK").unwrap();

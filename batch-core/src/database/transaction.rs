@@ -153,7 +153,7 @@ impl Transaction {
     }
 
     /// Whatever the outcome, the next use begins a new transaction.
-    pub(crate) fn commit(&mut self) -> Result<()> {
+    pub(crate) fn commit(&self) -> Result<()> {
         let outcome = if self.is_lost() {
             Err(lost())
         } else if self.open.get() {
@@ -167,7 +167,7 @@ impl Transaction {
         outcome.and(cleared)
     }
 
-    pub(crate) fn rollback(&mut self) -> Result<()> {
+    pub(crate) fn rollback(&self) -> Result<()> {
         self.depth.set(0);
         self.placed.set(0);
         if self.open.replace(false) { self.connection.driver().rollback() } else { Ok(()) }
@@ -204,6 +204,10 @@ impl Transaction {
     /// Whether the transaction ended under us. Everything but `rollback` then fails.
     pub(crate) fn is_lost(&self) -> bool {
         self.open.get() && self.connection.driver().has_ended()
+    }
+
+    pub(crate) fn has_savepoint(&self) -> bool {
+        self.depth.get() > 0
     }
 
     pub(crate) fn is_open(&self) -> bool {
