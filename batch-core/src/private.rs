@@ -6,6 +6,10 @@ pub use crate::flow::{
 };
 pub use crate::functions::arguments::{ByValue, ItemOf, Lends, Resource};
 pub use crate::functions::asynchronous::Awaitable;
+pub use crate::functions::calls::body::{
+    CallAt, CalledOnlyByAJob, Named, Renamed, ReturnedOutsideMacros, Same, check_function, rounds,
+    sketch_partition,
+};
 pub use crate::functions::calls::{Threads, absent, arguments, lend, stages};
 pub use crate::functions::checks::{PlainFunction, StepOrJob};
 pub use crate::functions::iterated::{Items, Iterated, Iterates, items};
@@ -26,4 +30,5 @@ pub use crate::policy::RetryRule;
 #[cfg(feature = "serve")]
 pub use crate::schedule::{Timetable, from_fire, may_be_absent};
 pub use crate::step::{Outline, Step, StepDefinition};
-pub use crate::{Counts, Error, Result};
+pub use crate::{Counts, Error, JobResult, Result};
+pub use batch_macros::unpack;

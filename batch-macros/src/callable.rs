@@ -5,7 +5,7 @@ use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::{Error, GenericArgument, Ident, Path, PathArguments, Result, Type, parse_quote};
 
-use crate::function::{Function, Parameter, doc_of};
+use crate::function::{Function, Parameter, doc_of, docs_for_editors};
 use crate::options::Options;
 use crate::{paths, types};
 
@@ -84,7 +84,7 @@ impl<'a> Callable<'a> {
     /// The type named after the function.
     pub fn definition(&self, doc: &TokenStream) -> TokenStream {
         let (name, visibility, unlinted) =
-            (self.function.name(), &self.function.item.vis, paths::unlinted());
+            (self.function.name(), paths::visibility(&self.function.item), paths::unlinted());
         quote!(#doc #unlinted #visibility enum #name {})
     }
 
@@ -128,21 +128,34 @@ impl<'a> Callable<'a> {
                 paths::checked(&types::with_lifetime(&parameter.ty, "'__call"), &quote!(__CHECKED));
             quote!((#name, #private::encode_argument::<#ty>(&#ident)))
         });
-        // rustc points at this when a call has the wrong arguments.
-        let with = Ident::new("with", name.span());
-        let signature = quote_spanned!(name.span()=> pub fn #with<'__call>(#(#parameters),*) -> #private::Call<__Output>);
+        // rustc points at these when a call has the wrong arguments.
+        let (parameters, span): (Vec<_>, _) = (parameters.collect(), paths::generated(name.span()));
+        let signature = |name: &Ident| {
+            let name = paths::at(span, quote!(#name));
+            quote_spanned!(span=> pub fn #name<'__call>(#(#parameters),*) -> #private::Call<__Output>)
+        };
+        let with = signature(&Ident::new("with", span));
+        // What a job's body calls, so that an editor shows the step's name and doc with the arguments.
+        let namesake = (name != "with").then(|| {
+            let (signature, docs) = (signature(name), docs_for_editors(&self.function.item.attrs));
+            let idents = self.arguments.iter().map(|argument| argument.ident);
+            quote!(#docs #[doc(hidden)] #signature { Self::with(#(#idents),*) })
+        });
         quote! {
             impl #name {
                 /// A call with these arguments, to launch or to test.
-                #signature {
+                #with {
                     #private::Call::new(<Self as #private::StepOrJob>::UNIT, #private::arguments([#(#encoded),*]))
                 }
+                #namesake
             }
             #[diagnostic::do_not_recommend]
             impl #private::StepOrJob for #name {
-                type Value = __Output;
                 const UNIT: #private::Unit = #unit;
                 #nesting
+                fn function() -> ::core::any::TypeId {
+                    ::core::any::Any::type_id(&#name)
+                }
             }
         }
     }

@@ -1,6 +1,6 @@
 //! What all five attributes do alike: read a function, and give it back whatever goes wrong.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::{
     Attribute, Error, Expr, FnArg, GenericParam, Ident, ItemFn, Lit, Meta, Pat, Result, ReturnType,
@@ -8,7 +8,7 @@ use syn::{
 };
 
 use crate::options::{closest, listed};
-use crate::{paths, types};
+use crate::{conditional, paths, types};
 
 /// A marked function, with the markers taken off its parameters.
 pub struct Function {
@@ -26,18 +26,30 @@ pub struct Parameter {
     pub doc: String,
 }
 
-/// Parses the function and runs `expand` on it, which answers with all the code to emit. After a
-/// mistake, `keep` gives what to emit of the function, so that an editor can go on analysing it.
+/// What an attribute makes of a function.
+pub struct Expansion {
+    pub function: TokenStream,
+    /// The type of the same name, and its implementations.
+    pub beside: TokenStream,
+}
+
+/// Parses the function and runs `expand` on it and the options. After a mistake, `keep` gives what
+/// to emit of the function, so that an editor can go on analysing it.
 pub fn expand(
     attribute: &'static str,
     markers: &[&str],
+    options: TokenStream,
     tokens: TokenStream,
-    keep: fn(&ItemFn) -> TokenStream,
-    expand: impl FnOnce(&Function) -> Result<TokenStream>,
+    keep: fn(&ItemFn) -> Expansion,
+    expand: impl FnOnce(&Function, TokenStream) -> Result<Expansion>,
 ) -> TokenStream {
     let Ok(mut item) = syn::parse2::<ItemFn>(tokens.clone()) else {
         return wrong_item(attribute, &tokens);
     };
+    if let Some(copies) = conditional::fork(attribute, &options, &item) {
+        return copies;
+    }
+    conditional::remove_off(attribute, &mut item);
     let attributes = take_markers(&mut item);
     if let Some(receiver) = item.sig.receiver() {
         let message = format!(
@@ -48,14 +60,32 @@ pub fn expand(
     }
     let expanded = take_rivals(attribute, &mut item)
         .and_then(|()| Function::new(attribute, markers, item.clone(), attributes))
-        .and_then(|function| expand(&function));
-    expanded.unwrap_or_else(|error| {
+        .and_then(|function| expand(&function, options));
+    let Expansion { function, beside } = expanded.unwrap_or_else(|error| {
         // As the type's definition, the error also silences rustc wherever the type is used.
         let (visibility, name, error) = (&item.vis, &item.sig.ident, error.into_compile_error());
-        let (unknown, item) = (paths::checked(&quote!(()), &quote!({ (#error) })), keep(&item));
-        let unlinted = paths::unlinted();
-        quote!(#unlinted #visibility type #name = #unknown; #item)
-    })
+        let unknown = paths::checked(&quote!(()), &quote!({ (#error) }));
+        let (unlinted, Expansion { function, beside }) = (paths::unlinted(), keep(&item));
+        Expansion { function, beside: quote!(#beside #unlinted #visibility type #name = #unknown;) }
+    });
+    // A macro is not told that it is in an `impl`. There rustc refuses this one item, and so never
+    // sees those within it.
+    let private = paths::private();
+    quote!(#function #[#private::unpack] enum __Packed { Items = { #beside } })
+}
+
+/// The items that [`expand`] has packed into an enum.
+pub fn unpack(packed: TokenStream) -> TokenStream {
+    let last_group = |tokens: TokenStream| match tokens.into_iter().last() {
+        Some(TokenTree::Group(group)) => group.stream(),
+        _ => TokenStream::new(),
+    };
+    last_group(last_group(packed))
+}
+
+/// The function as it is, which is all that there is to keep of any but a job.
+pub fn keep(item: &ItemFn) -> Expansion {
+    Expansion { function: Function::emit(item), beside: TokenStream::new() }
 }
 
 fn wrong_item(attribute: &str, tokens: &TokenStream) -> TokenStream {
@@ -224,6 +254,17 @@ fn one_marker(
         return Err(Error::new_spanned(marker, problem));
     }
     Ok(found.map(|(_, marker)| marker))
+}
+
+/// The attribute as it is written before an item, where it may have stood within: `///` for `//!`.
+pub fn outer(attribute: &Attribute) -> Attribute {
+    Attribute { style: syn::AttrStyle::Outer, ..attribute.clone() }
+}
+
+/// A copy of the doc comments that rustdoc neither shows nor tests a second time.
+pub fn docs_for_editors(attributes: &[Attribute]) -> TokenStream {
+    let doc = doc_of(attributes);
+    quote!(#[cfg_attr(not(any(doc, doctest)), doc = #doc)])
 }
 
 /// The text of the doc comments among these attributes.

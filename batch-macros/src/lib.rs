@@ -13,6 +13,7 @@
 //! Whatever depends on types is left to rustc, through assertions that carry the user's spans.
 
 mod callable;
+mod conditional;
 mod fixed_layout;
 mod function;
 mod injected;
@@ -99,6 +100,13 @@ pub fn step(options: TokenStream, function: TokenStream) -> TokenStream {
 #[proc_macro_attribute]
 pub fn job(options: TokenStream, function: TokenStream) -> TokenStream {
     job::expand(options.into(), function.into()).into()
+}
+
+/// The second half of the attributes above.
+#[doc(hidden)]
+#[proc_macro_attribute]
+pub fn unpack(_: TokenStream, packed: TokenStream) -> TokenStream {
+    function::unpack(packed.into()).into()
 }
 
 /// A `Schedule` that is checked at compile time: `schedule!("0 30 2 * * *", zone = "Europe/Berlin")`.

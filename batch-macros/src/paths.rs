@@ -23,10 +23,40 @@ pub fn private() -> TokenStream {
 
 /// Places generated tokens over the user's, so that rustc underlines all of those in an error.
 pub fn over(user: &impl ToTokens, generated: TokenStream) -> TokenStream {
+    let (first, last) = ends(user);
+    between(first, last, generated)
+}
+
+/// Like [`over`], for two tokens or more. An editor takes none of them for one of the user's.
+pub fn around(user: &impl ToTokens, generated: TokenStream) -> TokenStream {
+    between(start(user), end(ends(user).1), generated)
+}
+
+/// The empty span before the user's tokens.
+pub fn start(user: &impl ToTokens) -> Span {
+    ends(user).0.unwrap().start().into()
+}
+
+/// The empty span after this one.
+pub fn end(span: Span) -> Span {
+    span.unwrap().end().into()
+}
+
+/// The same place, marked as a macro's work, on which rustc has no lints to report.
+pub fn generated(span: Span) -> Span {
+    Span::call_site().located_at(span)
+}
+
+/// The spans of the first and the last token.
+pub fn ends(user: &impl ToTokens) -> (Span, Span) {
     let mut spans = user.to_token_stream().into_iter().map(|token| token.span());
     let first = spans.next().unwrap_or_else(Span::call_site);
+    (first, spans.last().unwrap_or(first))
+}
+
+fn between(first: Span, last: Span, generated: TokenStream) -> TokenStream {
     let mut tokens: Vec<_> = at(first, generated).into_iter().collect();
-    if let (Some(token), Some(last)) = (tokens.last_mut(), spans.last()) {
+    if let Some(token) = tokens.last_mut() {
         token.set_span(last);
     }
     tokens.into_iter().collect()
@@ -56,11 +86,18 @@ pub fn at(span: Span, tokens: TokenStream) -> TokenStream {
     tokens.into_iter().map(place).collect()
 }
 
+/// The function's visibility, for an item that is not to be reported as unused beside the function.
+pub fn visibility(item: &syn::ItemFn) -> TokenStream {
+    at(Span::call_site(), item.vis.to_token_stream())
+}
+
 /// Keeps the user's lints off generated items, parts of which carry the user's spans.
+///
+/// `dead_code` is not among them: what allows it counts as used, and so does all that it names.
 pub fn unlinted() -> TokenStream {
     quote! {
         #[allow(
-            dead_code, deprecated, missing_debug_implementations, non_camel_case_types,
+            deprecated, deprecated_in_future, missing_debug_implementations, non_camel_case_types,
             unreachable_pub, unused_imports, unused_parens, unused_qualifications, unused_variables, path_statements,
             clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction
         )]

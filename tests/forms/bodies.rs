@@ -6,12 +6,12 @@ use batch_core::Job;
 use super::*;
 
 #[step]
-fn call(number: u32, #[resource] service: &Service) -> Result<u32, Down> {
+pub(super) fn call(number: u32, #[resource] service: &Service) -> Result<u32, Down> {
     service.call(number)
 }
 
 /// The graph on one line. A `!` marks a call from which every route fails.
-fn outline<J: Job>() -> String {
+pub(super) fn outline<J: Job>() -> String {
     fn of<J: Job>(nodes: &[Node]) -> String {
         let each = nodes.iter().map(|node| match node {
             Node::Call { site } => {
@@ -38,7 +38,7 @@ fn outline<J: Job>() -> String {
 }
 
 /// The service's calls over a run that fails at 7 and its restart, and the job's result.
-fn restarted<T: batch_core::item::Stored>(job: Call<T>) -> (Vec<u32>, T) {
+pub(super) fn restarted<T: batch_core::item::Stored>(job: Call<T>) -> (Vec<u32>, T) {
     let (mut test, service) = failing_at(&[7]);
     test.run(job.clone()).failed();
     let result = test.run(job).completed();

@@ -130,6 +130,8 @@ impl Unit {
 pub struct Site {
     /// What it calls.
     pub unit: Unit,
+    /// The source text of its arguments.
+    pub text: &'static str,
     /// Every route from here ends in failure.
     pub failing: bool,
     /// A pattern or a condition looks at its outcome, so a failure goes on to the next node.
@@ -194,6 +196,14 @@ impl<T> Call<T> {
 
     pub(crate) fn erase(self) -> Call<Value> {
         Call::new(self.unit, self.arguments)
+    }
+}
+
+impl<T: Stored> Call<T> {
+    /// A method, so that a result of the wrong type is reported as that, not as a wrong argument.
+    #[doc(hidden)]
+    pub fn run_at(self, flow: &Flow, site: usize) -> JobResult<T> {
+        flow.call(site, self)
     }
 }
 

@@ -12,7 +12,7 @@ mod step_call;
 mod stray_calls;
 mod target;
 
-pub use body::{Flow, Rounds};
+pub use body::{Element, Flow, Rounds};
 pub use definition::{Arm, Call, Job, JobDefinition, Node, Site, Unit};
 pub use failure::{Failure, JobResult};
 pub use stray_calls::refuse_stray_call;

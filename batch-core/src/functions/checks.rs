@@ -192,16 +192,22 @@ impl<T> EndsJob for JobResult<T> {
 pub trait StepOrJob {
     /// Generated code names this to make the assertion.
     const MET: () = ();
-    /// Its value in a job.
-    type Value;
     /// Its definition.
     const UNIT: Unit;
     /// A job computes this from those of its callees, which rustc refuses if they form a cycle.
     const NESTING: () = ();
+
+    /// The type of the function that it was made of.
+    fn function() -> std::any::TypeId;
 }
 
 /// Stands for a function that has no type of the same name.
-pub enum PlainFunction {}
+pub struct PlainFunction;
+
+impl PlainFunction {
+    /// Named by a call that is refused for another reason.
+    pub fn with() {}
+}
 
 /// Nothing implements this: naming it reports a call whose failure nothing deals with.
 #[diagnostic::on_unimplemented(
@@ -210,10 +216,8 @@ pub enum PlainFunction {}
     note = "add `?` after the call to fail the job, or `match` on it at once to recover"
 )]
 pub trait Handled {
-    /// Takes the place of the call's type, so that rustc says nothing more about it.
-    type Value;
-    /// Takes the place of the call.
-    const VALUE: Self::Value;
+    /// Generated code names this to make the assertion.
+    const MET: () = ();
 }
 
 /// Nothing implements this: it is asked of a name that the job's body does not bind.

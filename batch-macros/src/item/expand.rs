@@ -11,10 +11,10 @@ use syn::ext::IdentExt;
 
 use super::stage::Stage;
 use super::{Form, Item};
-use crate::function::Function;
+use crate::function::{self, Function};
 use crate::{paths, types};
 
-pub(super) fn item(item: &Item) -> TokenStream {
+pub(super) fn item(item: &Item) -> function::Expansion {
     let expansion = Expansion { item, stage: Stage::new(item), private: paths::private() };
     let Expansion { stage, private, .. } = &expansion;
     let (function, unlinted) = (Function::emit(&item.function.item), paths::unlinted());
@@ -25,8 +25,7 @@ pub(super) fn item(item: &Item) -> TokenStream {
         Form::Processor | Form::FlatProcessor => expansion.processor(),
         Form::ChunkWriter | Form::ItemWriter => expansion.writer(),
     };
-    quote! {
-        #function
+    let beside = quote! {
         #definition
         #unlinted
         const _: () = {
@@ -35,7 +34,8 @@ pub(super) fn item(item: &Item) -> TokenStream {
             #with
             #implementations
         };
-    }
+    };
+    function::Expansion { function, beside }
 }
 
 struct Expansion<'a> {

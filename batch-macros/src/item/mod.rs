@@ -32,7 +32,12 @@ enum Form {
 }
 
 pub fn expand(attribute: &'static str, options: TokenStream, tokens: TokenStream) -> TokenStream {
-    function::expand(attribute, &["state", "resource"], tokens, Function::emit, |function| {
-        check::item(function, options).map(|item| expand::item(&item))
-    })
+    function::expand(
+        attribute,
+        &["state", "resource"],
+        options,
+        tokens,
+        function::keep,
+        |function, options| check::item(function, options).map(|item| expand::item(&item)),
+    )
 }

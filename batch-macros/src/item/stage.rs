@@ -88,7 +88,7 @@ impl Stage {
 
     pub fn definition(&self, item: &Item) -> TokenStream {
         let (name, visibility, unlinted) =
-            (item.function.name(), &item.function.item.vis, paths::unlinted());
+            (item.function.name(), paths::visibility(&item.function.item), paths::unlinted());
         let (generics, fields) = (self.lent.iter().map(|(generic, _)| generic), &self.fields);
         let doc = format!(
             "Makes a stage of the {} `{}`, through `with`.",

@@ -1,13 +1,14 @@
 //! Rewrites the calls of steps and jobs, `split`, `partition` and `pause` into calls of the flow.
 
 use proc_macro2::TokenStream;
-use quote::{ToTokens, format_ident, quote, quote_spanned};
-use syn::spanned::Spanned;
-use syn::{Error, Expr, ExprCall, Ident, Path, Stmt};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::{Error, Expr, ExprCall, ExprClosure, Ident, Path, Result, Stmt};
 
 use super::body::{Body, Use};
+use super::callee::Callee;
 use super::graph::{self, Node};
-use super::syntax::{is_call_of, is_variable, keeps_failure, lowercase_path, text};
+use super::scope::Meaning;
+use super::syntax::{self, is_variable, keeps_failure, lowercase_path, text};
 use crate::callable::is_keyword;
 use crate::options::{is_zero, ungrouped};
 use crate::paths;
@@ -16,217 +17,233 @@ const SPLIT: &str =
     "`split` takes a tuple of two to eight calls, as in `split((players(&a), games(&b)))?`";
 const PARTITION: &str = "`partition` takes a list and a closure that calls one step, as in `partition(files, |file| load(file))?`";
 
-/// A rewritten call, or the error to put in its place.
-type Rewritten<T = TokenStream> = Result<T, Error>;
+/// A call of a step or a job.
+struct StepCall {
+    path: Path,
+    call: ExprCall,
+}
+
+/// A call that is well formed.
+enum Form {
+    Step(StepCall),
+    Pause,
+    Split(Vec<StepCall>),
+    Partition { list: Box<Expr>, closure: Box<ExprClosure>, step: StepCall },
+}
 
 impl Body {
     /// The path that this calls, if that should be a step, a job or one of the flow's own words.
     fn callee<'a>(&self, expr: &'a Expr) -> Option<&'a Path> {
         let Expr::Call(call) = ungrouped(expr) else { return None };
-        let is_closure =
-            |path: &Path| path.get_ident().is_some_and(|name| self.locals.closures.contains(name));
-        lowercase_path(&call.func).filter(|path| !is_closure(path))
+        lowercase_path(&call.func)
+            .filter(|path| self.scope.meaning(path) != Some(Meaning::Variable))
     }
 
-    /// Whether this is a call that gives a `JobResult`.
-    pub(super) fn is_call(&self, expr: &Expr) -> bool {
+    /// The flow's own word that this path is, unless the body has given it another meaning.
+    fn keyword(&self, path: &Path) -> Option<String> {
+        (is_keyword(path) && self.scope.meaning(path).is_none())
+            .then(|| syntax::last_name(path).to_string())
+    }
+
+    /// Whether this gives the `JobResult` of a call, or is the variable that holds one.
+    pub(super) fn is_outcome(&self, expr: &Expr) -> bool {
+        let ends_in_one = |block: &syn::Block| matches!(block.stmts.last(), Some(Stmt::Expr(tail, None)) if self.is_outcome(tail));
         match ungrouped(expr) {
             Expr::MethodCall(method) if method.method == "threads" => {
                 self.callee(&method.receiver).is_some()
             }
-            Expr::MethodCall(method) => keeps_failure(method) && self.is_call(&method.receiver),
-            _ => self.callee(expr).is_some(),
+            Expr::MethodCall(method) => keeps_failure(method) && self.is_outcome(&method.receiver),
+            Expr::Reference(reference) => self.is_outcome(&reference.expr),
+            Expr::Block(block) => ends_in_one(&block.block),
+            Expr::Unsafe(block) => ends_in_one(&block.block),
+            Expr::If(choice) => {
+                ends_in_one(&choice.then_branch)
+                    || choice.else_branch.as_ref().is_some_and(|(_, other)| self.is_outcome(other))
+            }
+            Expr::Match(choice) => choice.arms.iter().any(|arm| self.is_outcome(&arm.body)),
+            _ => {
+                self.callee(expr).is_some()
+                    || self.held.as_ref().is_some_and(|held| is_variable(expr, held))
+            }
         }
-    }
-
-    /// Whether this is such a call, or the variable that holds the outcome of one.
-    pub(super) fn is_outcome(&self, expr: &Expr) -> bool {
-        self.is_call(expr) || self.held.as_ref().is_some_and(|held| is_variable(expr, held))
     }
 
     /// Refuses a function that is passed as a value. If the name is only a misspelt variable, rustc
     /// says that instead.
     pub(super) fn path(&self, expr: &Expr) -> Option<Expr> {
-        let is_bound =
-            |path: &Path| path.get_ident().is_some_and(|name| self.locals.all.contains(name));
-        let (private, path) =
-            (paths::private(), lowercase_path(expr).filter(|path| !is_bound(path))?);
-        Some(Expr::Verbatim(quote!(#private::checks::variable(#path))))
+        let path = lowercase_path(expr).filter(|path| !self.scope.has_variable(path))?;
+        let private = paths::private();
+        (!self.context.is_in_mistake).then(|| {
+            Expr::Verbatim(quote!(#private::checks::variable(#[allow(deprecated_in_future)] #path)))
+        })
     }
 
     pub(super) fn call(&mut self, expr: &mut Expr, usage: Use) -> Option<Expr> {
-        let is_outcome = self.is_call(expr);
-        let rewritten = match expr {
-            Expr::MethodCall(method) if is_outcome && keeps_failure(method) => {
-                self.expr(&mut method.receiver, usage.passed_on());
-                method.args.iter_mut().for_each(|argument| self.expr(argument, Use::Value));
-                return None;
+        let (is_outcome, callee) = (self.is_outcome(expr), self.callee(expr).cloned());
+        match (&mut *expr, callee) {
+            (Expr::Call(call), Some(path)) => {
+                return Some(self.flow_call(&path, call, None, usage));
             }
-            Expr::MethodCall(method) if is_outcome && method.method == "threads" => {
-                match (&mut *method.receiver, method.args.len()) {
-                    (Expr::Call(call), 1)
-                        if lowercase_path(&call.func)
-                            .is_some_and(|path| path.is_ident("partition")) =>
-                    {
-                        self.flow_call(call, method.args.first_mut(), usage)
-                    }
-                    _ => Err(Error::new(
-                        method.method.span(),
-                        "`threads` follows `partition` and takes a number, as in `partition(files, |file| load(file)).threads(4)?`. For the items of one step, use `concurrency`",
-                    )),
-                }
-            }
-            Expr::Call(call) if is_outcome => self.flow_call(call, None, usage),
-            Expr::Call(call) => {
-                call.args.iter_mut().for_each(|argument| self.expr(argument, Use::Value));
+            (Expr::Call(call), None) => {
                 if !matches!(ungrouped(&call.func), Expr::Path(_)) {
                     self.expr(&mut call.func, Use::Value);
                 }
-                return None;
+                self.arguments(&mut call.args);
             }
-            _ => return self.parts(expr),
-        };
-        Some(rewritten.map_or_else(|error| self.refuse(&error), Expr::Verbatim))
+            (Expr::MethodCall(method), _) if is_outcome && keeps_failure(method) => {
+                self.expr(&mut method.receiver, usage.passed_on());
+                self.arguments(&mut method.args);
+            }
+            (Expr::MethodCall(method), _) if is_outcome => {
+                let path = self.callee(&method.receiver).cloned();
+                let path =
+                    path.filter(|path| self.keyword(path).is_some_and(|word| word == "partition"));
+                if let (Some(path), Expr::Call(call), 1) =
+                    (path, &mut *method.receiver, method.args.len())
+                {
+                    return Some(self.flow_call(&path, call, method.args.first_mut(), usage));
+                }
+                let message = "`threads` follows `partition` and takes a number, as in `partition(files, |file| load(file)).threads(4)?`. For the items of one step, use `concurrency`";
+                return Some(self.mistake(Error::new(method.method.span(), message), |body| {
+                    body.expr(&mut method.receiver, usage);
+                    body.arguments(&mut method.args);
+                    let (receiver, arguments) = (&method.receiver, &method.args);
+                    quote!((#receiver, #arguments))
+                }));
+            }
+            _ => self.parts(expr),
+        }
+        None
+    }
+
+    fn arguments<'a>(&mut self, arguments: impl IntoIterator<Item = &'a mut Expr>) {
+        arguments.into_iter().for_each(|argument| self.expr(argument, Use::Value));
     }
 
     fn flow_call(
         &mut self,
+        path: &Path,
         call: &mut ExprCall,
         threads: Option<&mut Expr>,
         usage: Use,
-    ) -> Rewritten {
-        let name = text(&call.func);
-        if let Some(place) = self.hidden {
-            let message = format!(
-                "`{name}` is called inside {place}, where the job's graph cannot follow. Call a step from the body itself, with `for` to repeat it; move any other function into a step"
-            );
-            return Err(Error::new_spanned(&call.func, message));
-        }
-        if self.is_dead || graph::diverges(&self.nodes) {
-            let message = format!(
-                "`{name}` can never run: no route through the job leads here. Remove it, or change what comes before"
-            );
-            return Err(Error::new_spanned(&call.func, message));
-        }
-        if usage == Use::Value {
-            return self.unhandled(call);
-        }
-        let (method, arguments, node) = match name.as_str() {
-            "pause" if call.args.is_empty() => {
-                let site = self.site(None);
-                (quote!(pause), quote!(#site), Node::Call(site))
+    ) -> Expr {
+        let form =
+            self.check_place(path).and_then(|()| self.form(path, call, threads.as_deref(), usage));
+        let handled = usage == Use::Matched;
+        let (arguments, node) = match form {
+            Err(error) => return self.mistake(error, |body| body.sketch(path, call, threads)),
+            Ok(Form::Step(step)) if usage == Use::Value => {
+                self.is_flawed = true;
+                return Expr::Verbatim(self.unplaced(step, Callee::Unhandled));
             }
-            "pause" => {
-                return Err(Error::new_spanned(
-                    &call.args,
-                    "`pause` takes no arguments: write `pause()?`",
-                ));
+            Ok(Form::Step(step)) => {
+                let (site, made) = self.place(step, handled);
+                self.nodes.push(Node::Call(site));
+                return Expr::Verbatim(run_at(site, &made, call));
             }
-            "split" => self.split(call)?,
-            "partition" => self.partition(call, threads)?,
-            _ => {
-                let (site, with) = self.with(call)?;
-                // Named, so that a result of the wrong type is reported as that.
-                let (private, callee) = (paths::private(), self.sites[site].map(step_type));
-                (
-                    quote!(call::<<#callee as #private::StepOrJob>::Value>),
-                    quote!(#site, #with),
-                    Node::Call(site),
-                )
+            Ok(Form::Pause) => {
+                let site = self.sites.add(None, String::new(), handled);
+                (quote!(#site), Node::Call(site))
+            }
+            Ok(Form::Split(steps)) => {
+                let (sites, calls): (Vec<_>, Vec<_>) =
+                    steps.into_iter().map(|step| self.place(step, handled)).unzip();
+                (quote!(&[#(#sites),*], (#(#calls),*)), Node::Split(sites))
+            }
+            Ok(Form::Partition { list, closure, step }) => {
+                self.partition(*list, threads, *closure, step, handled)
             }
         };
-        if usage == Use::Matched {
-            match &node {
-                Node::Call(site) | Node::Partition { site, .. } => self.handled.push(*site),
-                Node::Split(sites) => self.handled.extend(sites),
-                _ => {}
-            }
-        }
         self.nodes.push(node);
         // The whole has the span of what the user wrote, for rustc's messages about its type.
-        let (private, flow) = (paths::private(), quote!(__flow));
-        let method = paths::at(call.func.span(), quote!(#private::Flow::#method));
-        Ok(quote_spanned!(call.paren_token.span.join()=> #method(#flow, #arguments)))
+        let (private, word) = (paths::private(), syntax::last_name(path));
+        let flow = paths::at(paths::start(path), quote!(#private::Flow::));
+        let arguments = quote!(__flow, #arguments);
+        Expr::Verbatim(quote_spanned!(call.paren_token.span.join()=> #flow #word(#arguments)))
     }
 
-    /// A call whose value nothing tests. If it is of a plain function, that is the mistake to report.
-    fn unhandled(&mut self, call: &ExprCall) -> Rewritten {
-        let Some(path) = lowercase_path(&call.func).filter(|path| !is_keyword(path)) else {
-            let message = format!(
-                "the outcome of `{}` would be ignored. Add `?` after the call",
-                text(&call.func)
-            );
-            return Err(Error::new_spanned(call, message));
+    fn check_place(&self, path: &Path) -> Result<()> {
+        let name = text(path);
+        let message = if let Some(place) = self.context.hidden {
+            format!(
+                "`{name}` is called inside {place}, where the job's graph cannot follow. Call a step from the body itself, with `for` to repeat it; move any other function into a step"
+            )
+        } else if self.context.is_dead || graph::diverges(&self.nodes) {
+            format!(
+                "`{name}` can never run: no route through the job leads here. Remove it, or change what comes before"
+            )
+        } else {
+            return Ok(());
         };
-        self.is_flawed = true;
-        let (private, callee) = (paths::private(), self.callee_type(path)?.1);
-        let callee = paths::over(call, quote!(#callee));
-        let value = paths::over(call, quote!(<#callee as #private::checks::Handled>::VALUE));
-        Ok(quote!((#value)))
+        Err(Error::new_spanned(path, message))
     }
 
-    /// The callee's index, and the generated name of its type.
-    fn callee_type(&mut self, path: &Path) -> Rewritten<(usize, Ident)> {
-        if path.is_ident(&self.job) {
+    fn form(
+        &mut self,
+        path: &Path,
+        call: &ExprCall,
+        threads: Option<&Expr>,
+        usage: Use,
+    ) -> Result<Form> {
+        let Some(word) = self.keyword(path) else { return self.step(path, call).map(Form::Step) };
+        if usage == Use::Value {
+            let message =
+                format!("the outcome of `{word}` would be ignored. Add `?` after the call");
+            return Err(Error::new_spanned(call, message));
+        }
+        if let Some(count) = threads.filter(|count| is_zero(count)) {
+            let message =
+                "no partition could run on 0 threads. Write 1 or more, or leave `threads` out";
+            return Err(Error::new_spanned(count, message));
+        }
+        match (&*word, &Vec::from_iter(&call.args)[..]) {
+            ("pause", []) => Ok(Form::Pause),
+            ("pause", _) => {
+                Err(Error::new_spanned(&call.args, "`pause` takes no arguments: write `pause()?`"))
+            }
+            ("split", [Expr::Tuple(calls)]) if (2..=8).contains(&calls.elems.len()) => calls
+                .elems
+                .iter()
+                .map(|call| self.deferred(call, SPLIT))
+                .collect::<Result<_>>()
+                .map(Form::Split),
+            ("split", _) => Err(Error::new_spanned(call, SPLIT)),
+            (_, [list, Expr::Closure(closure)]) => self.scoped(|body| {
+                closure.inputs.iter().for_each(|input| body.scope.bind(input));
+                let step = body.deferred(&closure.body, PARTITION)?;
+                Ok(Form::Partition {
+                    list: (*list).clone().into(),
+                    closure: closure.clone().into(),
+                    step,
+                })
+            }),
+            _ => Err(Error::new_spanned(call, PARTITION)),
+        }
+    }
+
+    fn step(&self, path: &Path, call: &ExprCall) -> Result<StepCall> {
+        if path.is_ident(&self.job) && self.scope.meaning(path).is_none() {
             let message = "a job cannot contain itself. To repeat steps, use `for`; to repeat work, a tasklet that returns `Repeat`";
             return Err(Error::new_spanned(path, message));
         }
-        if let Some(generics) = path.segments.iter().find(|segment| !segment.arguments.is_none()) {
-            let message = "a job can only call steps and other jobs, and they are never generic. Move this call into a function marked `#[step]`";
-            return Err(Error::new_spanned(generics, message));
-        }
-        if let (2.., Some(with)) =
-            (path.segments.len(), path.segments.last().filter(|last| last.ident == "with"))
-        {
-            let message = "in a job's body, a step is called like a function. Remove `::with`";
-            return Err(Error::new_spanned(with, message));
-        }
-        let spelling = |path: &Path| path.to_token_stream().to_string();
-        let index =
-            self.callees.iter().position(|known| spelling(known) == spelling(path)).unwrap_or_else(
-                || {
-                    self.callees.push(path.clone());
-                    self.callees.len() - 1
-                },
-            );
-        Ok((index, step_type(index)))
-    }
-
-    fn site(&mut self, callee: Option<usize>) -> usize {
-        self.sites.push(callee);
-        self.sites.len() - 1
-    }
-
-    /// Turns `step(arguments)` into `step::with(arguments)`, and gives it a site.
-    fn with(&mut self, call: &mut ExprCall) -> Rewritten<(usize, TokenStream)> {
-        call.args.iter_mut().for_each(|argument| self.expr(argument, Use::Value));
-        let path = lowercase_path(&call.func).expect("only callees come here");
-        let ((index, callee), arguments) = (self.callee_type(path)?, &call.args);
-        let with = paths::over(path, quote!(#callee::with));
-        Ok((
-            self.site(Some(index)),
-            quote_spanned!(call.paren_token.span.join()=> #with(#arguments)),
-        ))
+        check_importable(path)?;
+        Ok(StepCall { path: path.clone(), call: call.clone() })
     }
 
     /// A call that `split` or `partition` makes for the user.
-    fn deferred(&mut self, expr: &mut Expr, usage: &str) -> Rewritten<(usize, TokenStream)> {
-        let is_step = self.callee(expr).is_some_and(|path| !is_keyword(path));
-        let is_nested = ["split", "partition"].iter().any(|word| is_call_of(expr, word));
-        match expr {
-            Expr::Call(call) if is_step => self.with(call),
-            Expr::Group(group) => self.deferred(&mut group.expr, usage),
-            Expr::Block(block) if matches!(block.block.stmts[..], [Stmt::Expr(_, None)]) => {
-                let Stmt::Expr(tail, _) = &mut block.block.stmts[0] else { unreachable!() };
-                self.deferred(tail, usage)
-            }
-            Expr::Try(tried) => {
-                Err(Error::new_spanned(tried.question_token, format!("remove this `?`: {usage}")))
-            }
-            _ if is_nested => Err(Error::new_spanned(
+    fn deferred(&self, expr: &Expr, usage: &str) -> Result<StepCall> {
+        match (ungrouped(expr), self.callee(expr)) {
+            (Expr::Call(call), Some(path)) if self.keyword(path).is_none() => self.step(path, call),
+            (_, Some(path)) if !path.is_ident("pause") => Err(Error::new_spanned(
                 expr,
                 "`split` and `partition` do not nest. Move this into a `#[job]` of its own, and call that here",
             )),
+            (Expr::Block(block), _) if let [Stmt::Expr(tail, None)] = &block.block.stmts[..] => {
+                self.deferred(tail, usage)
+            }
+            (Expr::Try(tried), _) => {
+                Err(Error::new_spanned(tried.question_token, format!("remove this `?`: {usage}")))
+            }
             _ => Err(Error::new_spanned(
                 expr,
                 format!("{usage}. For several steps in a row, call a `#[job]` that has them"),
@@ -234,117 +251,87 @@ impl Body {
         }
     }
 
-    fn split(&mut self, call: &mut ExprCall) -> Rewritten<(TokenStream, TokenStream, Node)> {
-        let (written, count) = (call.to_token_stream(), call.args.len());
-        let calls = match call.args.first_mut() {
-            Some(Expr::Tuple(tuple)) if count == 1 && (2..=8).contains(&tuple.elems.len()) => {
-                &mut tuple.elems
-            }
-            _ => return Err(Error::new_spanned(written, SPLIT)),
-        };
-        let (sites, calls): (Vec<_>, Vec<_>) =
-            calls.iter_mut().map(|call| self.deferred(call, SPLIT)).collect::<Rewritten<_>>()?;
-        Ok((quote!(split), quote!(&[#(#sites),*], (#(#calls),*)), Node::Split(sites)))
+    /// Gives the call a site, and turns it into an expression for its `Call`.
+    fn place(&mut self, mut step: StepCall, handled: bool) -> (usize, TokenStream) {
+        let written = text(&step.call.args);
+        self.arguments(&mut step.call.args);
+        let site = self.sites.add(Some(step.path.clone()), written, handled);
+        *step.call.func = Expr::Verbatim(Callee::At(site).of(&step.path));
+        (site, step.call.into_token_stream())
+    }
+
+    /// A call that will not compile, but has for an editor the types that it will have once mended.
+    fn unplaced(&mut self, mut step: StepCall, callee: Callee) -> TokenStream {
+        self.arguments(&mut step.call.args);
+        *step.call.func = Expr::Verbatim(callee.of(&step.path));
+        run_at(0, &step.call, &step.call)
     }
 
     fn partition(
         &mut self,
-        call: &mut ExprCall,
+        mut elements: Expr,
         threads: Option<&mut Expr>,
-    ) -> Rewritten<(TokenStream, TokenStream, Node)> {
-        let written = call.to_token_stream();
-        let mut arguments = call.args.iter_mut();
-        let (Some(elements), Some(Expr::Closure(closure)), None) =
-            (arguments.next(), arguments.next(), arguments.next())
-        else {
-            return Err(Error::new_spanned(written, PARTITION));
-        };
-        let list = text(elements);
-        self.expr(elements, Use::Value);
-        let private = paths::private();
-        let threads = match threads {
-            Some(count) if is_zero(count) => {
-                return Err(Error::new_spanned(
-                    count,
-                    "no partition could run on 0 threads. Write 1 or more, or leave `threads` out",
-                ));
-            }
-            Some(count) => {
-                self.expr(count, Use::Value);
-                quote!(#private::Threads::limit(#count))
-            }
-            None => quote!(::core::option::Option::None),
-        };
-        let mut deferred = Err(Error::new_spanned(written, PARTITION));
-        self.hide("a closure", |body| deferred = body.deferred(&mut closure.body, PARTITION));
-        let (site, with) = deferred?;
-        *closure.body = Expr::Verbatim(with);
+        mut closure: ExprClosure,
+        step: StepCall,
+        handled: bool,
+    ) -> (TokenStream, Node) {
+        let (list, private) = (text(&elements), paths::private());
+        self.expr(&mut elements, Use::Value);
+        let threads = threads.map_or(quote!(::core::option::Option::None), |count| {
+            self.expr(count, Use::Value);
+            quote!(#private::Threads::limit(#count))
+        });
+        let (site, made) = self.enclosed("a closure", |body| {
+            closure.inputs.iter().for_each(|input| body.scope.bind(input));
+            body.place(step, handled)
+        });
+        *closure.body = Expr::Verbatim(made);
         // The user cannot follow this advice: only a closure shows the macro which step is called.
         closure.attrs.push(syn::parse_quote!(#[allow(clippy::redundant_closure)]));
-        Ok((
-            quote!(partition),
-            quote!(#site, #elements, #threads, #closure),
-            Node::Partition { site, list },
-        ))
+        (quote!(#site, #elements, #threads, #closure), Node::Partition { site, list })
     }
 
-    /// The runtime's `Site` for each call.
-    pub(super) fn sites(&self) -> Vec<TokenStream> {
-        let private = paths::private();
-        let failing = graph::failing(&self.nodes, self.sites.len());
-        let site = |(index, (callee, failing)): (usize, (&Option<usize>, bool))| {
-            let handled = self.handled.contains(&index);
-            let unit = callee.map_or_else(
-                || quote!(#private::Unit::Pause),
-                |index| {
-                    let callee = step_type(index);
-                    paths::over(
-                        &self.callees[index],
-                        quote!(<#callee as #private::StepOrJob>::UNIT),
-                    )
-                },
-            );
-            quote!(#private::Site { unit: #unit, failing: #failing, handled: #handled })
-        };
-        self.sites.iter().zip(failing).enumerate().map(site).collect()
-    }
-
-    /// A constant of each callee, which a job in turn computes from these.
-    pub(super) fn nesting(&self) -> Vec<TokenStream> {
-        let private = paths::private();
-        let constant = |(index, path)| {
-            let callee = step_type(index);
-            paths::over(path, quote!(<#callee as #private::StepOrJob>::NESTING))
-        };
-        self.callees.iter().enumerate().map(constant).collect()
-    }
-
-    /// Items for an outer and an inner scope that define `__Step0`, `__Step1` and so on.
-    ///
-    /// Importing a plain function brings no type with it, so its name keeps the meaning that the
-    /// outer scope gave it, which fails the check with a message of ours.
-    pub(super) fn callees(&self) -> (Vec<TokenStream>, Vec<TokenStream>) {
-        let private = paths::private();
-        let (mut outer, mut inner) = (Vec::new(), Vec::new());
-        for (index, path) in self.callees.iter().enumerate() {
-            let [callee, constant] =
-                ["__Callee", "__CALLABLE"].map(|name| format_ident!("{name}{index}"));
-            let step = step_type(index);
-            let (check, checked) = (
-                paths::check("StepOrJob", path, quote!(#callee)),
-                paths::checked(&callee, &constant),
-            );
-            let alias = paths::over(path, quote!(as #callee));
-            outer.push(quote!(use #private::PlainFunction as #callee;));
-            inner.push(quote!(use #path #alias;));
-            inner.push(quote!(const #constant: u8 = { #check 0 };));
-            inner.push(quote!(type #step = #checked;));
+    /// As much of a mistaken call as lets an editor work in it.
+    fn sketch(
+        &mut self,
+        path: &Path,
+        call: &mut ExprCall,
+        threads: Option<&mut Expr>,
+    ) -> TokenStream {
+        let word = self.keyword(path);
+        if word.is_none() && check_importable(path).is_ok() {
+            return self
+                .unplaced(StepCall { path: path.clone(), call: call.clone() }, Callee::Mistaken);
         }
-        (outer, inner)
+        let has_closure = matches!(call.args.iter().nth(1), Some(Expr::Closure(_)));
+        let mut parts: Vec<_> = call.args.iter_mut().chain(threads).collect();
+        self.arguments(parts.iter_mut().map(|part| &mut **part));
+        let private = paths::private();
+        match (word.as_deref(), &parts[..]) {
+            (Some("partition"), [list, closure, rest @ ..]) if has_closure => {
+                quote!((#private::sketch_partition(#list, #closure), #(#rest),*))
+            }
+            (Some(_), _) => quote!((#(#parts,)*)),
+            (None, _) => call.to_token_stream(),
+        }
     }
 }
 
-/// The generated name of a callee's type.
-fn step_type(index: usize) -> Ident {
-    format_ident!("__Step{index}")
+fn check_importable(path: &Path) -> Result<()> {
+    if let Some(generics) = path.segments.iter().find(|segment| !segment.arguments.is_none()) {
+        let message = "a job can only call steps and other jobs, and they are never generic. Move this call into a function marked `#[step]`";
+        return Err(Error::new_spanned(generics, message));
+    }
+    let name: &Ident = syntax::last_name(path);
+    if path.segments.len() > 1 && name == "with" {
+        let message = "in a job's body, a step is called like a function. Remove `::with`";
+        return Err(Error::new_spanned(name, message));
+    }
+    Ok(())
+}
+
+/// Runs a `Call`. It ends where the user's call does, for rustc's messages about its type.
+fn run_at(site: usize, made: &impl ToTokens, written: &ExprCall) -> TokenStream {
+    let (arguments, end) = (quote!(__flow, #site), paths::end(written.paren_token.span.close()));
+    quote_spanned!(end=> #made.run_at(#arguments))
 }

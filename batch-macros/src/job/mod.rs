@@ -4,21 +4,26 @@
 //! the command line; this module puts the job's definition together.
 
 mod body;
+mod branches;
+mod callee;
 mod calls;
+mod function;
 mod graph;
+mod loops;
 mod parameters;
+mod scope;
+mod sites;
 mod syntax;
 mod timetable;
 
 use proc_macro2::TokenStream;
-use quote::{format_ident, quote, quote_spanned};
-use syn::{Error, ItemFn, Result, ReturnType, Stmt, parse_quote};
+use quote::quote;
+use syn::{Error, ItemFn, Result, ReturnType};
 
 use crate::callable::{Argument, Callable};
-use crate::function::{self, Function};
+use crate::function::{Expansion, Function, outer};
 use crate::options::{Keys, Options};
-use crate::{paths, types};
-use body::Body;
+use crate::paths;
 
 const KEYS: Keys = &[
     "listener = function",
@@ -30,17 +35,16 @@ const KEYS: Keys = &[
 ];
 
 pub fn expand(options: TokenStream, tokens: TokenStream) -> TokenStream {
-    function::expand(
-        "job",
-        &["param"],
-        tokens,
-        |item| scope(item, |_| quote!()),
-        |function| {
-            let options = Options::parse("job", KEYS, options)?;
-            check_signature(function)?;
-            definition(&Callable::new(function, options, function.parameters.iter())?)
-        },
-    )
+    crate::function::expand("job", &["param"], options, tokens, keep, |function, options| {
+        let options = Options::parse("job", KEYS, options)?;
+        check_signature(function)?;
+        definition(&Callable::new(function, options, function.parameters.iter())?)
+    })
+}
+
+fn keep(item: &ItemFn) -> Expansion {
+    let (body, _) = function::body(item);
+    Expansion { function: function::signature(item), beside: quote!(const _: () = { #body };) }
 }
 
 fn check_signature(function: &Function) -> Result<()> {
@@ -56,7 +60,7 @@ fn check_signature(function: &Function) -> Result<()> {
     Ok(())
 }
 
-fn definition(callable: &Callable) -> Result<TokenStream> {
+fn definition(callable: &Callable) -> Result<Expansion> {
     let (private, unlinted, function) = (paths::private(), paths::unlinted(), callable.function);
     let (name, blamed) = (function.name(), function.returned_tokens());
     let restartable = callable.options.boolean("restartable")?.unwrap_or(true);
@@ -64,6 +68,7 @@ fn definition(callable: &Callable) -> Result<TokenStream> {
         callable.arguments.iter().map(parameters::describe).collect::<Result<_>>()?;
     let timetable = timetable::method(callable)?;
     let docs = function.item.attrs.iter().filter(|attribute| attribute.path().is_ident("doc"));
+    let docs = docs.map(outer);
     let (definition, fields) = (callable.definition(&quote!(#(#docs)*)), callable.fields());
     let calls = callable.calls(
         &quote!(#private::Unit::Job(<Self as #private::Job>::JOB)),
@@ -77,15 +82,20 @@ fn definition(callable: &Callable) -> Result<TokenStream> {
     let output = paths::checked(&value, &quote!(__CHECKED));
     let decoded = callable.arguments.iter().map(Argument::decode);
     let idents = callable.arguments.iter().map(|argument| argument.ident);
-    let scope = scope(&function.item, |body| {
-        let (sites, nodes) = (body.sites(), graph::emit(&body.nodes));
-        // rustc reports a cycle in its own words, which begin with this constant's name.
-        let (nested, at_name) = (body.nesting(), name.span());
-        let acyclic = quote_spanned!(at_name=> const A_JOB_CANNOT_CONTAIN_ITSELF: () =);
-        quote! {
+    let (rewritten, mut body) = function::body(&function.item);
+    if body.is_flawed {
+        (body.sites, body.nodes) = Default::default();
+    }
+    let (sites, nodes) = (body.sites.emit(&body.nodes), graph::emit(&body.nodes));
+    let (nested, checks) = (body.sites.each(&quote!(NESTING)), body.sites.each(&quote!(check)));
+    let method = paths::at(proc_macro2::Span::call_site(), quote!(#name));
+    let beside = quote! {
+        const _: () = {
+            #rewritten
             #unlinted
             const _: () = {
-                #acyclic { #(#nested;)* };
+                // rustc reports a cycle in its own words, which begin with this constant's name.
+                const A_JOB_CANNOT_CONTAIN_ITSELF: () = { #(let () = #nested;)* };
                 #checked
                 type __Output = #output;
                 #calls
@@ -98,57 +108,17 @@ fn definition(callable: &Callable) -> Result<TokenStream> {
                         sites: &[#(#sites),*],
                         nodes: #nodes,
                         run: |__flow, __arguments| {
+                            #(#checks()?;)*
                             #(#decoded)*
-                            ::core::result::Result::Ok(#private::encode::<__Output>(&__body(__flow, #(#idents),*)?)?)
+                            let __returned = __Body::#method([__flow], #(#idents),*)?;
+                            ::core::result::Result::Ok(#private::encode::<__Output>(&__returned.into_inner())?)
                         },
                     };
                     #timetable
                 }
             };
-        }
-    });
-    Ok(quote!(#definition #scope))
-}
-
-/// A scope with the rewritten function as `__body`, the types of what it calls, and `rest`.
-fn scope(item: &ItemFn, rest: impl FnOnce(&Body) -> TokenStream) -> TokenStream {
-    let (private, unlinted) = (paths::private(), paths::unlinted());
-    let mut item = item.clone();
-    // What the body declares or imports must be in scope where its callees are looked up.
-    let items: Vec<_> =
-        item.block.stmts.extract_if(.., |statement| matches!(statement, Stmt::Item(_))).collect();
-    let body = Body::rewrite(&mut item);
-    let name = std::mem::replace(&mut item.sig.ident, format_ident!("__body"));
-    let returned = match std::mem::replace(&mut item.sig.output, parse_quote!(-> __Returned)) {
-        ReturnType::Type(_, ty) => {
-            let outside = types::outside(&ty);
-            let (check, checked) = (
-                paths::check("EndsJob", &ty, quote!(#outside)),
-                paths::checked(&outside, &quote!(__RETURNS)),
-            );
-            item.sig.output =
-                syn::parse2(paths::over(&ty, quote!(-> __Returned))).unwrap_or(ReturnType::Default);
-            quote!(#unlinted const __RETURNS: u8 = { #check 0 }; type __Returned = #checked;)
-        }
-        // Reported already. A type that does not compile keeps rustc quiet about each `?`.
-        ReturnType::Default => quote!(type __Returned = #name;),
-    };
-    item.sig.inputs.insert(0, parse_quote!(__flow: &#private::Flow));
-    item.attrs.retain(|attribute| !attribute.path().is_ident("doc"));
-    item.vis = syn::Visibility::Inherited;
-    let (function, rest) = (Function::emit(&item), rest(&body));
-    let (fallbacks, callees) = body.callees();
-    quote! {
-        const _: () = {
-            #(#items)*
-            #(#unlinted #fallbacks)*
-            const _: () = {
-                #(#unlinted #callees)*
-                #returned
-                #[allow(clippy::too_many_arguments, clippy::unnecessary_wraps)]
-                #function
-                #rest
-            };
         };
-    }
+        #definition
+    };
+    Ok(Expansion { function: function::signature(&function.item), beside })
 }

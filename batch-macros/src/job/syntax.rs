@@ -1,13 +1,10 @@
 //! What can be told about an expression from its spelling.
 
-use std::collections::HashSet;
-
-use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::ext::IdentExt;
-use syn::parse::{ParseStream, Parser};
 use syn::visit::{self, Visit};
-use syn::{Attribute, Expr, Ident, ItemFn, Local, Pat, Path, Stmt};
+use syn::{BinOp, Block, Expr, Ident, Local, Macro, Pat, Path, Stmt};
 
 use super::body::Use;
 use crate::options::ungrouped;
@@ -21,11 +18,16 @@ const PRIMITIVES: [&str; 17] = [
 /// have a capital letter or a primitive type in their last two names. `drop` is harmless.
 pub(super) fn lowercase_path(expr: &Expr) -> Option<&Path> {
     let Expr::Path(path) = ungrouped(expr) else { return None };
-    let mut last_two = path.path.segments.iter().rev().take(2);
-    (path.qself.is_none()
-        && !path.path.is_ident("drop")
-        && last_two.all(|segment| is_lowercase(&segment.ident)))
-    .then_some(&path.path)
+    (path.qself.is_none() && is_function(&path.path)).then_some(&path.path)
+}
+
+fn is_function(path: &Path) -> bool {
+    let mut last_two = path.segments.iter().rev().take(2);
+    !path.is_ident("drop") && last_two.all(|segment| is_lowercase(&segment.ident))
+}
+
+pub(super) fn last_name(path: &Path) -> &Ident {
+    &path.segments.last().expect("a path has a segment").ident
 }
 
 fn is_lowercase(ident: &Ident) -> bool {
@@ -60,7 +62,10 @@ pub(super) fn use_of(name: &Ident, statement: &Stmt, tail: Use) -> Use {
             }
             Expr::Match(choice) => begins(name, &choice.expr, Use::Matched),
             Expr::Let(test) => begins(name, &test.expr, Use::Matched),
-            Expr::If(choice) => begins(name, &choice.cond, Use::Value),
+            Expr::If(choice) => condition(name, &choice.cond),
+            Expr::Reference(reference) if usage == Use::Matched => {
+                begins(name, &reference.expr, usage)
+            }
             Expr::Field(field) => begins(name, &field.base, Use::Value),
             Expr::MethodCall(method) if keeps_failure(method) => {
                 begins(name, &method.receiver, usage)
@@ -68,6 +73,16 @@ pub(super) fn use_of(name: &Ident, statement: &Stmt, tail: Use) -> Use {
             Expr::MethodCall(method) => begins(name, &method.receiver, Use::Value),
             other if is_variable(other, name) => usage.passed_on(),
             _ => Use::Value,
+        }
+    }
+    fn condition(name: &Ident, expr: &Expr) -> Use {
+        match ungrouped(expr) {
+            Expr::MethodCall(test) if tests_outcome(test) => {
+                begins(name, &test.receiver, Use::Matched)
+            }
+            Expr::Binary(both) if short_circuits(both) => condition(name, &both.left),
+            Expr::Unary(not) => condition(name, &not.expr),
+            other => begins(name, other, Use::Value),
         }
     }
     match statement {
@@ -82,73 +97,124 @@ pub(super) fn use_of(name: &Ident, statement: &Stmt, tail: Use) -> Use {
 
 /// Whether this is a method of `Result` after which a failure is still a failure.
 pub(super) fn keeps_failure(call: &syn::ExprMethodCall) -> bool {
-    ["and_then", "inspect", "inspect_err", "map", "map_err"].iter().any(|name| call.method == name)
+    ["and_then", "as_ref", "inspect", "inspect_err", "map", "map_err"]
+        .iter()
+        .any(|name| call.method == name)
 }
 
-/// The first name among a macro's tokens that is called like a free function.
-pub(super) fn call_among(tokens: TokenStream) -> Option<Ident> {
-    let tokens: Vec<_> = tokens.into_iter().collect();
-    tokens.iter().enumerate().find_map(|(index, token)| {
-        let TokenTree::Group(group) = token else { return None };
-        let called = match &tokens[..index] {
-            _ if group.delimiter() != Delimiter::Parenthesis => None,
-            [.., TokenTree::Punct(dot), TokenTree::Ident(_)] if dot.as_char() == '.' => None,
-            [
-                ..,
-                owner,
-                TokenTree::Punct(first),
-                TokenTree::Punct(second),
-                TokenTree::Ident(name),
-            ] if first.as_char() == ':' && second.as_char() == ':' => {
-                matches!(owner, TokenTree::Ident(module) if is_lowercase(module)).then_some(name)
-            }
-            [.., TokenTree::Ident(name)] => Some(name),
-            _ => None,
-        };
-        let is_function = |name: &&Ident| {
-            is_lowercase(name) && syn::parse2::<Ident>(name.to_token_stream()).is_ok()
-        };
-        called.filter(is_function).cloned().or_else(|| call_among(group.stream()))
+pub(super) fn tests_outcome(call: &syn::ExprMethodCall) -> bool {
+    call.method == "is_ok" || call.method == "is_err"
+}
+
+pub(super) fn short_circuits(both: &syn::ExprBinary) -> bool {
+    matches!(both.op, BinOp::And(_) | BinOp::Or(_))
+}
+
+/// Whether the expression assigns to the variable, or lends it to something that could.
+pub(super) fn may_change(name: &Ident, expr: &Expr) -> bool {
+    struct Search<'a>(&'a Ident, bool);
+
+    impl Visit<'_> for Search<'_> {
+        fn visit_expr(&mut self, expr: &Expr) {
+            self.1 |= match expr {
+                Expr::Assign(assignment) => is_variable(&assignment.left, self.0),
+                Expr::Reference(lent) => {
+                    lent.mutability.is_some() && is_variable(&lent.expr, self.0)
+                }
+                _ => false,
+            };
+            visit::visit_expr(self, expr);
+        }
+    }
+
+    let mut search = Search(name, false);
+    search.visit_expr(expr);
+    search.1
+}
+
+/// Whether a macro wrote this block, going by the names that macros give their variables.
+pub(super) fn is_generated(block: &Block) -> bool {
+    block.stmts.iter().any(|statement| {
+        matches!(statement, Stmt::Local(local) if variable_of(local).is_some_and(|name| name.to_string().starts_with("__")))
     })
 }
 
-/// The `#[cfg(…)]` of a statement that calls something.
-pub(super) fn cfg_around_call(statement: &Stmt) -> Option<Attribute> {
-    let parser = |input: ParseStream| Ok((Attribute::parse_outer(input)?, input.parse()?));
-    let (attributes, rest) = parser.parse2(statement.to_token_stream()).ok()?;
-    let condition = attributes.into_iter().find(|attribute| attribute.path().is_ident("cfg"))?;
-    call_among(rest).map(|_| condition)
-}
+/// Given a path that is called like a free function, says what to put in its place.
+type Replace<'a> = &'a mut dyn FnMut(&Path) -> Option<TokenStream>;
 
-/// The names that a function binds anywhere.
-#[derive(Default)]
-pub(super) struct Locals {
-    pub all: HashSet<Ident>,
-    pub closures: HashSet<Ident>,
-}
-
-impl Locals {
-    pub fn of(item: &ItemFn) -> Self {
-        let mut locals = Self::default();
-        locals.visit_item_fn(item);
-        locals
+/// The macro's tokens, with the paths that they call replaced.
+pub(super) fn replace_calls(invoked: &Macro, replace: Replace<'_>) -> TokenStream {
+    if takes_no_code(last_name(&invoked.path)) {
+        return invoked.tokens.clone();
     }
+    replace_among(invoked.tokens.clone(), replace)
 }
 
-impl Visit<'_> for Locals {
-    fn visit_pat_ident(&mut self, pattern: &syn::PatIdent) {
-        self.all.insert(pattern.ident.clone());
-        visit::visit_pat_ident(self, pattern);
-    }
+/// The last name of each path that these tokens call.
+pub(super) fn calls_among(tokens: TokenStream) -> Vec<Ident> {
+    let mut names = Vec::new();
+    replace_among(tokens, &mut |path| {
+        names.push(last_name(path).clone());
+        None
+    });
+    names
+}
 
-    fn visit_local(&mut self, local: &Local) {
-        if let (Some(name), Some(Expr::Closure(_))) =
-            (variable_of(local), local.init.as_ref().map(|init| &*init.expr))
+fn takes_no_code(name: &Ident) -> bool {
+    name == "cfg" || name == "stringify"
+}
+
+fn replace_among(tokens: TokenStream, replace: Replace<'_>) -> TokenStream {
+    let mut kept: Vec<TokenTree> = Vec::new();
+    for token in tokens {
+        let is_code = match &kept[..] {
+            [.., TokenTree::Ident(name), bang] if is_punct(bang, '!') => !takes_no_code(name),
+            [.., hash] => !is_punct(hash, '#'),
+            [] => true,
+        };
+        let (TokenTree::Group(group), true) = (&token, is_code) else {
+            kept.push(token);
+            continue;
+        };
+        if group.delimiter() == Delimiter::Parenthesis
+            && let Some((start, path)) = called_path(&kept)
+            && let Some(replacement) = replace(&path)
         {
-            self.closures.insert(name.clone());
+            kept.splice(start.., replacement);
         }
-        visit::visit_local(self, local);
+        let mut inner = Group::new(group.delimiter(), replace_among(group.stream(), replace));
+        inner.set_span(group.span());
+        kept.push(inner.into());
     }
+    kept.into_iter().collect()
+}
+
+/// The path of a free function with which the tokens end, and where it starts.
+fn called_path(tokens: &[TokenTree]) -> Option<(usize, Path)> {
+    let mut before = tokens;
+    loop {
+        before = match before {
+            [rest @ .., first, second, TokenTree::Ident(_)]
+                if is_punct(first, ':') && is_punct(second, ':') =>
+            {
+                rest
+            }
+            [.., dot, TokenTree::Ident(_)] if is_punct(dot, '.') => return None,
+            [rest @ .., TokenTree::Ident(_)] => {
+                before = rest;
+                break;
+            }
+            // The function of a type, as in `Vec::<u8>::new`.
+            [.., angle] if is_punct(angle, '>') => return None,
+            _ => break,
+        };
+    }
+    let path = syn::parse2(tokens[before.len()..].iter().cloned().collect()).ok()?;
+    is_function(&path).then_some((before.len(), path))
+}
+
+fn is_punct(token: &TokenTree, character: char) -> bool {
+    matches!(token, TokenTree::Punct(punct) if punct.as_char() == character)
 }
 
 /// The tokens as they were written, on one line.

@@ -7,7 +7,7 @@ use syn::{Expr, FnArg, ItemFn, ReturnType, Stmt, Type, parse_quote};
 
 use super::{Kind, Step};
 use crate::callable::{Argument, Passing};
-use crate::function::Function;
+use crate::function::{Expansion, Function};
 use crate::injected::{Role, awaited};
 use crate::options::ungrouped;
 use crate::{paths, types};
@@ -22,7 +22,7 @@ struct Parts {
     run: TokenStream,
 }
 
-pub(super) fn step(step: &Step) -> TokenStream {
+pub(super) fn step(step: &Step) -> Expansion {
     let Step { callable, roles, .. } = step;
     let (private, unlinted, options) = (paths::private(), paths::unlinted(), &callable.options);
     let (name, item) = (callable.function.name(), &guarded(&callable.function.item));
@@ -43,8 +43,7 @@ pub(super) fn step(step: &Step) -> TokenStream {
     let tunables =
         callable.arguments.iter().filter(|argument| argument.parameter.is_marked("tunable"));
     let (tunables, resources) = (tunables.map(|argument| &argument.name), roles.resources());
-    quote! {
-        #function
+    let beside = quote! {
         #definition
         #unlinted
         const _: () = {
@@ -72,12 +71,23 @@ pub(super) fn step(step: &Step) -> TokenStream {
                 #run
             }
         };
-    }
+    };
+    Expansion { function, beside }
 }
 
 /// The function, made to refuse a call that comes from a job's body without being run as a step.
+///
+/// A deprecation that is yet to come is the one mark on a function that rustc passes over everywhere
+/// but where it is asked not to, as `#[job]` does. It is kept from rustdoc and from rust-analyzer, which
+/// sets `miri`, since they would show it. Code that the body only calls is stopped when it runs.
 fn guarded(item: &ItemFn) -> ItemFn {
     let (mut item, private) = (item.clone(), paths::private());
+    if !item.attrs.iter().any(|attribute| attribute.path().is_ident("deprecated")) {
+        let note = "it is a step, which would not run as one here: the job's graph cannot follow this call. Call it from the body itself, by its lower-case name";
+        item.attrs.push(
+            parse_quote!(#[cfg_attr(not(any(doc, miri)), deprecated(since = "TBD", note = #note))]),
+        );
+    }
     if item.sig.constness.is_none() {
         let (name, statements) = (item.sig.ident.unraw().to_string(), &mut item.block.stmts);
         let first = statements.iter().take_while(|first| matches!(first, Stmt::Item(_))).count();

@@ -7,7 +7,7 @@ use proc_macro2::TokenStream;
 use syn::LitStr;
 
 use crate::callable::Callable;
-use crate::function::{self, Function};
+use crate::function;
 use crate::injected::Roles;
 
 /// A function that was found fit to be a step.
@@ -26,7 +26,7 @@ enum Kind {
 
 pub fn expand(options: TokenStream, tokens: TokenStream) -> TokenStream {
     let markers = ["state", "resource", "tunable"];
-    function::expand("step", &markers, tokens, Function::emit, |function| {
+    function::expand("step", &markers, options, tokens, function::keep, |function, options| {
         check::step(function, options).map(|step| expand::step(&step))
     })
 }

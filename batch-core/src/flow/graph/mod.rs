@@ -236,3 +236,6 @@ impl Graph {
 fn leaving(vertex: usize, label: &str) -> Loose {
     vec![(vertex, label.to_owned())]
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,5 +1,7 @@
 //! Small services to the code that `#[step]` and `#[job]` emit.
 
+pub mod body;
+
 use std::borrow::Borrow;
 
 use serde_json::Value;

@@ -1,0 +1,186 @@
+//! `if`, `match`, `let … else`, `&&` and `||`.
+
+use syn::visit_mut::VisitMut;
+use syn::{BinOp, Error, Expr, ExprBinary, ExprIf, ExprMatch, Pat, Stmt, UnOp};
+
+use super::body::{Body, Context, Use};
+use super::graph::Node;
+use super::syntax::{self, text};
+use crate::conditional::is_off;
+use crate::options::ungrouped;
+
+/// The outcome for which a test holds.
+#[derive(Clone, Copy, PartialEq)]
+enum Test {
+    Success,
+    Failure,
+    /// Some failures, or successes too.
+    Other,
+}
+
+impl Body {
+    /// A branch that only computes a value is left out, unless it is what handles a failure.
+    fn branch(&mut self, subject: String, arms: Vec<(String, Vec<Node>)>, handles: bool) {
+        let matters = handles || arms.iter().any(|(_, nodes)| !nodes.is_empty());
+        if matters && self.context.hidden.is_none() {
+            self.nodes.push(Node::Branch { subject, arms });
+        }
+    }
+
+    pub(super) fn choice(&mut self, choice: &mut ExprIf, usage: Use) {
+        let subject = text(&choice.cond);
+        let constant = match ungrouped(&choice.cond) {
+            Expr::Lit(syn::ExprLit { lit: syn::Lit::Bool(constant), .. }) => Some(constant.value),
+            _ => None,
+        };
+        let tests = self.tests(&choice.cond);
+        let is_followed = self.context.hidden.is_none();
+        if is_followed && tests.contains(&Test::Success) && choice.else_branch.is_none() {
+            let message = "if this step fails, the job goes on as if nothing had happened. Add `?` to the call to fail the job, or an `else` for the recovery";
+            self.report(Error::new_spanned(&choice.cond, message));
+        }
+        let yes = self.scoped(|body| {
+            body.condition(&mut choice.cond, Use::Matched);
+            body.route(constant == Some(false), |body| body.block(&mut choice.then_branch, usage))
+        });
+        let no = self.route(constant == Some(true), |body| {
+            if let Some((_, otherwise)) = &mut choice.else_branch {
+                body.expr(otherwise, usage);
+            }
+        });
+        self.branch(subject, yes_or_no(yes, no), !tests.is_empty());
+    }
+
+    /// The tests of steps' outcomes in a condition.
+    fn tests(&self, condition: &Expr) -> Vec<Test> {
+        match ungrouped(condition) {
+            Expr::Let(test) if self.is_outcome(&test.expr) => vec![test_of(&test.pat)],
+            Expr::MethodCall(test)
+                if syntax::tests_outcome(test) && self.is_outcome(&test.receiver) =>
+            {
+                vec![if test.method == "is_ok" { Test::Success } else { Test::Failure }]
+            }
+            Expr::Binary(both) if syntax::short_circuits(both) => {
+                [self.tests(&both.left), self.tests(&both.right)].concat()
+            }
+            Expr::Unary(not) if matches!(not.op, UnOp::Not(_)) => {
+                let opposite =
+                    |test| if test == Test::Success { Test::Failure } else { Test::Success };
+                self.tests(&not.expr).into_iter().map(opposite).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// In `let r = a(); if r.is_err() { … } r?`, the arm of the `if` that is sure to end in failure.
+    pub(super) fn failure_passed_on(
+        &self,
+        expr: &Expr,
+        next: Option<&Stmt>,
+        tail: Use,
+    ) -> Option<usize> {
+        let (Expr::If(choice), Some(held)) = (expr, &self.held) else { return None };
+        let is_one_test = matches!(ungrouped(&choice.cond), Expr::Let(_) | Expr::MethodCall(_));
+        let is_passed_on = syntax::use_of(held, next?, tail) == Use::Tried;
+        if !is_one_test || !is_passed_on || syntax::may_change(held, expr) {
+            return None;
+        }
+        match self.tests(&choice.cond)[..] {
+            [Test::Failure] => Some(0),
+            _ => None,
+        }
+    }
+
+    /// In the condition of an `if`, `is_ok` and `is_err` handle a failure.
+    fn condition(&mut self, condition: &mut Expr, usage: Use) {
+        match condition {
+            Expr::MethodCall(test)
+                if syntax::tests_outcome(test) && self.is_outcome(&test.receiver) =>
+            {
+                self.expr(&mut test.receiver, usage);
+            }
+            Expr::Binary(both) if syntax::short_circuits(both) => self.short_circuit(both, usage),
+            Expr::Unary(not) if matches!(not.op, UnOp::Not(_)) => {
+                self.condition(&mut not.expr, usage)
+            }
+            Expr::Paren(inner) => self.condition(&mut inner.expr, usage),
+            Expr::Group(inner) => self.condition(&mut inner.expr, usage),
+            _ => self.expr(condition, Use::Value),
+        }
+    }
+
+    pub(super) fn short_circuit(&mut self, both: &mut ExprBinary, usage: Use) {
+        let subject = text(&both.left);
+        self.condition(&mut both.left, usage);
+        let right = self.route(false, |body| body.condition(&mut both.right, usage));
+        let arms = match both.op {
+            BinOp::And(_) => yes_or_no(right, Vec::new()),
+            _ => yes_or_no(Vec::new(), right),
+        };
+        self.branch(subject, arms, false);
+    }
+
+    pub(super) fn let_else(&mut self, pattern: &Pat, value: &mut Expr, otherwise: &mut Expr) {
+        let subject = text(value);
+        self.expr(value, Use::Matched);
+        let mut otherwise = self.route(false, |body| body.expr(otherwise, Use::Value));
+        // It cannot go on, so a macro or a method ends it, and those can only fail.
+        if !super::graph::diverges(&otherwise) {
+            otherwise.push(Node::Fail);
+        }
+        self.branch(
+            subject,
+            vec![(text(pattern), Vec::new()), ("else".to_owned(), otherwise)],
+            false,
+        );
+    }
+
+    pub(super) fn cases(&mut self, choice: &mut ExprMatch, usage: Use) {
+        let (subject, handles) = (text(&choice.expr), self.is_outcome(&choice.expr));
+        self.expr(&mut choice.expr, Use::Matched);
+        let mut arms = Vec::new();
+        for arm in &mut choice.arms {
+            if is_off(arm) {
+                self.sites.pass_over(arm);
+                continue;
+            }
+            let (label, sites) = (text(&arm.pat), self.sites.count());
+            let nodes = self.scoped(|body| {
+                body.scope.bind(&arm.pat);
+                let guard = Context { hidden: Some("a `match` guard"), ..body.context };
+                body.within(guard, |body| body.visit_pat_mut(&mut arm.pat));
+                body.route(false, |body| body.expr(&mut arm.body, usage))
+            });
+            arms.push((label, nodes));
+            if self.sites.count() > sites {
+                // Only rustc can tell that the arms before leave nothing for this one.
+                arm.attrs.push(syn::parse_quote_spanned!(arm.fat_arrow_token.spans[0]=> #[deny(unreachable_patterns, reason = "the step in this arm can never run")]));
+            }
+        }
+        self.branch(subject, arms, handles);
+    }
+}
+
+fn yes_or_no(yes: Vec<Node>, no: Vec<Node>) -> Vec<(String, Vec<Node>)> {
+    vec![("yes".to_owned(), yes), ("no".to_owned(), no)]
+}
+
+fn test_of(pattern: &Pat) -> Test {
+    match pattern {
+        Pat::TupleStruct(syn::PatTupleStruct { path, .. })
+        | Pat::Struct(syn::PatStruct { path, .. }) => {
+            if syntax::last_name(path) == "Err" {
+                Test::Failure
+            } else {
+                Test::Success
+            }
+        }
+        Pat::Or(any) if any.cases.iter().all(|case| test_of(case) == Test::Success) => {
+            Test::Success
+        }
+        Pat::Ident(syn::PatIdent { subpat: Some((_, inner)), .. })
+        | Pat::Paren(syn::PatParen { pat: inner, .. })
+        | Pat::Reference(syn::PatReference { pat: inner, .. }) => test_of(inner),
+        _ => Test::Other,
+    }
+}

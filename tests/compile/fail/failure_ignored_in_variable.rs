@@ -1,0 +1,17 @@
+use batch_core::prelude::*;
+
+#[step]
+fn load() -> u64 {
+    1
+}
+
+#[job]
+fn nightly(full: bool) -> JobResult {
+    let loaded = load();
+    if loaded.is_ok() && full {
+        pause()?;
+    }
+    Ok(())
+}
+
+fn main() {}
