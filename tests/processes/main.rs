@@ -8,6 +8,8 @@ mod crowds;
 mod identity;
 mod kills;
 mod lost_replies;
+#[cfg(target_os = "linux")]
+mod memory;
 mod replaced_databases;
 mod signals;
 mod stalls;

@@ -4,9 +4,10 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::thread::ScopedJoinHandle;
 use std::time::{Duration, Instant};
 
-use super::batch::{Batch, Items, Journal};
+use super::batch::{Batch, Items, Journal, Spill};
 use super::delivery::Delivery;
 use super::labour::Labour;
+use super::size::BOOKKEEPING;
 use super::source::Portion;
 use super::work::Work;
 use crate::database::Dialect;
@@ -27,10 +28,10 @@ const SLOW_BATCH: Duration = Duration::from_millis(40);
 /// Chunks wait this long for the next batch to share their commit.
 const PATIENCE: Duration = Duration::from_millis(10);
 
-pub(super) type Produce<'a, T> =
-    dyn FnMut(Portion, &mut Journal, &Work<'_>) -> Items<T> + Send + 'a;
+pub(super) type Produce<'a, T, Out> =
+    dyn FnMut(Portion, &mut Journal, &Work<'_>, &mut Spill<'_, Out>) -> Items<T> + Send + 'a;
 pub(super) type Process<'a, In, Out> =
-    dyn Fn(Items<In>, &mut Journal, &Work<'_>) -> Items<Out> + 'a;
+    dyn Fn(Items<In>, &mut Journal, &Work<'_>, &mut Spill<'_, Out>) -> Items<Out> + 'a;
 
 /// What a batch costs. It goes to the writer and comes back with the batch.
 struct Bill {
@@ -38,6 +39,13 @@ struct Bill {
     was_prepared: bool,
     /// The time of the thread that took longer over it.
     time: Duration,
+}
+
+/// What the reader's thread hands over.
+enum Ready<T, Out> {
+    Batch(Batch<T>, Bill),
+    /// Spilled items, with where to send the journal once they are written.
+    Part(Batch<Out>, Sender<Journal>),
 }
 
 pub(super) struct Ahead<T> {
@@ -51,7 +59,7 @@ impl<In: Send> Ahead<In> {
     /// Runs `produce` ahead, and `process` and the delivery on this thread, until the input ends.
     pub fn run<Out: Send + 'static>(
         mut self,
-        produce: &mut Produce<'_, In>,
+        produce: &mut Produce<'_, In, Out>,
         process: &Process<'_, In, Out>,
         delivery: &mut Delivery<'_, Out>,
     ) -> Result<()> {
@@ -79,11 +87,11 @@ impl<In: Send> Ahead<In> {
         })
     }
 
-    fn produce(
+    fn produce<Out>(
         &mut self,
-        produce: &mut Produce<'_, In>,
+        produce: &mut Produce<'_, In, Out>,
         mut first_record: u64,
-        ready: Sender<(Batch<In>, Bill)>,
+        ready: Sender<Ready<In, Out>>,
         spent: Receiver<(Journal, Bill)>,
         work: &Work<'_>,
     ) {
@@ -112,7 +120,13 @@ impl<In: Send> Ahead<In> {
             let mut journal = reused.unwrap_or_else(|| Journal::new(self.keeps_raw));
             journal.reset(first_record);
             let start = Instant::now();
-            let items = produce(portion, &mut journal, work);
+            let items = produce(portion, &mut journal, work, &mut |part, journal| {
+                journal.lend(part, |part| {
+                    let (give_back, returned) = channel();
+                    _ = ready.send(Ready::Part(part, give_back));
+                    returned.recv().map_err(|_| Error::stopped())
+                })
+            });
             let was_prepared = self.labour.prepare(&items.values, &mut journal, has_waited);
             let bill =
                 Bill { bytes: footprint(&items, &journal), was_prepared, time: start.elapsed() };
@@ -129,7 +143,7 @@ impl<In: Send> Ahead<In> {
             first_record += u64::from(journal.records);
             (batches, bytes) = (batches + 1, bytes + bill.bytes);
             let is_last = journal.is_last();
-            if ready.send((Batch { items, journal }, bill)).is_err() || is_last {
+            if ready.send(Ready::Batch(Batch { items, journal }, bill)).is_err() || is_last {
                 return;
             }
         }
@@ -148,28 +162,31 @@ fn say_if_held_up(reader: &ScopedJoinHandle<'_, ()>, step: &str, error: &Error) 
     }
 }
 
-/// Items are taken to own as much as their records' text, which the trail may hold once more.
+/// Items are taken to be at least as large as their records, which the trail may hold once more.
 /// Their prepared form is taken to be as large as they are.
 fn footprint<T>(items: &Items<T>, journal: &Journal) -> usize {
-    const BOOKKEEPING: usize = 64;
     const PER_BATCH: usize = 4096;
     let (text, raw) = (journal.trail.size(), usize::from(journal.trail.keeps_raw()));
     let forms = 1 + usize::from(journal.prepared.is_some());
     PER_BATCH
-        + (text + size_of_val(&*items.values)) * forms
+        + items.bytes.max(text + size_of_val(&*items.values)) * forms
         + text * raw
         + journal.records as usize * BOOKKEEPING
 }
 
 fn consume<In, Out: Send + 'static>(
-    batches: Receiver<(Batch<In>, Bill)>,
+    batches: Receiver<Ready<In, Out>>,
     give_back: Sender<(Journal, Bill)>,
     process: &Process<'_, In, Out>,
     delivery: &mut Delivery<'_, Out>,
 ) -> Result<()> {
     loop {
-        let (Batch { items, mut journal }, bill) = match batches.recv_timeout(PATIENCE) {
-            Ok(batch) => batch,
+        let (Batch { items, journal }, bill) = match batches.recv_timeout(PATIENCE) {
+            Ok(Ready::Batch(batch, bill)) => (batch, bill),
+            Ok(Ready::Part(part, give_back)) => {
+                _ = give_back.send(delivery.deliver_part(part)?);
+                continue;
+            }
             Err(RecvTimeoutError::Disconnected) => {
                 return Err(Error::new("the reader's thread ended early"));
             }
@@ -186,9 +203,8 @@ fn consume<In, Out: Send + 'static>(
             }
         };
         let start = Instant::now();
-        let items = process(items, &mut journal, &delivery.progress.session.work());
-        let mut batch = Batch { items, journal };
-        delivery.deliver(&mut batch)?;
+        let batch = delivery
+            .deliver(journal, |journal, work, spill| process(items, journal, work, spill))?;
         if batch.journal.exhausted {
             return Ok(());
         }

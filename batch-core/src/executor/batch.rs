@@ -13,11 +13,27 @@ use crate::{Error, ErrorKind, Result};
 pub struct Items<T> {
     pub(super) values: Vec<T>,
     pub(super) origins: Vec<Origin>,
+    /// Roughly their size, if a processor made them. The trail has that of a reader's.
+    pub(super) bytes: usize,
+}
+
+/// Takes items that are too large to keep until the rest of their batch is made. All the items of
+/// records before that of the last one are among them, or were taken before.
+pub type Spill<'a, T> = dyn FnMut(Items<T>, &mut Journal) -> Result<()> + 'a;
+
+impl<T> Default for Items<T> {
+    fn default() -> Self {
+        Self::with_capacity(0)
+    }
 }
 
 impl<T> Items<T> {
     pub(super) fn with_capacity(capacity: usize) -> Self {
-        Self { values: Vec::with_capacity(capacity), origins: Vec::with_capacity(capacity) }
+        Self {
+            values: Vec::with_capacity(capacity),
+            origins: Vec::with_capacity(capacity),
+            bytes: 0,
+        }
     }
 
     /// The indices of the items made from these records.
@@ -32,8 +48,21 @@ impl<T> Items<T> {
     }
 
     pub(super) fn append(&mut self, mut other: Self) {
+        if self.values.is_empty() {
+            *self = other;
+            return;
+        }
         self.values.append(&mut other.values);
         self.origins.append(&mut other.origins);
+        self.bytes += other.bytes;
+    }
+
+    pub(super) fn split_off(&mut self, index: usize) -> Self {
+        Self {
+            values: self.values.split_off(index),
+            origins: self.origins.split_off(index),
+            bytes: 0,
+        }
     }
 }
 
@@ -50,12 +79,13 @@ pub(super) fn among<T>(
 /// The reader's checkpoint, not yet encoded: most are overtaken before they are committed.
 pub(super) type Mark = Box<dyn FnOnce() -> Result<Value> + Send>;
 
-/// A place at which the step can commit.
+/// A place up to which records are accounted for.
 pub(super) struct Boundary {
     /// The batch's records before it.
     pub records: u32,
-    /// False between the records of one chunk, where a one-item writer commits too.
+    /// False between the records of one chunk, as for a one-item writer, or a chunk that is too large to hold.
     pub ends_chunk: bool,
+    /// `None` where the step must not commit, and once it is accounted for.
     pub mark: Option<Mark>,
 }
 
@@ -115,6 +145,8 @@ pub struct Journal {
     pub(super) records: u32,
     pub(super) trail: Trail,
     pub(super) boundaries: Vec<Boundary>,
+    /// How many of the boundaries the writer has passed.
+    pub(super) delivered: usize,
     pub(super) incidents: Incidents,
     pub(super) progress: Option<f64>,
     pub(super) exhausted: bool,
@@ -131,6 +163,7 @@ impl Journal {
             records: 0,
             trail: Trail::new(keeps_raw),
             boundaries: Vec::new(),
+            delivered: 0,
             incidents: Incidents::default(),
             progress: None,
             exhausted: false,
@@ -145,6 +178,7 @@ impl Journal {
         self.records = 0;
         self.trail.clear();
         self.boundaries.clear();
+        self.delivered = 0;
         self.incidents = Incidents::default();
     }
 
@@ -156,6 +190,19 @@ impl Journal {
             self.boundaries.retain(|boundary| boundary.records <= breakdown.record);
             items.keep_before(self.boundaries.last().map_or(0, |boundary| boundary.records));
         }
+    }
+
+    /// Has some of the batch's items delivered, for which the journal goes with them and comes back.
+    pub(super) fn lend<T>(
+        &mut self,
+        items: Items<T>,
+        deliver: impl FnOnce(Batch<T>) -> Result<Self>,
+    ) -> Result<()> {
+        let mut journal = std::mem::replace(self, Self::new(false));
+        // It is that of an earlier batch.
+        journal.prepared = None;
+        *self = deliver(Batch { items, journal })?;
+        Ok(())
     }
 
     pub(super) fn is_last(&self) -> bool {

@@ -1,7 +1,7 @@
 //! The processors of a pipeline, as one stage.
 
 use super::ProcessorStage;
-use super::batch::{Items, Journal};
+use super::batch::{Items, Journal, Spill};
 use super::position::States;
 use super::work::Work;
 use crate::Result;
@@ -32,7 +32,13 @@ pub trait Chain<In>: Sync {
     #[doc(hidden)]
     fn save(&self) -> Result<States>;
     #[doc(hidden)]
-    fn run(&self, items: Items<In>, journal: &mut Journal, work: &Work<'_>) -> Items<Self::Out>;
+    fn run(
+        &self,
+        items: Items<In>,
+        journal: &mut Journal,
+        work: &Work<'_>,
+        spill: &mut Spill<'_, Self::Out>,
+    ) -> Items<Self::Out>;
 }
 
 impl<T: Send + 'static> Chain<T> for () {
@@ -54,7 +60,13 @@ impl<T: Send + 'static> Chain<T> for () {
         Ok(States::new())
     }
 
-    fn run(&self, items: Items<T>, _: &mut Journal, _: &Work<'_>) -> Items<T> {
+    fn run(
+        &self,
+        items: Items<T>,
+        _: &mut Journal,
+        _: &Work<'_>,
+        _: &mut Spill<'_, T>,
+    ) -> Items<T> {
         items
     }
 }
@@ -94,7 +106,17 @@ impl<In, C: Chain<In, Out = T>, P: Processor<T>, T: Send + 'static> Chain<In> fo
         Ok(states)
     }
 
-    fn run(&self, items: Items<In>, journal: &mut Journal, work: &Work<'_>) -> Items<P::Out> {
-        self.last.run(self.before.run(items, journal, work), journal, work)
+    fn run(
+        &self,
+        items: Items<In>,
+        journal: &mut Journal,
+        work: &Work<'_>,
+        spill: &mut Spill<'_, P::Out>,
+    ) -> Items<P::Out> {
+        let rest = self.before.run(items, journal, work, &mut |part, journal| {
+            let made = self.last.run(part, journal, work, spill);
+            spill(made, journal)
+        });
+        self.last.run(rest, journal, work, spill)
     }
 }

@@ -1,7 +1,7 @@
 //! Plans how a pipeline runs, from what its stages say of themselves.
 
 use super::ahead::Ahead;
-use super::batch::{Batch, Journal};
+use super::batch::Journal;
 use super::delivery::Delivery;
 use super::labour::Labour;
 use super::position::Position;
@@ -49,7 +49,12 @@ pub(crate) fn run_chunks<In: Send + 'static, Out: Send + 'static>(
         chunk if one_by_one => chunk.min(LONGEST_ONE_BY_ONE_CHUNK),
         chunk => chunk,
     };
-    let portion = Portion { chunk, chunks: 1, marks_each: one_by_one && !processors.has_state };
+    let portion = Portion {
+        chunk,
+        chunks: 1,
+        marks_each: one_by_one && !processors.has_state,
+        commits_parts: writer.recovery != Kind::RollsBack,
+    };
     let allowances =
         [source.allowances(), processors.allowances, writer.allowances.clone()].concat();
     let keeps_raw = one_by_one || !allowances.is_empty();
@@ -87,6 +92,8 @@ pub(crate) fn run_chunks<In: Send + 'static, Out: Send + 'static>(
         shares,
         upstream_writes,
         last_commit: Default::default(),
+        early: Default::default(),
+        held: Default::default(),
     };
     if delivery.progress.position.finished {
         // Only the result is left to commit.
@@ -97,16 +104,16 @@ pub(crate) fn run_chunks<In: Send + 'static, Out: Send + 'static>(
             labour: Labour::new(delivery.sink.preparer()),
         }
         .run(
-            &mut |portion, journal, work| {
-                chain.run(source.fill(portion, journal, work), journal, work)
+            &mut |portion, journal, work, spill| {
+                chain.run(source.fill(portion, journal, work), journal, work, spill)
             },
-            &|items, _, _| items,
+            &|items, _, _, _| items,
             &mut delivery,
         )?;
     } else if reads_ahead {
         Ahead { portion, keeps_raw, labour: Labour::new(None) }.run(
-            &mut |portion, journal, work| source.fill(portion, journal, work),
-            &|items, journal, work| chain.run(items, journal, work),
+            &mut |portion, journal, work, _| source.fill(portion, journal, work),
+            &|items, journal, work, spill| chain.run(items, journal, work, spill),
             &mut delivery,
         )?;
     } else {
@@ -123,14 +130,15 @@ fn in_lockstep<In, Out: Send + 'static>(
     portion: Portion,
     mut journal: Journal,
 ) -> Result<()> {
+    let mut first_record = delivery.progress.position.records;
     while !journal.exhausted {
-        journal.reset(delivery.progress.position.records);
-        let work = delivery.progress.session.work();
-        let items = chain.run(source.fill(portion, &mut journal, &work), &mut journal, &work);
-        let mut batch = Batch { items, journal };
-        delivery.deliver(&mut batch)?;
+        journal.reset(first_record);
+        let batch = delivery.deliver(journal, |journal, work, spill| {
+            chain.run(source.fill(portion, journal, work), journal, work, spill)
+        })?;
         journal = batch.recycle();
-        if journal.records > 0 {
+        first_record += u64::from(journal.records);
+        if !journal.boundaries.is_empty() && !delivery.progress.is_mid_chunk {
             source.committed(&delivery.progress.session.work().context)?;
         }
     }

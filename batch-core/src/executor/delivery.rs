@@ -3,12 +3,14 @@
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use super::batch::Batch;
+use super::batch::{Batch, Incidents, Items, Journal, Spill};
 use super::progress::Progress;
 use super::sink::{Sink, SinkTraits};
 use super::source::unless_stopped;
 use super::trial::Point;
+use super::work::Work;
 use super::writing::{Savepoint, Writing};
+use crate::item::Origin;
 use crate::item::recovery::Kind;
 use crate::model::{Stage, encode};
 use crate::policy::Allowance;
@@ -35,18 +37,35 @@ pub(super) struct Delivery<'a, T> {
     /// The reader or a processor writes in the transaction, so a commit must end at a boundary.
     pub upstream_writes: bool,
     pub last_commit: Duration,
+    /// What became of the items that were written early.
+    pub early: Incidents,
+    /// What a one-item writer gets only once the rest of their records' items are made.
+    pub held: Items<T>,
 }
 
 impl<T> Delivery<'_, T> {
-    /// Writes the batch, and fails with its breakdown once everything before that is committed.
-    pub fn deliver(&mut self, batch: &mut Batch<T>) -> Result<()> {
-        match self.traits.recovery {
-            Kind::OneByOne => {
-                self.deliver_one_by_one(batch).map_err(|(stage, error)| self.fail(stage, error))?
-            }
-            _ => self.deliver_chunks(batch)?,
-        }
-        let Some(breakdown) = batch.journal.incidents.breakdown.take() else { return Ok(()) };
+    /// Writes the batch that `make` makes on this thread, and fails with its breakdown once everything
+    /// before that is committed.
+    pub fn deliver(
+        &mut self,
+        mut journal: Journal,
+        make: impl FnOnce(&mut Journal, &Work<'_>, &mut Spill<'_, T>) -> Items<T>,
+    ) -> Result<Batch<T>> {
+        let session = &self.progress.session;
+        let (scope, observer) = (session.scope.clone(), session.observer.clone());
+        let transaction = session.transaction.clone();
+        let work = Work { context: scope.context(Some(&transaction)), observer: &observer };
+        let mut spilled = Ok(());
+        let items = make(&mut journal, &work, &mut |part, journal| {
+            spilled =
+                spilled.clone().and_then(|()| journal.lend(part, |part| self.deliver_part(part)));
+            spilled.clone().map_err(|_| Error::stopped())
+        });
+        spilled?;
+        let mut batch = Batch { items, journal };
+        let all = batch.journal.boundaries.len();
+        self.deliver_until(&mut batch, all)?;
+        let Some(breakdown) = batch.journal.incidents.breakdown.take() else { return Ok(batch) };
         let error = match breakdown.blames_record {
             true => batch.journal.locate(breakdown.record, breakdown.error),
             false => unless_stopped(breakdown.error, &self.progress.session.work().context),
@@ -54,14 +73,51 @@ impl<T> Delivery<'_, T> {
         Err(self.fail(breakdown.stage, error))
     }
 
-    fn deliver_chunks(&mut self, batch: &mut Batch<T>) -> Result<()> {
-        let count = batch.journal.boundaries.len();
-        let mut first = 0;
+    /// Writes items that were spilled. Their chunk still commits as a whole, or not at all.
+    pub fn deliver_part(&mut self, mut batch: Batch<T>) -> Result<Journal> {
+        let Some(&Origin { record, .. }) = batch.items.origins.last() else {
+            return Ok(batch.journal);
+        };
+        let whole = batch.journal.boundaries.partition_point(|boundary| boundary.records <= record);
+        self.deliver_until(&mut batch, whole)?;
+        let rest = batch.items.made_from(&(batch.journal.span(&(0..whole)).end..u32::MAX));
+        if !rest.is_empty() {
+            self.flush()?;
+            self.progress.is_mid_chunk = true;
+            self.progress.written_early += rest.len();
+            let written = self.write_items(&batch, rest, false);
+            let incidents = written.map_err(|error| self.fail(Stage::Write, error))?;
+            self.early.merge(incidents);
+        }
+        Ok(batch.journal)
+    }
+
+    /// Writes and accounts for all that lies before this many of the batch's boundaries.
+    fn deliver_until(&mut self, batch: &mut Batch<T>, count: usize) -> Result<()> {
+        if self.traits.recovery != Kind::OneByOne {
+            return self.deliver_chunks(batch, count);
+        }
+        let mut items = std::mem::take(&mut self.held);
+        items.append(std::mem::take(&mut batch.items));
+        let whole = items.made_from(&batch.journal.span(&(0..count))).end;
+        if whole == 0 {
+            self.held = items;
+        } else {
+            (self.held, batch.items) = (items.split_off(whole), items);
+        }
+        self.deliver_one_by_one(batch, count).map_err(|(stage, error)| self.fail(stage, error))
+    }
+
+    fn deliver_chunks(&mut self, batch: &mut Batch<T>, count: usize) -> Result<()> {
+        let mut first = batch.journal.delivered;
         while first < count {
             let unshared = self.progress.session.unshared.clone();
             let may_share = |index: &usize| {
                 let records = batch.journal.absolute_span(&(*index..index + 1));
-                self.shares && (records.end <= unshared.start || unshared.end <= records.start)
+                self.shares
+                    && !self.progress.is_mid_chunk
+                    && batch.journal.boundaries[*index].mark.is_some()
+                    && (records.end <= unshared.start || unshared.end <= records.start)
             };
             let shared = may_share(&first);
             let merged = if self.traits.transparent {
@@ -113,10 +169,25 @@ impl<T> Delivery<'_, T> {
         let _span = tracing::debug_span!("chunk", records = ?batch.journal.absolute_span(&chunks))
             .entered();
         let at_write = |error| (Stage::Write, error);
-        self.progress.session.scope.stop.check().map_err(at_write)?;
         for reject in batch.journal.incidents.rejects_in(&records) {
             self.progress.charge(reject, &batch.journal).map_err(|error| (reject.stage, error))?;
         }
+        let mut written = std::mem::take(&mut self.early);
+        written.merge(
+            self.write_items(batch, batch.items.made_from(&records), shared).map_err(at_write)?,
+        );
+        self.progress
+            .account(&batch.items.origins, &mut batch.journal, chunks, &written)
+            .map_err(at_write)
+    }
+
+    fn write_items(
+        &mut self,
+        batch: &Batch<T>,
+        items: Range<usize>,
+        shared: bool,
+    ) -> Result<Incidents> {
+        self.progress.session.scope.stop.check()?;
         let undoes = self.traits.can_recover || (self.traits.transparent && !shared);
         let mut writing = Writing {
             progress: &mut self.progress,
@@ -125,10 +196,7 @@ impl<T> Delivery<'_, T> {
             batch,
             undoes,
         };
-        let written = writing.write(batch.items.made_from(&records), true).map_err(at_write)?;
-        self.progress
-            .account(&batch.items.origins, &mut batch.journal, chunks, &written)
-            .map_err(at_write)
+        writing.write(items, true)
     }
 
     /// Commits the chunks before a failure, and returns the error that ends the step.
@@ -153,7 +221,8 @@ impl<T> Delivery<'_, T> {
 
     /// Commits the chunks that are waiting, if there are any.
     pub fn flush(&mut self) -> Result<()> {
-        let Some(counts) = self.progress.pending.as_ref().map(|pending| pending.counts) else {
+        let pending = self.progress.pending.as_ref().filter(|_| !self.progress.is_mid_chunk);
+        let Some(counts) = pending.map(|pending| pending.counts) else {
             return Ok(());
         };
         let (first, sequence) =

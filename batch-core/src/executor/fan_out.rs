@@ -1,13 +1,20 @@
 //! Spreads a batch over threads, keeping the order of the output.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::{Duration, Instant};
 
-use super::batch::{Incidents, Items};
-use crate::threads::{cores, in_parallel};
+use super::batch::Items;
+use super::output::{Outlet, Pass, Processed};
+use super::size::{PART, Watch};
+use crate::threads::{self, cores, locked};
+use crate::{Error, Result};
 
-type Processed<T> = (Items<T>, Incidents);
-type Process<'a, In, Out> = dyn Fn(Items<In>) -> Processed<Out> + Sync + 'a;
+type Process<'a, In, Out> = dyn Fn(Items<In>, Outlet<'_, Out>) -> Result<()> + Sync + 'a;
+
+/// What a thread has made, and what it waits to see dropped before it makes more.
+type Handover<T> = (Processed<T>, Option<Sender<()>>);
 
 /// Gives pieces of the batch to `process` on up to `threads` threads. None begins after a breakdown.
 pub(super) fn fan_out<In: Send, Out: Send>(
@@ -15,29 +22,58 @@ pub(super) fn fan_out<In: Send, Out: Send>(
     threads: usize,
     piece: usize,
     process: &Process<'_, In, Out>,
-) -> Processed<Out> {
-    let mut whole = (Items::with_capacity(items.values.len()), Incidents::default());
+    outlet: Outlet<'_, Out>,
+) -> Result<()> {
+    let threads = threads.min(items.values.len().div_ceil(piece));
+    if threads <= 1 {
+        return process(items, outlet);
+    }
     let mut values = items.values.into_iter();
-    let pieces = items.origins.chunks(piece).map(|origins| Items {
+    let pieces = Mutex::new(items.origins.chunks(piece).map(|origins| Items {
         values: values.by_ref().take(piece).collect(),
         origins: origins.to_vec(),
-    });
-    // Checked as a piece is handed out, so that every piece before a breakdown is processed.
-    let broken = AtomicBool::new(false);
-    let threads = threads.min(pieces.len());
-    let results =
-        in_parallel(pieces.take_while(|_| !broken.load(Ordering::Relaxed)), threads, |piece| {
-            let processed = process(piece);
-            broken.fetch_or(processed.1.breakdown.is_some(), Ordering::Relaxed);
-            processed
-        });
-    results.into_iter().for_each(|processed| join(&mut whole, processed));
-    whole
-}
-
-fn join<T>(whole: &mut Processed<T>, (items, incidents): Processed<T>) {
-    whole.0.append(items);
-    whole.1.merge(incidents);
+        bytes: 0,
+    }));
+    let (broken, waiting) = (AtomicBool::new(false), AtomicUsize::new(0));
+    let serve = |queue: Sender<Receiver<Handover<Out>>>| {
+        let mut watch = Watch::default();
+        loop {
+            let (sender, receiver) = channel();
+            // Under one lock, so that the queue has the pieces in order, and all before a breakdown.
+            let mut remaining = locked(&pieces);
+            let Some(piece) = remaining.next() else { return };
+            if broken.load(Relaxed) || queue.send(receiver).is_err() {
+                return;
+            }
+            drop(remaining);
+            let pass: &mut Pass<'_, Out> = &mut |made| {
+                broken.fetch_or(made.1.breakdown.is_some(), Relaxed);
+                let is_full = waiting.fetch_add(made.0.bytes, Relaxed) + made.0.bytes > PART;
+                let (taken, until_taken) = is_full.then(channel).unzip();
+                sender.send((made, taken)).map_err(|_| Error::stopped())?;
+                until_taken.map(|until_taken| until_taken.recv());
+                Ok(())
+            };
+            _ = process(piece, Outlet { pass, limit: PART / threads, watch: &mut watch });
+        }
+    };
+    std::thread::scope(|scope| {
+        let (queue, queued) = channel();
+        for started in 0..threads {
+            let (queue, serve) = (queue.clone(), &serve);
+            match threads::spawn(scope, "batch-worker", move || serve(queue)) {
+                Err(error) if started == 0 => return Err(error.into()),
+                // If the system has no more threads to give, those that did start do the work.
+                Err(_) => break,
+                Ok(_) => {}
+            }
+        }
+        drop(queue);
+        queued.into_iter().flatten().try_for_each(|(made, _taken)| {
+            waiting.fetch_sub(made.0.bytes, Relaxed);
+            (outlet.pass)(made)
+        })
+    })
 }
 
 /// How long a pure processor takes for an item, which says whether more threads would help.
@@ -59,36 +95,31 @@ impl Pace {
         &self,
         mut items: Items<In>,
         process: &Process<'_, In, Out>,
-    ) -> Processed<Out> {
+        outlet: Outlet<'_, Out>,
+    ) -> Result<()> {
         let count = items.values.len();
-        let each = Duration::from_nanos(self.nanoseconds.load(Ordering::Relaxed));
+        let each = Duration::from_nanos(self.nanoseconds.load(Relaxed));
         if each.is_zero() && count > 1 {
-            let rest =
-                Items { values: items.values.split_off(1), origins: items.origins.split_off(1) };
-            let mut whole = self.spread(items, process);
-            if whole.1.breakdown.is_none() {
-                join(&mut whole, self.spread(rest, process));
-            }
-            return whole;
+            let (rest, Outlet { pass, limit, watch }) = (items.split_off(1), outlet);
+            self.spread(items, process, Outlet { pass, limit, watch })?;
+            return self.spread(rest, process, Outlet { pass, limit, watch });
         }
         let useful = (each.as_nanos() * count as u128 / Self::WORTH_A_THREAD.as_nanos()) as usize;
         let threads = if each < Self::SLOW_ITEM { 1 } else { useful.clamp(1, cores()) };
         let busy = AtomicU64::new(0);
-        let timed = |piece| {
+        let timed: &Process<'_, In, Out> = &|piece, outlet| {
             let start = Instant::now();
-            let processed = process(piece);
-            busy.fetch_add(start.elapsed().as_nanos() as u64, Ordering::Relaxed);
-            processed
+            let outcome = process(piece, outlet);
+            busy.fetch_add(start.elapsed().as_nanos() as u64, Relaxed);
+            outcome
         };
-        let processed = match threads {
-            1 => timed(items),
-            _ => fan_out(items, threads, count.div_ceil(threads * Self::PIECES), &timed),
-        };
-        if let Some(measured) = busy.into_inner().checked_div(count as u64) {
+        let piece = count.div_ceil(threads * Self::PIECES).max(1);
+        fan_out(items, threads, piece, timed, outlet)?;
+        if let Some(measured) = busy.load(Relaxed).checked_div(count as u64) {
             // It rises slowly, since a thread that lost its core for a moment looks like slow items.
             let most = if each.is_zero() { u64::MAX } else { each.as_nanos() as u64 * 4 };
-            self.nanoseconds.store(measured.clamp(1, most), Ordering::Relaxed);
+            self.nanoseconds.store(measured.clamp(1, most), Relaxed);
         }
-        processed
+        Ok(())
     }
 }

@@ -20,10 +20,11 @@ use crate::threads::locked;
 use crate::{Error, threads};
 
 impl<T> Delivery<'_, T> {
-    pub(super) fn deliver_one_by_one(&mut self, batch: &mut Batch<T>) -> Staged<()> {
+    pub(super) fn deliver_one_by_one(&mut self, batch: &mut Batch<T>, until: usize) -> Staged<()> {
         let mut walk = Walk::new(
             &batch.items.origins,
             &batch.journal,
+            until,
             &self.progress.position.sent,
             self.upstream_writes,
         );
@@ -65,6 +66,8 @@ fn at_write(error: Error) -> (Stage, Error) {
 struct Walk {
     /// The first boundary that is not accounted for.
     boundary: usize,
+    /// The first boundary whose items are not all here.
+    until: usize,
     /// The items that are neither written nor rejected.
     open: BTreeSet<usize>,
     /// The items past the boundary that are written.
@@ -82,15 +85,22 @@ fn sent(origin: Origin, journal: &Journal) -> Sent {
 }
 
 impl Walk {
-    fn new(origins: &[Origin], journal: &Journal, earlier: &[Sent], upstream_writes: bool) -> Self {
-        let end = journal.absolute_span(&(0..journal.boundaries.len())).end;
+    fn new(
+        origins: &[Origin],
+        journal: &Journal,
+        until: usize,
+        earlier: &[Sent],
+        upstream_writes: bool,
+    ) -> Self {
+        let end = journal.absolute_span(&(0..until)).end;
         let known: HashSet<_> = earlier.iter().collect();
         let was_sent =
             |index: &usize| !known.is_empty() && known.contains(&sent(origins[*index], journal));
         let (written, open) = (0..origins.len()).partition(was_sent);
         let sent_later = earlier.iter().filter(|sent| sent.0 >= end).copied().collect();
         Self {
-            boundary: 0,
+            boundary: journal.delivered,
+            until,
             open,
             written,
             sent_later,
@@ -135,7 +145,7 @@ impl Walk {
         journal: &mut Journal,
         progress: &mut Progress<'_>,
     ) -> Staged<()> {
-        while self.boundary < journal.boundaries.len() {
+        while self.boundary < self.until {
             let boundaries = self.boundary..self.boundary + 1;
             let records = journal.span(&boundaries);
             let items = among(origins, &records, |origin| origin.record);

@@ -2,9 +2,11 @@
 
 use std::sync::{Mutex, MutexGuard};
 
-use super::batch::{Breakdown, Incidents, Items, Journal, Reject};
+use super::batch::{Breakdown, Items, Journal, Reject, Spill};
 use super::fan_out::{Pace, fan_out};
+use super::output::{Outlet, Tally, gather};
 use super::position::{States, lost, restore};
+use super::size::{Estimate, PART, Watch};
 use super::work::Work;
 use crate::Result;
 use crate::item::{Context, Effects, Origin, Output, Processor};
@@ -20,6 +22,9 @@ pub(crate) struct ProcessorStage<P: Processor<In>, In> {
     pub copy: Option<fn(&In) -> In>,
     state: Mutex<P::State>,
     pace: Pace,
+    estimate: Estimate,
+    /// That of the thread which runs the chain.
+    watch: Mutex<Watch>,
 }
 
 impl<P: Processor<In>, In: Send> ProcessorStage<P, In> {
@@ -36,6 +41,8 @@ impl<P: Processor<In>, In: Send> ProcessorStage<P, In> {
             copy: None,
             state: Mutex::default(),
             pace: Pace::default(),
+            estimate: Estimate::default(),
+            watch: Mutex::default(),
         }
     }
 
@@ -74,6 +81,7 @@ impl<P: Processor<In>, In: Send> ProcessorStage<P, In> {
         items: Items<In>,
         journal: &mut Journal,
         work: &Work<'_>,
+        spill: &mut Spill<'_, P::Out>,
     ) -> Items<P::Out> {
         let work = Work {
             context: Context { first_record: journal.first_record, ..work.context },
@@ -81,17 +89,19 @@ impl<P: Processor<In>, In: Send> ProcessorStage<P, In> {
         };
         let (scope, observer, first_record) =
             (work.context.scope, work.observer, journal.first_record);
-        let aside = |piece| {
+        let aside = |piece, outlet: Outlet<'_, P::Out>| {
             let context = Context { first_record, ..scope.context(None) };
-            self.process_all(piece, &mut P::State::default(), &Work { context, observer })
+            self.process_all(piece, &mut P::State::default(), &Work { context, observer }, outlet)
         };
-        let (mut made, incidents) = match self.policy.concurrency {
-            Some(threads @ 2..) => fan_out(items, threads, 1, &aside),
-            None if Self::EFFECTS == Effects::Pure => self.pace.spread(items, &aside),
-            _ => self.process_all(items, &mut self.state(), &work),
-        };
-        journal.note(incidents, &mut made);
-        made
+        let Some(first) = items.origins.first() else { return Items::default() };
+        gather(journal, spill, first.record, |pass| {
+            let outlet = Outlet { pass, limit: PART, watch: &mut locked(&self.watch) };
+            match self.policy.concurrency {
+                Some(threads @ 2..) => fan_out(items, threads, 1, &aside, outlet),
+                None if Self::EFFECTS == Effects::Pure => self.pace.spread(items, &aside, outlet),
+                _ => self.process_all(items, &mut self.state(), &work, outlet),
+            }
+        })
     }
 
     fn process_all(
@@ -99,58 +109,59 @@ impl<P: Processor<In>, In: Send> ProcessorStage<P, In> {
         items: Items<In>,
         state: &mut P::State,
         work: &Work<'_>,
-    ) -> (Items<P::Out>, Incidents) {
+        Outlet { pass, limit, watch }: Outlet<'_, P::Out>,
+    ) -> Result<()> {
         /// Spreads the parts of nested `flat` processors, so that they stay distinct.
         const SPREAD: u64 = 0x9E37_79B9_7F4A_7C15;
         let undoes =
             (Self::HAS_STATE || P::EFFECTS == Effects::Transaction) && self.policy.can_recover();
         let is_plain = !undoes && self.copy.is_none() && self.policy.rate.is_none();
-        let mut made = Items::with_capacity(items.values.len());
-        let mut incidents = Incidents::default();
+        let mut made = Vec::with_capacity(items.values.len());
+        let mut tally =
+            Tally::new(Outlet { pass, limit, watch }, &self.estimate, items.values.len());
         let (mut inputs, stop) =
             (items.values.into_iter().zip(&items.origins), &work.context.scope.stop);
-        let mut record = 0;
         loop {
             let until_failure = || {
                 for (item, origin) in &mut inputs {
-                    record = origin.record;
+                    let (record, part) = (origin.record, origin.part.wrapping_mul(SPREAD));
+                    tally.next = Origin { record, part };
                     stop.check()?;
                     let context = Context { origins: std::slice::from_ref(origin), ..work.context };
-                    let before = made.values.len();
                     if is_plain {
-                        self.call(item, state, &mut made.values, &context)?;
+                        self.call(item, state, &mut made, &mut tally, &context)?;
                     } else {
-                        let work = Work { context, ..*work };
-                        self.call_with_care(
+                        let (work, mut retries) = (Work { context, ..*work }, 0);
+                        let called = self.call_with_care(
                             item,
                             state,
-                            &mut made.values,
-                            || incidents.retried.push(record),
+                            &mut made,
+                            &mut tally,
+                            || retries += 1,
                             &work,
-                        )?;
+                        );
+                        tally.incidents.retried.extend(std::iter::repeat_n(record, retries));
+                        called?;
                     }
-                    let part = origin.part.wrapping_mul(SPREAD);
-                    match (made.values.len() - before) as u64 {
-                        1 => made.origins.push(Origin { record, part }),
-                        0 => incidents.filtered.push(record),
-                        count => made.origins.extend(
-                            (0..count)
-                                .map(|index| Origin { record, part: part.wrapping_add(index) }),
-                        ),
+                    tally.add(&mut made, P::size)?;
+                    if tally.next.part == part {
+                        tally.incidents.filtered.push(record);
                     }
                 }
                 Ok(())
             };
-            let Err(setback) = catching(until_failure) else { return (made, incidents) };
-            made.values.truncate(made.origins.len());
+            let Err(setback) = catching(until_failure) else { break };
+            tally.discard_new(&mut made);
             let Setback { skip, error, .. } = work.screen(setback);
+            let (record, stage) = (tally.next.record, Stage::Process);
             let Some(allowance) = skip else {
-                incidents.breakdown =
-                    Some(Breakdown { record, stage: Stage::Process, error, blames_record: true });
-                return (made, incidents);
+                tally.incidents.breakdown =
+                    Some(Breakdown { record, stage, error, blames_record: true });
+                break;
             };
-            incidents.rejects.push(Reject { record, stage: Stage::Process, allowance, error });
+            tally.incidents.rejects.push(Reject { record, stage, allowance, error });
         }
+        tally.pass(&mut made)
     }
 
     #[inline(always)]
@@ -159,11 +170,13 @@ impl<P: Processor<In>, In: Send> ProcessorStage<P, In> {
         item: In,
         state: &mut P::State,
         made: &mut Vec<P::Out>,
+        tally: &mut Tally<'_, P::Out>,
         context: &Context<'_>,
     ) -> Result<(), Setback> {
-        let before = made.len();
-        self.processor.process(item, state, &mut Output::new(made), context).map_err(|fault| {
-            made.truncate(before);
+        let mut settle = |made: &mut Vec<P::Out>| tally.add(made, P::size);
+        let mut output = Output::settled_by(made, &mut settle);
+        self.processor.process(item, state, &mut output, context).map_err(|fault| {
+            tally.discard_new(made);
             self.policy.assess(fault)
         })
     }
@@ -174,6 +187,7 @@ impl<P: Processor<In>, In: Send> ProcessorStage<P, In> {
         item: In,
         state: &mut P::State,
         made: &mut Vec<P::Out>,
+        tally: &mut Tally<'_, P::Out>,
         count_retry: impl FnMut(),
         work: &Work<'_>,
     ) -> Result<(), Setback> {
@@ -190,7 +204,7 @@ impl<P: Processor<In>, In: Send> ProcessorStage<P, In> {
                 crate::Error::new("a processor was retried without a copy of its item")
             })?;
             self.policy.wait_for_turn(&work.context.scope.stop)?;
-            let call = || self.call(item, state, made, &work.context);
+            let call = || self.call(item, state, made, tally, &work.context);
             let called =
                 if P::EFFECTS == Effects::Transaction { work.undoably(call) } else { call() };
             if let (Err(_), Some(saved)) = (&called, &saved) {

@@ -35,6 +35,10 @@ pub(super) struct Progress<'s> {
     pub pending: Option<Pending>,
     /// A failed call could not be undone, so the transaction must not commit.
     pub is_spoilt: bool,
+    /// Only a part of a chunk is written, so the transaction must not commit yet.
+    pub is_mid_chunk: bool,
+    /// The items that went to the writer before the rest of their records' items were made.
+    pub written_early: usize,
     save_states: &'s dyn Fn() -> Result<States>,
     /// The counts of a chunk that is committed in several goes.
     open_chunk: Counts,
@@ -54,6 +58,8 @@ impl<'s> Progress<'s> {
             position,
             pending: None,
             is_spoilt: false,
+            is_mid_chunk: false,
+            written_early: 0,
             save_states,
             open_chunk: Counts::default(),
         })
@@ -105,7 +111,9 @@ impl<'s> Progress<'s> {
         for first in boundaries.clone().step_by(stride) {
             let part = first..first + stride;
             let records = journal.span(&part);
-            let (counts, rejects) = count(origins, journal, &part, &records, written);
+            let items = among(origins, &records, |origin| origin.record).len()
+                + std::mem::take(&mut self.written_early);
+            let (counts, rejects) = count(items, journal, &part, &records, written);
             let mut last = None;
             for reject in rejects {
                 number += 1;
@@ -131,6 +139,8 @@ impl<'s> Progress<'s> {
         pending.news.append(&mut news);
         pending.mark = journal.boundaries[boundaries.end - 1].mark.take();
         pending.share = journal.progress;
+        self.is_mid_chunk = pending.mark.is_none();
+        journal.delivered = boundaries.end;
         Ok(())
     }
 
@@ -189,9 +199,9 @@ impl<'s> Progress<'s> {
     }
 }
 
-/// The counts of these records, and their skips in input order.
+/// The counts of these records, which gave the writer this many items, and their skips in input order.
 fn count<'a>(
-    origins: &[Origin],
+    items: usize,
     journal: &'a Journal,
     boundaries: &Range<usize>,
     records: &Range<u32>,
@@ -204,8 +214,7 @@ fn count<'a>(
     rejects.sort_by_key(|reject| reject.record);
     let counts = Counts {
         read: records.len() as u64,
-        written: (among(origins, records, |origin| origin.record).len()
-            - written.rejects_in(records).len()) as u64,
+        written: (items - written.rejects_in(records).len()) as u64,
         filtered: number_in(&earlier.filtered),
         skipped: rejects.len() as u64,
         retried: number_in(&earlier.retried) + number_in(&written.retried),

@@ -2,6 +2,7 @@
 
 use std::cell::{RefCell, RefMut};
 use std::ops::Range;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use super::trial::Point;
@@ -37,7 +38,8 @@ impl<'a> StepRun<'a> {
 pub(crate) struct Session {
     pub scope: Arc<Scope>,
     pub observer: Arc<Observer>,
-    pub transaction: Transaction,
+    /// A processor keeps it while the writer takes what it has made so far.
+    pub transaction: Rc<Transaction>,
     pub claim: Claim,
     /// The records whose chunks must each commit alone. Widening this asks for a replay.
     pub unshared: Range<u64>,
@@ -66,7 +68,14 @@ impl Session {
             stop_reading: Stop::default(),
             ..scope.clone()
         });
-        Self { scope, observer, transaction, claim, unshared: 0..0, starts_over: false }
+        Self {
+            scope,
+            observer,
+            transaction: Rc::new(transaction),
+            claim,
+            unshared: 0..0,
+            starts_over: false,
+        }
     }
 
     pub fn checkpoint(&self) -> &Checkpoint {

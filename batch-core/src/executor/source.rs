@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::batch::{Boundary, Breakdown, Incidents, Items, Journal, Reject};
 use super::position::restore;
+use super::size::{BOOKKEEPING, PART};
 use super::work::Work;
 use crate::item::{Context, Effects, Origin, Reader, Trail};
 use crate::model::{Stage, encode};
@@ -18,6 +19,8 @@ pub(crate) struct Portion {
     pub chunks: u32,
     /// Put a boundary after every record.
     pub marks_each: bool,
+    /// A chunk that is too large to hold may commit in parts, as nothing could undo the first ones.
+    pub commits_parts: bool,
 }
 
 /// A reader with its rules, and without its types.
@@ -45,14 +48,22 @@ pub(crate) struct ReaderStage<R: Reader> {
     pub policy: Policy<R::Error>,
     /// Present if the stage has a retry rule.
     pub rewind: Option<RewindFn<R>>,
+    /// The records of the current chunk that earlier batches had.
+    begun: u32,
 }
 
 impl<R: Reader> ReaderStage<R> {
-    /// A batch of several chunks ends early once it has this many bytes of input.
+    /// A batch of several chunks ends early once it takes this many bytes.
     const LARGE: usize = 1 << 20;
 
     pub fn new(reader: R) -> Self {
-        Self { reader, policy: Policy::new("read"), rewind: None }
+        Self { reader, policy: Policy::new("read"), rewind: None, begun: 0 }
+    }
+
+    /// The memory that the batch takes so far.
+    #[inline]
+    fn size(journal: &Journal) -> usize {
+        journal.trail.size() + journal.records as usize * (size_of::<R::Item>() + BOOKKEEPING)
     }
 
     fn read_chunks(
@@ -65,8 +76,9 @@ impl<R: Reader> ReaderStage<R> {
     ) -> Result<(), Setback> {
         let fault = work.observer.trial.item_fault();
         for _ in 0..portion.chunks {
-            let (start, end) = (journal.records, journal.records.saturating_add(portion.chunk));
-            while journal.records < end && !journal.exhausted {
+            let start = journal.records;
+            let end = start.saturating_add(portion.chunk - self.begun);
+            while journal.records < end && !journal.exhausted && Self::size(journal) <= PART {
                 let first = journal.records;
                 let until = if portion.marks_each || fault.is_some() { first + 1 } else { end };
                 let outcome = self.read_until(until, &mut items.values, journal, incidents, work);
@@ -96,7 +108,12 @@ impl<R: Reader> ReaderStage<R> {
                     self.mark(journal, false)?;
                 }
             }
-            if journal.records > start {
+            self.begun += journal.records - start;
+            if journal.records < end && !journal.exhausted {
+                self.cut(journal, portion)?;
+                break;
+            }
+            if std::mem::take(&mut self.begun) > 0 {
                 self.mark(journal, true)?;
             }
             if journal.exhausted || journal.trail.size() > Self::LARGE {
@@ -108,7 +125,7 @@ impl<R: Reader> ReaderStage<R> {
         Ok(())
     }
 
-    /// Reads until the batch has this many records, the input ends, or a record is not read.
+    /// Reads until the batch has this many records or is full, the input ends, or a record is not read.
     fn read_until(
         &mut self,
         until: u32,
@@ -122,6 +139,9 @@ impl<R: Reader> ReaderStage<R> {
         let (context, stop) = (work.context, &work.context.scope.stop);
         for record in journal.records..until {
             journal.records = record;
+            if Self::size(journal) > PART {
+                return Ok(());
+            }
             stop.check()?;
             journal.spent.as_mut().and_then(Iterator::next);
             journal.trail.begin(record);
@@ -167,6 +187,19 @@ impl<R: Reader> ReaderStage<R> {
         })
     }
 
+    /// Ends the batch in the middle of a chunk.
+    fn cut(&mut self, journal: &mut Journal, portion: Portion) -> Result<()> {
+        if portion.commits_parts {
+            return self.mark(journal, false);
+        }
+        journal.boundaries.push(Boundary {
+            records: journal.records,
+            ends_chunk: false,
+            mark: None,
+        });
+        Ok(())
+    }
+
     fn mark(&mut self, journal: &mut Journal, ends_chunk: bool) -> Result<()> {
         let checkpoint = self.reader.checkpoint()?;
         let mark = Box::new(move || {
@@ -204,6 +237,7 @@ impl<R: Reader> Source<R::Item> for ReaderStage<R> {
             portion.chunk.saturating_mul(portion.chunks).min(MOST_RESERVED) as usize,
         );
         let mut incidents = Incidents::default();
+        journal.trail.expect_items_of(size_of::<R::Item>());
         let outcome =
             catching(|| self.read_chunks(portion, &mut items, journal, &mut incidents, work));
         incidents.breakdown = outcome.err().map(|Setback { error, blames_record, .. }| Breakdown {

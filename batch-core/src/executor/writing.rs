@@ -19,7 +19,7 @@ pub(super) struct Savepoint {
 
 impl Savepoint {
     pub fn set<T>(session: &Session, sink: &mut dyn Sink<T>) -> Result<Self> {
-        let nested = session.transaction.is_open();
+        let nested = session.transaction.is_open() || session.transaction.has_savepoint();
         if nested {
             session.transaction.savepoint();
         }

@@ -21,13 +21,13 @@ impl Fingerprint {
         Ok(fingerprint)
     }
 
-    /// Adds an item, and says roughly how many bytes it has.
+    /// Adds an item.
     #[inline]
-    pub fn add(&mut self, item: &impl Serialize) -> Result<usize, Error> {
-        let mut hasher = Hasher { hash: self.0, size: 0 };
+    pub fn add(&mut self, item: &impl Serialize) -> Result<(), Error> {
+        let mut hasher = Hasher { hash: self.0 };
         item.serialize(&mut hasher)?;
         self.0 = hasher.hash;
-        Ok(hasher.size)
+        Ok(())
     }
 
     /// Adds a record that could not be read. The error's text may differ from run to run.
@@ -50,19 +50,17 @@ fn mix(hash: u64, word: u64) -> u64 {
 
 struct Hasher {
     hash: u64,
-    size: usize,
 }
 
 impl Hasher {
     #[inline]
     fn word(&mut self, word: u64) -> Result<(), Error> {
         self.hash = mix(self.hash, word);
-        self.size += 8;
         Ok(())
     }
 
     fn unordered(&mut self) -> Unordered<'_> {
-        Unordered { outer: self, entry: Hasher { hash: 0, size: 0 }, sum: 0 }
+        Unordered { outer: self, entry: Hasher { hash: 0 }, sum: 0 }
     }
 }
 
@@ -129,7 +127,6 @@ impl<'a> ser::Serializer for &'a mut Hasher {
 
     #[inline]
     fn serialize_bytes(self, bytes: &[u8]) -> Result<(), Error> {
-        self.size += bytes.len();
         self.word(xxhash_rust::xxh3::xxh3_64(bytes))
     }
 
@@ -258,7 +255,6 @@ impl ser::SerializeMap for Unordered<'_> {
     }
 
     fn end(self) -> Result<(), Error> {
-        self.outer.size += self.entry.size;
         self.outer.word(self.sum)
     }
 }

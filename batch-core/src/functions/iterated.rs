@@ -105,8 +105,8 @@ impl<'f, F: Iterates + Send + 'f> Iterated<'f, F> {
     }
 }
 
-/// An item and its size, or the error in its place.
-type Record<F> = Result<(<F as Iterates>::Item, usize), <F as Iterates>::Error>;
+/// An item, or the error in its place.
+type Record<F> = Result<<F as Iterates>::Item, <F as Iterates>::Error>;
 
 impl<F: Iterates> Iterated<'_, F> {
     #[inline]
@@ -118,7 +118,7 @@ impl<F: Iterates> Iterated<'_, F> {
         self.place.records += 1;
         Ok(Some(match record {
             Ok(item) => match self.place.fingerprint.add(&item) {
-                Ok(size) => Ok((item, size)),
+                Ok(()) => Ok(item),
                 Err(error) => return Err(self.notes.unstorable(self.place.records, &error)),
             },
             Err(error) => {
@@ -178,8 +178,8 @@ impl<F: Iterates> Reader for Iterated<'_, F> {
         _: &Context<'_>,
     ) -> Result<Option<F::Item>, Fault<F::Error>> {
         match self.advance()? {
-            Some(Ok((item, size))) => {
-                self.notes.item(trail, self.place.records, size, &item)?;
+            Some(Ok(item)) => {
+                self.notes.item(trail, self.place.records, &item)?;
                 Ok(Some(item))
             }
             Some(Err(error)) => {

@@ -15,6 +15,7 @@ mod notes;
 pub mod paged;
 pub mod processor;
 pub mod returned;
+mod size;
 pub mod writer;
 
 use crate::Result;

@@ -70,7 +70,7 @@ impl<F: ReadsNext + Send> Reader for NextItem<F> {
         match self.function.call(&mut self.place.state, context)? {
             Ok(Some(item)) => {
                 self.place.records = position;
-                self.notes.item(trail, position, size_of::<F::Item>(), &item)?;
+                self.notes.item(trail, position, &item)?;
                 Ok(Some(item))
             }
             Ok(None) => {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use super::size::deep_size;
 use crate::item::{Description, Source, Trail};
 use crate::{Error, Frame, Result};
 
@@ -20,14 +21,8 @@ impl Notes {
     }
 
     #[inline]
-    pub fn item(
-        &self,
-        trail: &mut Trail,
-        position: u64,
-        size: usize,
-        item: &impl Serialize,
-    ) -> Result<()> {
-        let mut written = Ok(());
+    pub fn item(&self, trail: &mut Trail, position: u64, item: &impl Serialize) -> Result<()> {
+        let (size, mut written) = (deep_size(item), Ok(()));
         trail.note_with(&self.0, position, size, |raw| written = serde_json::to_writer(raw, item));
         written.map_err(|error| self.unstorable(position, &error))
     }

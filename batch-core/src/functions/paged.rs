@@ -147,9 +147,11 @@ impl<F: ReadsPages + Send> Reader for Paged<F> {
         self.place.offset += 1;
         self.place.items += 1;
         let position = self.place.items;
-        let size = self.place.fingerprint.add(&item);
-        let size = size.map_err(|error| self.notes.unstorable(position, &error))?;
-        self.notes.item(trail, position, size, &item)?;
+        self.place
+            .fingerprint
+            .add(&item)
+            .map_err(|error| self.notes.unstorable(position, &error))?;
+        self.notes.item(trail, position, &item)?;
         if let Some((_, state)) = self.fetched.take_if(|(items, _)| items.len() == 0) {
             self.turn_page(state);
         }

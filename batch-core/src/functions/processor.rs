@@ -21,6 +21,5 @@ pub fn push_all<I: IntoIterator, E>(
     output: &mut Output<'_, I::Item>,
 ) -> Result<(), Fault<E>> {
     let items = returned.map_err(Fault::Record)?;
-    items.into_iter().flatten().for_each(|item| output.push(item));
-    Ok(())
+    Ok(items.into_iter().flatten().try_for_each(|item| output.push_final(item))?)
 }

@@ -27,6 +27,12 @@ pub trait Otherwise {
     const FALLIBLE: u8 = BARE;
     /// Whether it is a `Repeat`.
     const REPEATS: bool = false;
+
+    /// The size of a value, if its type is `Serialize`.
+    #[inline]
+    fn size<T>(_: &T) -> Option<usize> {
+        None
+    }
 }
 
 impl<T: ?Sized> Otherwise for Probe<T> {}
@@ -34,6 +40,13 @@ impl<T: ?Sized> Otherwise for Probe<T> {}
 #[allow(missing_docs, reason = "described in `Otherwise`")]
 mod answers {
     use super::{NESTED, OPTION, Probe, RESULT, Repeat};
+
+    impl<T: serde::Serialize> Probe<T> {
+        #[inline]
+        pub fn size(value: &T) -> Option<usize> {
+            Some(crate::functions::size::deep_size(value))
+        }
+    }
 
     impl<T> Probe<Repeat<T>> {
         pub const REPEATS: bool = true;

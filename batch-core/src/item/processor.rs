@@ -1,4 +1,5 @@
 use super::{Context, Description, Effects, Fault, StageError, Stored};
+use crate::Result;
 
 /// Turns one item into none, one or several.
 #[diagnostic::on_unimplemented(
@@ -26,6 +27,12 @@ pub trait Processor<In>: Sync {
         context: &Context<'_>,
     ) -> Result<(), Fault<Self::Error>>;
 
+    /// Roughly the bytes of an item and all that it owns, which limit how many are held at once.
+    /// `None` has that estimated from how the process grows.
+    fn size(_item: &Self::Out) -> Option<usize> {
+        None
+    }
+
     /// Its name and needs. The name is also the key of its state in the checkpoint.
     fn describe() -> Description {
         Description::of::<Self>()
@@ -40,19 +47,42 @@ pub trait Processor<In>: Sync {
 pub trait ConcurrentProcessor {}
 
 /// Where a [`Processor`] puts what it makes.
-#[derive(Debug)]
-pub struct Output<'a, T>(&'a mut Vec<T>);
+pub struct Output<'a, T> {
+    items: &'a mut Vec<T>,
+    settle: Option<&'a mut Settle<'a, T>>,
+}
+
+/// Takes the items so far as final, and may pass them on.
+type Settle<'a, T> = dyn FnMut(&mut Vec<T>) -> Result<()> + 'a;
 
 impl<'a, T> Output<'a, T> {
     /// An output that appends to `items`.
     #[inline]
     pub fn new(items: &'a mut Vec<T>) -> Self {
-        Self(items)
+        Self { items, settle: None }
     }
 
-    /// Hands an item to the next stage.
+    #[inline]
+    pub(crate) fn settled_by(items: &'a mut Vec<T>, settle: &'a mut Settle<'a, T>) -> Self {
+        Self { items, settle: Some(settle) }
+    }
+
+    /// Hands an item to the next stage, once the call has succeeded.
     #[inline]
     pub fn push(&mut self, item: T) {
-        self.0.push(item);
+        self.items.push(item);
+    }
+
+    /// Pushes an item of a call that can no longer fail, so that it need not be held to the call's end.
+    #[inline]
+    pub(crate) fn push_final(&mut self, item: T) -> Result<()> {
+        self.push(item);
+        self.settle.as_mut().map_or(Ok(()), |settle| settle(self.items))
+    }
+}
+
+impl<T: std::fmt::Debug> std::fmt::Debug for Output<'_, T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Output").field(&self.items).finish()
     }
 }

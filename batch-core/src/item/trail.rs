@@ -24,7 +24,16 @@ pub struct Trail {
     sources: Vec<Arc<Source>>,
     raw: Vec<u8>,
     size: usize,
+    /// The size of the items' type, which has room for that many bytes of their values.
+    item_size: usize,
+    /// What the values of a recent record took beyond their text.
+    overhead: usize,
 }
+
+/// What a value takes in a map or a list, beyond its text: its key, its slot and their allocations.
+const VALUE: usize = 128;
+/// The values of a record this long are always counted, from a sample of about this length.
+const LONG: usize = 4096;
 
 #[derive(Debug)]
 struct Note {
@@ -40,11 +49,16 @@ impl Trail {
     /// `raw` is the record without the [`Frame::separator`] that follows it.
     #[inline]
     pub fn note(&mut self, source: &Arc<Source>, position: u64, raw: &[u8]) {
-        self.note_with(source, position, raw.len(), |buffer| buffer.extend_from_slice(raw));
+        if self.notes.len().is_multiple_of(16) || raw.len() > LONG {
+            self.overhead =
+                count_values(raw).saturating_sub(self.item_size / size_of::<u64>()) * VALUE;
+        }
+        let size = raw.len() + self.overhead.min(raw.len() * VALUE);
+        self.note_with(source, position, size, |buffer| buffer.extend_from_slice(raw));
     }
 
     /// Like `note`, for a raw form that costs something to make: `append` runs only if the step can
-    /// skip. `size` is roughly the record's size in bytes, which limits reading ahead.
+    /// skip. `size` is roughly the bytes that the item owns, which limit how many are held at once.
     #[inline]
     pub fn note_with(
         &mut self,
@@ -84,7 +98,7 @@ impl Trail {
                 buffer.extend_from_slice(other.raw_of(index))
             });
         }
-        self.size += other.size;
+        self.size += other.size + other.notes.len() * VALUE;
         other.clear();
     }
 
@@ -104,6 +118,10 @@ impl Trail {
         self.size = 0;
     }
 
+    pub(crate) fn expect_items_of(&mut self, size: usize) {
+        self.item_size = size;
+    }
+
     #[inline]
     pub(crate) fn begin(&mut self, record: u32) {
         self.current = record;
@@ -115,6 +133,7 @@ impl Trail {
         self.raw.truncate(self.notes.last().map_or(0, |note| note.raw_end));
     }
 
+    #[inline]
     pub(crate) fn size(&self) -> usize {
         self.size
     }
@@ -143,4 +162,12 @@ impl Trail {
         let start = index.checked_sub(1).map_or(0, |before| self.notes[before].raw_end);
         &self.raw[start..self.notes[index].raw_end]
     }
+}
+
+/// Roughly how many values a record of delimited text, JSON or XML has.
+#[inline(never)]
+fn count_values(raw: &[u8]) -> usize {
+    let stride = raw.len() / LONG + 1;
+    let sample = raw.chunks(256).step_by(stride).flatten();
+    sample.filter(|byte| matches!(byte, b',' | b';' | b'\t' | b'|' | b'{' | b'<')).count() * stride
 }
