@@ -102,6 +102,7 @@ fn the_history_reads_and_what_completed_stays_complete(pairing: Pairing) {
     for job in COMPLETED {
         upgraded.run(&format!("run {job}")).exits(4);
     }
+    upgraded.run("run import-orders --input in/a.csv").exits(4);
     upgraded.check_no_instance_was_added();
     upgraded.check_converted("in/a.csv", "out/a.csv");
 }

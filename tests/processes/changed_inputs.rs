@@ -139,7 +139,7 @@ fn a_file_that_is_renamed_while_it_is_read_is_read_whole() {
     let job = held_at(&program, "process-1001", LOAD);
     deliver(&program, "a.txt", "7\n");
     release(&program, "process-1001");
-    job.wait().exits(0);
+    job.wait().exits(0).logs("a.txt now has content that this job has not read");
     assert!(in_table(&program).into_iter().eq(1..=20_000));
 }
 
@@ -183,6 +183,19 @@ fn a_file_that_is_open_for_writing_is_not_deleted() {
     let _upload = File::options().append(true).open(program.path("in/a")).unwrap();
     program.run("run sweep --pattern in/*").exits(0).logs("has it open for writing");
     assert_eq!(program.list("in"), ["a"]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "makes 100,000 files"]
+fn deleting_very_many_files_takes_little_memory() {
+    let program = with_inbox(Pairing::OneSqlite);
+    for number in 0..100_000 {
+        File::create(program.path(&format!("in/orders-of-shop-{number}.csv"))).unwrap();
+    }
+    let job = held_at(&program, "swept", "run sweep --pattern in/*");
+    let peak = job.peak_megabytes();
+    assert!(peak < 128 && program.list("in").is_empty(), "{peak} MB");
 }
 
 fn a_completed_instance_does_not_pass_for_one_with_other_content(pairing: Pairing) {

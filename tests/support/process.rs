@@ -41,6 +41,13 @@ impl Process {
         self.child.try_wait().unwrap().is_none()
     }
 
+    /// The most memory that it has had so far, on Linux.
+    pub fn peak_megabytes(&self) -> u64 {
+        let status = text(format!("/proc/{}/status", self.child.id()).as_ref());
+        let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+        line.trim_end_matches("kB").trim().parse::<u64>().unwrap() / 1024
+    }
+
     /// Standard error so far.
     pub fn log(&self) -> String {
         text(self.stderr.path())

@@ -108,9 +108,10 @@ impl InputFile {
         let quiet = if is_within_line { QUIET_WITHIN_LINE } else { QUIET };
         // The clock of another machine can date a file in the future.
         let age = self.file.metadata()?.modified()?.elapsed().unwrap_or_default();
-        let is_settled = age >= quiet || self.step.is_own(&self.name, &self.version)?;
-        let wait = if is_settled { Duration::ZERO } else { quiet - age };
-        let start = Instant::now();
+        if age < quiet && self.step.is_own(&self.name, &self.version)? {
+            return Ok(());
+        }
+        let (wait, start) = (quiet.saturating_sub(age), Instant::now());
         loop {
             match writer_of(&self.name.path, &self.version) {
                 None if start.elapsed() >= wait => return self.check_unchanged(),

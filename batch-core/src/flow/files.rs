@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::target::Target;
 use super::{Attempt, JobRun, Setup, Unit, advice};
-use crate::files::{History, Stale, Watch, keys_in};
+use crate::files::{History, Stale, Watch, changed_input, keys_in};
 use crate::listener::Audience;
 use crate::model::{FileNote, FileRole, Lane, Stop};
 use crate::repository::{FILE_PAGE, NoteOwner, StepHistory, StoredNote};
@@ -100,6 +100,14 @@ impl JobRun {
         }
         watch.end(&owner, result)?;
         self.files.pass(step)
+    }
+
+    /// The job has dealt with the version that it read, so it completes.
+    pub(super) fn warn_of_unread_input(&self) -> Result<()> {
+        if let Some(path) = changed_input(&self.repository, &self.attempt.instance)? {
+            (self.files.warn)(format!("{path} now has content that this job has not read"));
+        }
+        Ok(())
     }
 
     fn check_files_of(&self, step: &str) -> Result<()> {

@@ -111,6 +111,7 @@ impl JobRun {
         run.check_halt()?;
         let result = outcome.map_err(|failure| advice::on_failure(&run, &failure))?;
         run.refuse_to_leave(|_, _| true)?;
+        run.warn_of_unread_input()?;
         Ok(result)
     }
 
