@@ -71,13 +71,32 @@ fn an_output_that_the_job_removed_itself_is_not_missed() {
 
 #[test]
 fn a_byte_that_changes_in_unfinished_output_fails_the_step() {
-    let (program, ids) = with_input(Pairing::OneSqlite);
-    let job = held_at(&program, "process-1001", COPY);
-    let hidden = format!("out/{}/1/files/ids.txt", program.list("out")[0]);
-    File::options().write(true).open(program.path(&hidden)).unwrap().write_at(b"7", 0).unwrap();
-    release(&program, "process-1001");
-    job.wait().exits(1).logs("ids.txt, was changed");
-    assert_eq!((program.read("a.txt"), program.path("out/ids.txt").exists()), (ids, false));
+    let lines = String::from_iter((1..=20_000).map(|id| format!("{id:<999}\n")));
+    // Only the start of a large file is read back if nobody has opened it since.
+    for (line, byte) in [(1001, 0), (19_001, 0), (19_001, 18_000_000)] {
+        let (program, point) = (fixture(Pairing::OneSqlite), format!("process-{line}"));
+        program.write("a.txt", &lines);
+        let job = held_at(&program, &point, "run duplicate --input a.txt");
+        let hidden = program.path(&format!("out/{}/1/files/lines.txt", program.list("out")[0]));
+        File::options().write(true).open(hidden).unwrap().write_at(b"7", byte).unwrap();
+        release(&program, &point);
+        job.wait().exits(1).logs("lines.txt, was changed");
+        assert!(!program.path("out/lines.txt").exists());
+    }
+}
+
+#[test]
+fn a_large_output_that_nobody_touches_is_published_also_after_a_crash() {
+    let lines = String::from_iter((1..=20_000).map(|id| format!("{id:<999}\n")));
+    for crashes in [false, true] {
+        let program = fixture(Pairing::OneSqlite);
+        program.write("a.txt", &lines);
+        if crashes {
+            kill_at(&program, "process-19001", "run duplicate --input a.txt");
+        }
+        program.run("run duplicate --input a.txt").exits(0);
+        assert!(program.read("out/lines.txt") == lines);
+    }
 }
 
 #[test]

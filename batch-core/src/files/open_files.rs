@@ -31,6 +31,11 @@ pub(super) fn writer_of(path: &Path, version: &FileVersion) -> Option<u32> {
     scan.writers.get(&path).copied()
 }
 
+#[cfg(target_os = "linux")]
+pub(crate) fn is_open_elsewhere(path: &Path) -> bool {
+    writers().contains_key(&resolve(path))
+}
+
 fn writers() -> HashMap<PathBuf, u32> {
     let entries = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten();
     let processes = entries("/proc".into()).filter_map(|entry| {

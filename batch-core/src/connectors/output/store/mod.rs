@@ -7,6 +7,7 @@ mod draft;
 mod manifest;
 mod partial;
 mod publish;
+mod sentry;
 
 use std::collections::{BTreeSet, HashSet};
 use std::fs;
@@ -77,6 +78,8 @@ pub struct Store {
     unsynced_files: Vec<Partial>,
     unsynced_folders: BTreeSet<PathBuf>,
     has_old_spools: bool,
+    /// Kept to the end, as dropping one at once would wait.
+    sentries: Vec<sentry::Sentry>,
 }
 
 impl Store {
@@ -102,6 +105,7 @@ impl Store {
             started: Vec::new(),
             unsynced_files: Vec::new(),
             has_old_spools: false,
+            sentries: Vec::new(),
         };
         if store.destination.shape != Shape::PerItem {
             store.refuse_input(&store.destination.name(0))?;

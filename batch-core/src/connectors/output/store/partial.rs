@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::sentry::Sentry;
 use crate::connectors::disk::{At, folder_of, if_found, sync_folder};
 use crate::files::checksum_of;
 use crate::model::Stop;
@@ -14,6 +15,8 @@ use crate::{Error, Result};
 /// Small enough to stay in the processor's cache between filling, hashing and writing.
 const BUFFER: usize = 128 << 10;
 const WRITEBACK: u64 = 2 << 20;
+/// A smaller file is read back sooner than a sentry is posted and dismissed.
+const WATCHED: u64 = 16 << 20;
 
 /// The length and the checksum of the start of a file.
 ///
@@ -33,8 +36,13 @@ impl Extent {
 
     /// Fails unless the file at `path` is exactly this.
     pub fn verify_whole(self, path: &Path, stop: &Stop) -> Result<()> {
+        self.verify_with(self, path, stop)
+    }
+
+    /// The same, for a file of which only `start` can have been changed.
+    pub fn verify_with(self, start: Self, path: &Path, stop: &Stop) -> Result<()> {
         let file = if_found(File::open(path)).at(path)?.ok_or_else(|| damaged(path, "deleted"))?;
-        self.verify_start(&file, path, stop)?;
+        start.verify_start(&file, path, stop)?;
         self.verify_length(path)
     }
 
@@ -65,6 +73,8 @@ pub fn damaged(path: &Path, how: &str) -> Error {
 }
 
 /// An unfinished file. It is locked while open, which tells a later owner that this one lives.
+///
+/// It is open for appending, so if anything else cuts it short, its length stays wrong.
 pub struct Partial {
     path: PathBuf,
     file: File,
@@ -75,11 +85,13 @@ pub struct Partial {
     hashed: Extent,
     written_back: u64,
     synced: bool,
+    /// With what had been written when it was posted.
+    sentry: Option<(Sentry, Extent)>,
 }
 
 impl Partial {
     pub fn create(path: &Path) -> io::Result<Self> {
-        let file = File::create_new(path)?;
+        let file = File::options().append(true).create_new(true).open(path)?;
         // Where locks do not work, a later owner cannot get one either, and plays safe.
         let _ = file.try_lock();
         Ok(Self::new(path, file, Extent::default()))
@@ -87,17 +99,19 @@ impl Partial {
 
     /// Opens a file that starts with `extent`, and drops the rest.
     pub fn resume(path: &Path, extent: Extent, stop: &Stop) -> Result<Self> {
-        let opened = if_found(File::options().read(true).write(true).open(path)).at(path)?;
+        let opened = if_found(File::options().read(true).append(true).open(path)).at(path)?;
         let mut file = opened.ok_or_else(|| damaged(path, "deleted"))?;
         let locked: Result<(), TryLockError> = file.try_lock();
         // Had we been replaced before the lock, this could by now be the published file.
         fs::metadata(path).at(path)?;
+        let sentry = (extent.length >= WATCHED).then(|| Sentry::post(&file, path)).flatten();
         extent.verify_start(&file, path, stop)?;
         if locked.is_err() {
             file = detach(file, path, extent.length).at(path)?;
             sync_folder(folder_of(path))?;
         }
         let mut partial = Self::new(path, file, extent);
+        partial.sentry = sentry.map(|sentry| (sentry, Extent::default()));
         partial.truncate(extent.length)?;
         Ok(partial)
     }
@@ -105,7 +119,16 @@ impl Partial {
     fn new(path: &Path, file: File, hashed: Extent) -> Self {
         let (path, written) = (path.to_owned(), hashed.length);
         let buffer = Vec::new();
-        Self { path, file, buffer, written, hashed, written_back: written, synced: false }
+        Self {
+            path,
+            file,
+            buffer,
+            written,
+            hashed,
+            written_back: written,
+            synced: false,
+            sentry: None,
+        }
     }
 
     pub fn path(&self) -> &Path {
@@ -132,6 +155,7 @@ impl Partial {
         self.file.seek(SeekFrom::Start(length)).at(&self.path)?;
         (self.written, self.synced) = (length, false);
         self.written_back = self.written_back.min(length);
+        self.sentry.take_if(|(_, unwatched)| length < unwatched.length);
         Ok(())
     }
 
@@ -147,6 +171,9 @@ impl Partial {
         let length = self.extent().length;
         self.file.write_all(&self.buffer).at(&self.path)?;
         self.buffer.clear();
+        if self.written < WATCHED && WATCHED <= length {
+            self.sentry = Sentry::post(&self.file, &self.path).map(|sentry| (sentry, self.hashed));
+        }
         (self.written, self.synced) = (length, false);
         if self.written - self.written_back >= WRITEBACK {
             self.start_writeback();
@@ -173,6 +200,11 @@ impl Partial {
             (self.written_back, self.synced) = (self.written, true);
         }
         Ok(())
+    }
+
+    /// If nobody else has opened the file since some point: the sentry, and what was written before.
+    pub fn dismiss_sentry(&mut self) -> Option<(Sentry, Extent)> {
+        self.sentry.take().filter(|(sentry, _)| sentry.has_seen_nobody())
     }
 
     /// Reads all of it from the start.

@@ -1,6 +1,6 @@
 //! Giving the whole files their real names. It goes on from wherever a crash left it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::fs;
 
 use super::manifest::{self, Entry};
@@ -20,12 +20,19 @@ impl Store {
         const NOTES_AT_ONCE: usize = 1000;
         self.manifest.as_mut().map_or(Ok(()), Partial::write_out)?;
         let (manifest, written) = (self.workspace.manifest(), self.mark().manifest);
-        // Nothing else shows a write by another process: our own change the file's times throughout.
+        let mut unwatched = HashMap::new();
+        for file in &mut self.unsynced_files {
+            if let Some((sentry, start)) = file.dismiss_sentry() {
+                unwatched.insert(file.path().to_owned(), start);
+                self.sentries.push(sentry);
+            }
+        }
         written.verify_whole(&manifest, &self.stop)?;
         for entry in manifest::entries(&manifest, written)? {
             let Entry { name, extent } = entry?;
             self.refuse_input(&name)?;
-            extent.verify_whole(&self.workspace.files().join(name), &self.stop)?;
+            let hidden = self.workspace.files().join(name);
+            extent.verify_with(*unwatched.get(&hidden).unwrap_or(&extent), &hidden, &self.stop)?;
         }
         // A network file system dates a file when its last byte arrives.
         self.sync_whole_files()?;
