@@ -21,13 +21,17 @@ macro_rules! on_both {
 }
 
 mod addresses;
+mod blame;
 mod connections;
 #[cfg(target_os = "linux")]
 mod memory;
+mod numbers;
 mod postgres_server;
 mod query;
 mod round_trips;
+mod snapshots;
 mod sqlite_file;
+mod statements;
 mod table;
 
 use batch_core::database::{Connection, Database, Dialect};

@@ -133,7 +133,7 @@ fn write_value(table: &str, value: Value) -> impl ChunkStep {
 }
 
 /// What a column of this type then holds, as text, or why the value was skipped.
-fn store(test: &mut Test, column: &str, value: Value) -> Result<String, String> {
+pub fn store(test: &mut Test, column: &str, value: Value) -> Result<String, String> {
     let table = format!("t{}", fastrand::u64(..));
     test.execute(&format!("CREATE TABLE {table} (v {column})"));
     let mut outcome = test.run(write_value::with(&table, value));

@@ -10,7 +10,7 @@ use crate::{assert_mentions, test_on};
 
 /// Stands where `Test::read_from` puts a list.
 #[reader]
-fn nothing() -> Vec<Value> {
+pub fn nothing() -> Vec<Value> {
     Vec::new()
 }
 
@@ -19,12 +19,13 @@ fn load(table: &str, mode: &str, limit: u64) -> impl ChunkStep {
     let table = match mode {
         "upsert" => Table::new(table).upsert(["id"]),
         "ignore" => Table::new(table).ignore_duplicates(),
+        "parents first" => Table::new(table).parents_come_first(),
         _ => Table::new(table),
     };
     read(nothing::with()).write(table).skip(limit, when!(_))
 }
 
-fn run(
+pub fn run(
     test: &mut Test,
     table: &str,
     mode: &str,
@@ -34,7 +35,7 @@ fn run(
     test.run(load::with(table, mode, 10_000))
 }
 
-fn pairs(pairs: impl IntoIterator<Item = (i64, i64)>) -> Vec<Value> {
+pub fn pairs(pairs: impl IntoIterator<Item = (i64, i64)>) -> Vec<Value> {
     pairs.into_iter().map(|(id, n)| json!({"id": id, "n": n})).collect()
 }
 

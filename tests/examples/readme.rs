@@ -68,3 +68,24 @@ fn an_incremental_load_copies_only_new_orders(user: &User) {
     assert_eq!([copied(), copied()], [2, 0]);
     assert_eq!(user.count("sales"), 21);
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn an_order_with_a_lower_id_that_commits_late_is_copied_by_a_later_run() {
+    use batch_tests::program::{Pairing, Program};
+
+    let program = Program::new(env!("CARGO_BIN_EXE_batch-examples"), Pairing::OnePostgres);
+    let copied = || {
+        program.run("run incremental-load").exits(0);
+        program.query::<i64>("SELECT order_id FROM sales ORDER BY 1")
+    };
+    let order =
+        |id| format!("INSERT INTO orders (id, country, total_cents) VALUES ({id}, 'DE', 100)");
+    assert!(copied().is_empty());
+    let late = program.target().connect().unwrap();
+    late.execute_batch(&format!("BEGIN; {}", order(1))).unwrap();
+    program.execute(&order(2));
+    assert_eq!(copied(), [2]);
+    late.execute_batch("COMMIT").unwrap();
+    assert_eq!(copied(), [1, 2]);
+}

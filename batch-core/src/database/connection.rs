@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 
 use super::driver::Driver;
 use super::encode::Encoder;
-use super::{Database, Dialect, Grace, Parameters, Rows};
+use super::{Database, Dialect, Grace, Parameters, Rows, sql_text};
 use crate::{Error, Result};
 
 /// An open connection, on which each statement commits by itself.
@@ -91,6 +91,16 @@ impl Connection {
     pub(crate) fn fetch(&self, sql: &str, parameters: &Parameters, rows: &mut Rows) -> Result<()> {
         rows.clear();
         self.driver.query(sql, parameters, rows)
+    }
+
+    /// Has all later queries see one state of the database, until the connection closes.
+    pub(crate) fn begin_snapshot(&self) -> Result<()> {
+        self.driver.begin_snapshot()
+    }
+
+    /// Whether this statement is an `UPDATE`.
+    pub(crate) fn is_update(&self, sql: &str) -> bool {
+        sql_text::change(sql, self.dialect()).is_some_and(|change| change.is_update)
     }
 
     /// Ends the session of a frozen earlier holder of `key`, whose open transaction would block this

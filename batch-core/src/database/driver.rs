@@ -37,6 +37,13 @@ pub(crate) trait Driver: Any + Send {
     fn query(&self, sql: &str, parameters: &Parameters, rows: &mut Rows) -> Result<()>;
     fn has_table(&self, name: &str) -> Result<bool>;
 
+    /// Has all later queries see one state of the database.
+    fn begin_snapshot(&self) -> Result<()>;
+    /// Sees a user's statements before they run, and before the transaction begins for them.
+    fn before_statements(&self, _sql: &str) -> Result<()> {
+        Ok(())
+    }
+
     fn begin(&self) -> Result<()>;
     /// Fails unless the transaction's work is committed.
     fn commit(&self) -> Result<()>;

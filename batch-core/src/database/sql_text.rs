@@ -14,6 +14,13 @@ pub(crate) struct Translation {
     pub names: Vec<String>,
 }
 
+impl Translation {
+    /// What to call the placeholder at this index.
+    pub fn placeholder(&self, index: usize) -> String {
+        self.names.get(index).cloned().unwrap_or_else(|| format!("${}", index + 1))
+    }
+}
+
 /// Rewrites `:name` and `$1` as `?1` for SQLite, which would bind `$2, $1` in order of appearance,
 /// and as `$1` for PostgreSQL.
 pub(crate) fn translate(sql: &str, dialect: Dialect) -> Result<Translation> {
@@ -75,10 +82,7 @@ impl<T> Cache<T> {
 
 /// Whether one of the statements commits, or rolls back further than to a savepoint.
 pub(crate) fn ends_transaction(sql: &str, dialect: Dialect) -> bool {
-    let words: Vec<_> = tokens(sql, dialect)
-        .filter(|(kind, _)| *kind != Kind::Blank)
-        .map(|(_, text)| text)
-        .collect();
+    let words = words(sql, dialect);
     // The body of a trigger or function has semicolons too, and an `END` of its own.
     let mut is_in_body = false;
     words.split(|word| *word == ";").filter_map(<[_]>::split_first).any(|(first, rest)| {
@@ -93,6 +97,48 @@ pub(crate) fn ends_transaction(sql: &str, dialect: Dialect) -> bool {
             }
         }
     })
+}
+
+/// The names, values and signs, without the white space and comments.
+pub(crate) fn words(sql: &str, dialect: Dialect) -> Vec<&str> {
+    tokens(sql, dialect).filter(|(kind, _)| *kind != Kind::Blank).map(|(_, text)| text).collect()
+}
+
+/// A name or value without its quotes.
+pub(crate) fn unquoted(word: &str) -> &str {
+    word.trim_matches(['"', '\'', '`', '[', ']'])
+}
+
+/// What an `INSERT`, `UPDATE` or `DELETE` does.
+pub(crate) struct Change<'a> {
+    pub is_update: bool,
+    /// Without its schema.
+    pub table: &'a str,
+}
+
+pub(crate) fn change(sql: &str, dialect: Dialect) -> Option<Change<'_>> {
+    let is_among = |word: &str, all: &[&str]| all.iter().any(|one| one.eq_ignore_ascii_case(word));
+    // What is in parentheses before the verb belongs to a `WITH`.
+    let mut depth = 0;
+    let mut outer = words(sql, dialect).into_iter().filter(|word| {
+        depth += i32::from(*word == "(") - i32::from(*word == ")");
+        depth == 0
+    });
+    const CHANGES: [&str; 4] = ["INSERT", "REPLACE", "UPDATE", "DELETE"];
+    let mut verb = outer.next()?;
+    if is_among(verb, &["WITH"]) {
+        verb =
+            outer.find(|word| is_among(word, &CHANGES) || is_among(word, &["SELECT", "MERGE"]))?;
+    }
+    let rest: Vec<_> = outer.collect();
+    let rest = match &rest[..] {
+        [or, _rule, rest @ ..] if is_among(or, &["OR"]) => rest,
+        rest => rest,
+    };
+    let start = rest.iter().position(|word| !is_among(word, &["INTO", "FROM", "ONLY"]))?;
+    let ([_, ".", table, ..] | [table, ..]) = rest[start..] else { return None };
+    is_among(verb, &CHANGES)
+        .then(|| Change { is_update: is_among(verb, &["UPDATE"]), table: unquoted(table) })
 }
 
 /// Whether the first word is one of these, in any case.
@@ -195,6 +241,20 @@ mod tests {
             translate("SELECT [$1], `:a`, $2, $1", Dialect::Sqlite).unwrap().sql,
             "SELECT [$1], `:a`, ?2, ?1"
         );
+    }
+
+    #[test]
+    fn the_changed_table_is_found() {
+        let of = |sql| change(sql, Dialect::Sqlite).map(|change| (change.is_update, change.table));
+        assert_eq!(
+            of("with n (a) as (delete from x) update or fail main.\"t\" set a = 1"),
+            Some((true, "t"))
+        );
+        assert_eq!(
+            of("INSERT INTO [t] (a) VALUES (1) ON CONFLICT DO UPDATE SET a = 2"),
+            Some((false, "t"))
+        );
+        assert_eq!(of("WITH n AS (SELECT 1) SELECT * FROM t FOR UPDATE OF t"), None);
     }
 
     #[test]

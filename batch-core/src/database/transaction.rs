@@ -47,6 +47,7 @@ impl Transaction {
         if sql_text::ends_transaction(sql, self.dialect()) {
             return self.note(Err(not_yours_to_end()));
         }
+        self.note(self.connection.driver().before_statements(sql))?;
         self.run(|connection| {
             connection.execute_batch(sql)?;
             connection.driver().check_foreign_statements()
@@ -250,6 +251,7 @@ impl Transaction {
         if sql_text::starts_with(sql, self.dialect(), &["COMMIT", "END", "ROLLBACK", "ABORT"]) {
             return self.note(Err(not_yours_to_end()));
         }
+        self.note(self.connection.driver().before_statements(sql))?;
         self.run(work)
     }
 

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use serde::{Serialize, Serializer};
+use serde_json::value::RawValue;
 
 use crate::{Error, RecordError};
 
@@ -20,6 +21,44 @@ pub(crate) enum Value<'a> {
 }
 
 impl Value<'_> {
+    /// Why a float cannot take a whole number.
+    pub const ROUNDED: &'static str =
+        "a floating-point number would round it. Use an integer, a decimal or text";
+
+    /// Whether it is a whole number that an `f64` would change. Only a fraction may be rounded.
+    #[inline]
+    pub fn is_rounded_by_f64(self) -> bool {
+        self.is_rounded(1 << f64::MANTISSA_DIGITS, |digits| digits.parse().ok())
+    }
+
+    /// The same for an `f32`.
+    #[inline]
+    pub fn is_rounded_by_f32(self) -> bool {
+        self.is_rounded(1 << f32::MANTISSA_DIGITS, |digits| {
+            digits.parse::<f32>().ok().map(f64::from)
+        })
+    }
+
+    #[inline]
+    fn is_rounded(self, always_exact: u64, round: fn(&str) -> Option<f64>) -> bool {
+        let is_changed =
+            |digits: &str| round(digits).is_some_and(|near| format!("{near:.0}") != digits);
+        match self {
+            Self::Integer(number) => {
+                number.unsigned_abs() > always_exact && is_changed(&number.to_string())
+            }
+            Self::Number(text) | Self::Text(text) | Self::Json(text) => {
+                let (whole, fraction) = text.trim().split_once('.').unwrap_or((text.trim(), ""));
+                let digits = whole.trim_start_matches(['+', '-', '0']);
+                digits.parse::<u64>().map_or(true, |number| number > always_exact)
+                    && digits.bytes().all(|digit| digit.is_ascii_digit())
+                    && fraction.bytes().all(|digit| digit == b'0')
+                    && is_changed(digits)
+            }
+            _ => false,
+        }
+    }
+
     /// The record error for a value that does not fit its column or field.
     #[cold]
     pub fn misfit(self, column: &str, reason: impl fmt::Display) -> Error {
@@ -41,7 +80,10 @@ impl Serialize for Value<'_> {
             Self::Integer(number) => serializer.serialize_i64(number),
             Self::Real(number) if number.is_finite() => serializer.serialize_f64(number),
             Self::Real(_) => serializer.collect_str(self),
-            Self::Json(text) if let Ok(json) = text.parse::<serde_json::Value>() => {
+            // As it is, so that no number is rounded, but on one line.
+            Self::Json(text)
+                if let Ok(json) = RawValue::from_string(text.replace(['\n', '\r'], " ")) =>
+            {
                 json.serialize(serializer)
             }
             Self::Number(text) | Self::Text(text) | Self::Json(text) => {

@@ -1,7 +1,5 @@
 //! Readers, writers and steps for SQL databases.
 
-mod keys;
-mod pager;
 mod query;
 mod steps;
 mod table;

@@ -8,31 +8,39 @@ use crate::{Error, RecordError, Result};
 /// Runs one SQL statement for each item, in the step's transaction.
 ///
 /// The item's fields fill `:name` placeholders, and a tuple's values `$1, $2, …`. A statement that
-/// breaks a constraint is the record's fault and can be skipped. Its changes commit with the checkpoint,
+/// breaks a constraint, and an `UPDATE` that matches no row, are the record's fault and can be skipped.
+/// Its changes commit with the checkpoint,
 /// so after a restart it has taken effect exactly once for each item.
 ///
 /// ```
 /// use batch_core::connectors::SqlWriter;
 ///
-/// let writer = SqlWriter::new("UPDATE accounts SET cents = cents + :cents WHERE id = :account").must_change_a_row();
+/// let writer = SqlWriter::new("UPDATE accounts SET cents = cents + :cents WHERE id = :account");
 /// ```
 #[derive(Debug)]
 pub struct SqlWriter {
     sql: String,
-    must_change_a_row: bool,
+    /// Unless it is chosen, `open` decides by the kind of statement.
+    must_change_a_row: Option<bool>,
     culprit: Option<usize>,
 }
 
 impl SqlWriter {
     /// A writer that runs this statement.
     pub fn new(sql: impl Into<String>) -> Self {
-        Self { sql: sql.into(), must_change_a_row: false, culprit: None }
+        Self { sql: sql.into(), must_change_a_row: None, culprit: None }
     }
 
-    /// Refuses an item for which the statement changes nothing, such as an update of an unknown id.
+    /// Refuses an item for which the statement changes nothing, as an `UPDATE` does by default.
     #[must_use]
     pub fn must_change_a_row(self) -> Self {
-        Self { must_change_a_row: true, ..self }
+        Self { must_change_a_row: Some(true), ..self }
+    }
+
+    /// Counts an item as written even if its `UPDATE` matches no row.
+    #[must_use]
+    pub fn may_change_no_row(self) -> Self {
+        Self { must_change_a_row: Some(false), ..self }
     }
 
     fn run<T: Serialize>(
@@ -47,9 +55,10 @@ impl SqlWriter {
 
     fn run_one(&self, item: &impl Serialize, transaction: &Transaction) -> Result<()> {
         match transaction.execute(&self.sql, item)? {
-            0 if self.must_change_a_row => {
-                Err(RecordError::Refused("the statement changed no row".into()).into())
-            }
+            0 if self.must_change_a_row == Some(true) => Err(RecordError::Refused(
+                "the statement changed no row. `SqlWriter::may_change_no_row` allows that".into(),
+            )
+            .into()),
             _ => Ok(()),
         }
     }
@@ -62,7 +71,9 @@ impl<T: Serialize> Writer<T> for SqlWriter {
 
     const TRANSPARENT: bool = true;
 
-    fn open(&mut self, _from: Option<()>, _context: &Context<'_>) -> Result<()> {
+    fn open(&mut self, _from: Option<()>, context: &Context<'_>) -> Result<()> {
+        let connection = context.transaction()?.connection();
+        self.must_change_a_row.get_or_insert_with(|| connection.is_update(&self.sql));
         Ok(())
     }
 

@@ -9,7 +9,7 @@ use postgres::fallible_iterator::FallibleIterator;
 use postgres::{Client, Statement};
 
 use super::session::{Call, Session};
-use super::write::Parameter;
+use super::write::{Parameter, check_fit};
 use super::{OWN_SCHEMA, explain, holders, lock, read};
 use crate::database::driver::{Access, Driver};
 use crate::database::sql_text::{self, Cache, Translation};
@@ -35,7 +35,12 @@ pub(crate) struct Prepared {
 impl Prepared {
     fn arguments<'a>(&'a self, parameters: &'a Parameters) -> Result<Vec<Parameter<'a>>> {
         let values = parameters.arranged(&self.translation, self.statement.params().len())?;
-        values.map(|value| value.map(Parameter)).collect()
+        let check = |(index, (value, of)): (usize, (Result<_>, _))| {
+            let value = value?;
+            check_fit(value, of, || self.translation.placeholder(index))?;
+            Ok(Parameter(value))
+        };
+        values.zip(self.statement.params()).enumerate().map(check).collect()
     }
 }
 
@@ -86,6 +91,10 @@ impl PostgresDriver {
                 self.statements.clear();
             }
         })
+    }
+
+    fn limit_idle_time(&self) -> String {
+        format!("SET LOCAL idle_in_transaction_session_timeout = '{}'", self.longest_idle.get())
     }
 
     pub fn prepare(&self, sql: &str) -> Result<Arc<Prepared>> {
@@ -141,16 +150,17 @@ impl Driver for PostgresDriver {
         Ok(self.execute(sql, &Parameters::of(&name)?)? > 0)
     }
 
+    fn begin_snapshot(&self) -> Result<()> {
+        self.allow_long_transactions();
+        self.control(&["BEGIN ISOLATION LEVEL REPEATABLE READ", &self.limit_idle_time()])
+    }
+
     fn begin(&self) -> Result<()> {
         self.ended.set(false);
-        let idle = format!(
-            "SET LOCAL idle_in_transaction_session_timeout = '{}'",
-            self.longest_idle.get()
-        );
         self.control(&[
             "BEGIN ISOLATION LEVEL READ COMMITTED",
             "SET LOCAL batch.transaction = 'open'",
-            &idle,
+            &self.limit_idle_time(),
         ])
     }
 

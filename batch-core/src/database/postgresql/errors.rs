@@ -30,6 +30,10 @@ fn explain_reported(error: &DbError) -> Error {
         (_, "23505") => RecordError::Duplicate(text).into(),
         // A sequence that has run out, and a COPY that the server cannot follow, would refuse every row.
         (_, "2200H" | "22P03" | "22P04") => Error::new(text),
+        // The row has no partition to go to, and all those of its day or region would follow it.
+        (_, "23514") if error.routine() == Some("ExecFindPartition") => {
+            Error::new(text).advise("Create the partition, or a default one")
+        }
         // Bad data, a constraint, a view's check option, or a trigger's RAISE EXCEPTION.
         ("22" | "23" | "44", _) | (_, "P0001") => RecordError::Refused(text).into(),
         // A value too large for an index.

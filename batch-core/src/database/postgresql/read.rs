@@ -158,8 +158,10 @@ fn interval(bytes: &[u8]) -> Result<Span, BoxError> {
     Ok(if signs.contains(&-1) { -span } else { span })
 }
 
-fn array(bytes: &[u8], column: &Type, element: &Type) -> Result<serde_json::Value, BoxError> {
+/// As JSON.
+fn array(bytes: &[u8], column: &Type, element: &Type) -> Result<String, BoxError> {
     let mut text = String::new();
-    let elements = Vec::<Option<Raw<'_>>>::from_sql(column, bytes)?.into_iter();
-    elements.map(|raw| Ok(serde_json::to_value(read(raw, element, &mut text)?)?)).collect()
+    let to_json = |raw| Ok(serde_json::to_string(&read(raw, element, &mut text)?)?);
+    let elements = Vec::<Option<Raw<'_>>>::from_sql(column, bytes)?.into_iter().map(to_json);
+    Ok(format!("[{}]", elements.collect::<Result<Vec<_>, BoxError>>()?.join(",")))
 }

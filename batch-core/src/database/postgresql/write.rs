@@ -5,6 +5,7 @@ use std::fmt::{self, Write};
 
 use bytes::BytesMut;
 use postgres::types::{Format, IsNull, Kind, ToSql, Type, to_sql_checked};
+use serde_json::value::RawValue;
 
 use crate::BoxError;
 use crate::database::Value;
@@ -29,7 +30,7 @@ pub(crate) fn write_text(value: Value<'_>, column: &Type, output: &mut impl Writ
         }
         (Value::Json(text), column) if matches!(column.kind(), Kind::Array(_)) => {
             match serde_json::from_str(text) {
-                Ok(list) => write_array(&list, output),
+                Ok(list) => write_array(list, output),
                 Err(_) => output.write_str(text),
             }
         }
@@ -38,21 +39,65 @@ pub(crate) fn write_text(value: Value<'_>, column: &Type, output: &mut impl Writ
     }
 }
 
-fn write_array(value: &serde_json::Value, output: &mut impl Write) -> fmt::Result {
-    match value {
-        serde_json::Value::Null => output.write_str("NULL"),
-        serde_json::Value::Array(elements) => {
-            output.write_char('{')?;
-            for (index, element) in elements.iter().enumerate() {
-                output.write_str(if index == 0 { "" } else { "," })?;
-                write_array(element, output)?;
+/// Takes the elements as their text, since a `serde_json::Value` would round long numbers.
+fn write_array(value: &RawValue, output: &mut impl Write) -> fmt::Result {
+    let json = value.get();
+    if let Some(elements) = elements_of(json) {
+        output.write_char('{')?;
+        for (index, element) in elements.into_iter().enumerate() {
+            output.write_str(if index == 0 { "" } else { "," })?;
+            write_array(element, output)?;
+        }
+        return output.write_char('}');
+    }
+    if json == "null" {
+        return output.write_str("NULL");
+    }
+    let text = string_in(json);
+    write!(
+        output,
+        "\"{}\"",
+        text.as_deref().unwrap_or(json).replace('\\', r"\\").replace('"', "\\\"")
+    )
+}
+
+fn elements_of(json: &str) -> Option<Vec<&RawValue>> {
+    json.starts_with('[').then(|| serde_json::from_str(json).ok())?
+}
+
+fn string_in(json: &str) -> Option<String> {
+    json.starts_with('"').then(|| serde_json::from_str(json).ok())?
+}
+
+/// Refuses a value that the server would take, and change.
+#[inline]
+pub(crate) fn check_fit(
+    value: Value<'_>,
+    column: &Type,
+    name: impl FnOnce() -> String,
+) -> crate::Result<()> {
+    match is_rounded(value, column) {
+        true => Err(value.misfit(&name(), Value::ROUNDED)),
+        false => Ok(()),
+    }
+}
+
+fn is_rounded(value: Value<'_>, column: &Type) -> bool {
+    let column = base_type(column);
+    match (value, column) {
+        (Value::Json(json), &(Type::FLOAT4_ARRAY | Type::FLOAT8_ARRAY)) => {
+            let Kind::Array(element) = column.kind() else { return false };
+            match elements_of(json) {
+                Some(all) => all.iter().any(|one| is_rounded(Value::Json(one.get()), column)),
+                // A float is written with a point or an exponent.
+                None => {
+                    !json.contains('.') && is_rounded(Value::Text(json.trim_matches('"')), element)
+                }
             }
-            output.write_char('}')
         }
-        other => {
-            let text = other.as_str().map_or_else(|| other.to_string(), str::to_owned);
-            write!(output, "\"{}\"", text.replace('\\', r"\\").replace('"', "\\\""))
-        }
+        (_, &Type::FLOAT4) => value.is_rounded_by_f32(),
+        (_, &Type::FLOAT8) => value.is_rounded_by_f64(),
+        _ => false,
     }
 }
 

@@ -10,6 +10,7 @@ use rusqlite::{CachedStatement, ErrorCode, OpenFlags, Statement, ffi};
 use super::backfill::Backfill;
 use super::beside;
 use super::file::{self, FileId};
+use super::foreign_keys::ForeignKeys;
 use super::queue::Queue;
 use crate::database::driver::{Access, Driver};
 use crate::database::sql_text::{self, Cache, Translation};
@@ -35,6 +36,7 @@ pub(crate) struct SqliteDriver {
     /// The write-ahead log, once this connection has written to it.
     log: Cell<Option<FileId>>,
     translations: Cache<Translation>,
+    foreign_keys: ForeignKeys,
 }
 
 impl SqliteDriver {
@@ -76,6 +78,7 @@ impl SqliteDriver {
             path: path.to_owned(),
             log: Cell::default(),
             translations: Cache::new(),
+            foreign_keys: ForeignKeys::default(),
         };
         driver.execute_batch(SETTINGS)?;
         driver.execute_batch(if durable {
@@ -135,10 +138,8 @@ impl SqliteDriver {
             parameters.arranged(&translation, statement.parameter_count())?.enumerate()
         {
             let value = value?;
-            bind(&mut statement, index + 1, value).map_err(|reason| {
-                let name = translation.names.get(index).cloned();
-                value.misfit(&name.unwrap_or_else(|| format!("${}", index + 1)), reason)
-            })?;
+            bind(&mut statement, index + 1, value)
+                .map_err(|reason| value.misfit(&translation.placeholder(index), reason))?;
         }
         Ok(statement)
     }
@@ -241,6 +242,13 @@ fn describe(statement: &Statement<'_>, names: &mut Vec<String>) -> Vec<Declared>
     statement.columns().map(|column| Declared::of(&column)).collect()
 }
 
+#[cold]
+fn changes_a_view(native: &rusqlite::Connection, sql: &str) -> rusqlite::Result<bool> {
+    let Some(change) = sql_text::change(sql, Dialect::Sqlite) else { return Ok(false) };
+    let views = "SELECT 1 FROM pragma_table_list(?1) WHERE type = 'view'";
+    native.prepare_cached(views)?.exists([change.table])
+}
+
 impl Driver for SqliteDriver {
     fn execute(&self, sql: &str, parameters: &Parameters) -> Result<u64> {
         let mut statement = self.bound(sql, parameters)?;
@@ -248,8 +256,13 @@ impl Driver for SqliteDriver {
             let before = native.total_changes();
             let mut rows = statement.raw_query();
             while rows.next()?.is_some() {}
-            // `changes` still holds an earlier count after a statement that is no INSERT, UPDATE or DELETE.
-            Ok(if native.total_changes() == before { 0 } else { native.changes() })
+            Ok(match (native.total_changes() - before, native.changes()) {
+                // `changes` still holds an earlier count after a statement that is no INSERT, UPDATE or DELETE.
+                (0, _) => 0,
+                // A view has no rows of its own: those that its triggers changed stand for them.
+                (by_triggers, 0) if changes_a_view(native, sql)? => by_triggers,
+                (_, own) => own,
+            })
         })
     }
 
@@ -286,6 +299,14 @@ impl Driver for SqliteDriver {
         self.call(|native| native.prepare_cached(sql)?.exists([name]))
     }
 
+    fn begin_snapshot(&self) -> Result<()> {
+        self.control(&["BEGIN"])
+    }
+
+    fn before_statements(&self, sql: &str) -> Result<()> {
+        self.foreign_keys.follow(sql, self)
+    }
+
     fn begin(&self) -> Result<()> {
         self.queue.enter().and_then(|()| self.control(&["BEGIN IMMEDIATE"])).inspect_err(|_| {
             self.queue.end_wait();
@@ -298,16 +319,17 @@ impl Driver for SqliteDriver {
     fn commit(&self) -> Result<()> {
         self.backfill.wait();
         self.check_in_place()?;
+        self.foreign_keys.check(self)?;
         self.control(&["COMMIT"])?;
         self.queue.leave();
         self.backfill.start_if_due(self.native.total_changes());
-        Ok(())
+        self.foreign_keys.restore(self)
     }
 
     fn rollback(&self) -> Result<()> {
         let outcome = if self.has_ended() { Ok(()) } else { self.control(&["ROLLBACK"]) };
         self.queue.leave();
-        outcome
+        outcome.and_then(|()| self.foreign_keys.restore(self))
     }
 
     fn control(&self, statements: &[&str]) -> Result<()> {

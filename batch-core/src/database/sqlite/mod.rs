@@ -3,6 +3,7 @@
 mod backfill;
 mod driver;
 mod file;
+mod foreign_keys;
 mod lending;
 mod lock;
 mod queue;

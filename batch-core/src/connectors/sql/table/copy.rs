@@ -10,7 +10,7 @@ use postgres::types::Type;
 use super::rejection::Rejection;
 use super::shape::{Fields, Row, Shape};
 use crate::database::Value;
-use crate::database::postgresql::write::{base_type, write_text};
+use crate::database::postgresql::write::{base_type, check_fit, write_text};
 use crate::database::postgresql::{EPOCH, PostgresDriver, explain};
 use crate::{Error, Result};
 
@@ -25,6 +25,7 @@ pub(super) struct Copy {
     binary_sql: String,
     table: String,
     types: Vec<Type>,
+    names: Vec<String>,
     /// Absent if some column's type has no binary form here.
     layouts: Option<Vec<Layout>>,
     /// A value had no binary form, and the server has refused nothing since.
@@ -33,13 +34,14 @@ pub(super) struct Copy {
 }
 
 impl Copy {
-    pub fn new(into: &str, table: &str, types: Vec<Type>) -> Self {
+    pub fn new(into: &str, table: &str, names: Vec<String>, types: Vec<Type>) -> Self {
         Self {
             text_sql: format!("COPY {into} FROM STDIN"),
             binary_sql: format!("COPY {into} FROM STDIN (FORMAT binary)"),
             table: table.to_owned(),
             layouts: types.iter().map(Layout::of).collect(),
             types,
+            names,
             prefers_text: false,
             buffer: Vec::new(),
         }
@@ -54,6 +56,9 @@ impl Copy {
     ) -> Result<usize, Rejection> {
         let mut sent = 0;
         let outcome = self.send_counting(items, shape, driver, &mut sent);
+        // One huge row must not leave its mark on each of the plans.
+        self.buffer.clear();
+        self.buffer.shrink_to(2 * PIECE);
         outcome.map(|()| sent).map_err(|mut rejection| {
             self.prefers_text = false;
             rejection.suspect = rejection.suspect.map(|index| sent + index);
@@ -94,8 +99,15 @@ impl Copy {
         }
         let stream = Stream { sql: &self.text_sql, table: &self.table, header: b"", trailer: b"" };
         *sent += stream.send(&items[*sent..], &mut self.buffer, driver, |item, output| {
-            let has_shape =
-                item.fill(shape, &mut TextRow { start: output.len(), output, types: &self.types })?;
+            let has_shape = item.fill(
+                shape,
+                &mut TextRow {
+                    start: output.len(),
+                    output,
+                    types: &self.types,
+                    names: &self.names,
+                },
+            )?;
             output.push(b'\n');
             Ok(has_shape)
         })?;
@@ -238,6 +250,7 @@ struct TextRow<'a> {
     output: &'a mut Vec<u8>,
     start: usize,
     types: &'a [Type],
+    names: &'a [String],
 }
 
 impl Row for TextRow<'_> {
@@ -247,8 +260,11 @@ impl Row for TextRow<'_> {
         }
         match value {
             Value::Null => self.output.extend(br"\N"),
-            _ => write_text(value, &self.types[field], &mut Escaping(self.output))
-                .map_err(Error::new)?,
+            _ => {
+                check_fit(value, &self.types[field], || self.names[field].clone())?;
+                write_text(value, &self.types[field], &mut Escaping(self.output))
+                    .map_err(Error::new)?
+            }
         }
         Ok(())
     }

@@ -1,8 +1,10 @@
-//! The table writer. It plans once for each set of fields, then hands runs of items to the plan.
+//! The table writer.
 
 #[cfg(feature = "postgres")]
 mod copy;
 mod encoded;
+mod hierarchy;
+mod plans;
 #[cfg(feature = "postgres")]
 mod postgres;
 #[cfg(feature = "postgres")]
@@ -10,13 +12,17 @@ mod rejection;
 mod shape;
 mod sqlite;
 mod sqlite_column;
+mod target;
 
 use encoded::Encoded;
+use hierarchy::Keys;
+use plans::Plans;
 use serde::Serialize;
-use shape::{Fields, Shape};
+use shape::Fields;
+use target::{Duplicates, Target};
 
-use super::{TableName, quote, quote_all};
-use crate::database::{Dialect, Transaction};
+use super::TableName;
+use crate::database::Transaction;
 use crate::item::recovery::RollsBack;
 use crate::item::{Context, Description, Fault, Prepared, Preparer, Writer};
 use crate::{Error, RecordError, Result};
@@ -25,7 +31,7 @@ use crate::{Error, RecordError, Result};
 ///
 /// Fields go to the columns of the same name, and a tuple's values to all the columns in order. A value
 /// that does not fit its column, and a row that breaks a constraint, are the record's fault and can be
-/// skipped. A missing table or column fails the step.
+/// skipped. A missing table, column or partition fails the step, as does a NOT NULL column that no item has.
 ///
 /// Rows commit with the checkpoint, so after a restart each is there exactly once, with or without a key.
 ///
@@ -37,29 +43,16 @@ use crate::{Error, RecordError, Result};
 /// ```
 pub struct Table {
     target: Target,
-    /// Items with optional fields, and maps, can need several.
-    plans: Vec<Plan>,
+    plans: Plans,
+    parents_come_first: bool,
     culprit: Option<usize>,
-}
-
-#[derive(Debug)]
-struct Target {
-    name: TableName,
-    duplicates: Duplicates,
-}
-
-#[derive(Debug, PartialEq)]
-enum Duplicates {
-    Refuse,
-    Ignore,
-    Update { keys: Vec<String> },
 }
 
 impl Table {
     /// Inserts into this table, or `schema.table`. The name is quoted, so give it as it is stored.
     pub fn new(name: impl AsRef<str>) -> Self {
         let target = Target { name: TableName::new(name.as_ref()), duplicates: Duplicates::Refuse };
-        Self { target, plans: Vec::new(), culprit: None }
+        Self { target, plans: Plans::default(), parents_come_first: false, culprit: None }
     }
 
     /// Updates the row that has the item's values in these columns, which need a unique index.
@@ -77,57 +70,46 @@ impl Table {
         self
     }
 
+    /// Says that in a table with a foreign key to itself, no row comes before its parent.
+    ///
+    /// A missing parent is then the row's fault, and can be skipped. Otherwise it fails the step.
+    #[must_use]
+    pub fn parents_come_first(self) -> Self {
+        Self { parents_come_first: true, ..self }
+    }
+
+    /// `rows` are the items, or the values that were taken from them.
     fn write_all(
         &mut self,
-        items: &[impl Fields],
+        items: &[impl Serialize],
+        rows: &[impl Fields],
         context: &Context<'_>,
     ) -> Result<(), Fault<RecordError>> {
         self.culprit = None;
-        let transaction = context.transaction()?;
-        let mut done = 0;
-        while done < items.len() {
-            done += self.write_run(&items[done..], transaction).map_err(
-                |Refusal { culprit, error }| {
-                    self.culprit = culprit.map(|index| done + index);
-                    Fault::classify(error)
-                },
-            )?;
-        }
-        Ok(())
+        self.insert(items, rows, context.transaction()?).map_err(|Refusal { culprit, error }| {
+            self.culprit = culprit;
+            Fault::classify(error)
+        })
     }
 
-    /// Writes the first items, as far as they have the same fields, and returns their number.
-    fn write_run<T: Fields>(
+    fn insert(
         &mut self,
-        items: &[T],
+        items: &[impl Serialize],
+        rows: &[impl Fields],
         transaction: &Transaction,
-    ) -> Result<usize, Refusal> {
-        const MOST_PLANS: usize = 16;
-        let shape = items[0].shape().map_err(|error| Refusal::at(0, error))?;
-        let index = match self
-            .plans
-            .iter()
-            .position(|plan| plan.shape.is_like(&shape) && items[0].suits(&plan.shape))
-        {
-            Some(index) => index,
-            None => {
-                self.plans.truncate(MOST_PLANS - 1);
-                self.plans.push(
-                    Plan::new(&self.target, shape, transaction)
-                        .map_err(|error| Refusal::at(0, error))?,
-                );
-                self.plans.len() - 1
+    ) -> Result<(), Refusal> {
+        let Self { target, plans, .. } = self;
+        if plans.definition.is_none() && !rows.is_empty() {
+            plans.plan_for_first(target, rows, transaction)?;
+        }
+        match plans.definition.clone() {
+            Some(definition)
+                if !definition.self_references.is_empty() && !self.parents_come_first =>
+            {
+                let keys = Keys { definition: &definition, dialect: transaction.dialect() };
+                hierarchy::write(plans, target, &keys, items, transaction)
             }
-        };
-        let Plan { shape, insert } = &mut self.plans[index];
-        let written = match insert {
-            Insert::Sqlite(insert) => insert.write(items, shape, transaction)?,
-            #[cfg(feature = "postgres")]
-            Insert::Postgres(insert) => insert.write(items, shape, transaction)?,
-        };
-        match written {
-            0 => Err(Error::new("an item has other fields each time it is serialized").into()),
-            _ => Ok(written),
+            _ => plans.write(target, rows, transaction),
         }
     }
 }
@@ -140,12 +122,12 @@ impl<T: Serialize> Writer<T> for Table {
     const TRANSPARENT: bool = true;
 
     fn open(&mut self, _from: Option<()>, _context: &Context<'_>) -> Result<()> {
-        self.plans.clear();
+        self.plans = Plans::default();
         Ok(())
     }
 
     fn write(&mut self, items: &[T], context: &Context<'_>) -> Result<(), Fault<RecordError>> {
-        self.write_all(items, context)
+        self.write_all(items, items, context)
     }
 
     fn preparer(&self) -> Option<Preparer<T>>
@@ -163,8 +145,10 @@ impl<T: Serialize> Writer<T> for Table {
         context: &Context<'_>,
     ) -> Result<(), Fault<RecordError>> {
         match prepared.downcast_ref::<Encoded>() {
-            Some(encoded) => self.write_all(&encoded.rows(first..first + items.len()), context),
-            None => self.write_all(items, context),
+            Some(encoded) => {
+                self.write_all(items, &encoded.rows(first..first + items.len()), context)
+            }
+            None => self.write_all(items, items, context),
         }
     }
 
@@ -187,31 +171,6 @@ impl std::fmt::Debug for Table {
     }
 }
 
-/// How to insert the items of one shape.
-struct Plan {
-    shape: Shape,
-    insert: Insert,
-}
-
-enum Insert {
-    Sqlite(sqlite::Insert),
-    #[cfg(feature = "postgres")]
-    Postgres(postgres::Insert),
-}
-
-impl Plan {
-    fn new(target: &Target, shape: Shape, transaction: &Transaction) -> Result<Self> {
-        let insert = match transaction.dialect() {
-            #[cfg(feature = "postgres")]
-            Dialect::Postgres => {
-                Insert::Postgres(postgres::Insert::new(target, &shape, transaction)?)
-            }
-            _ => Insert::Sqlite(sqlite::Insert::new(target, &shape, transaction)?),
-        };
-        Ok(Self { shape, insert })
-    }
-}
-
 /// A failed write.
 struct Refusal {
     /// Present if the items before this one are written, and nothing else is.
@@ -229,83 +188,4 @@ impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
         Self { culprit: None, error }
     }
-}
-
-impl Target {
-    fn missing(&self, transaction: &Transaction) -> Error {
-        let database = transaction.connection().database();
-        Error::new(format!(
-            "there is no table {} in {database}. Create it in an earlier step",
-            self.name
-        ))
-    }
-
-    /// The index among the table's `columns` that each value of an item goes to.
-    fn match_columns(
-        &self,
-        shape: &Shape,
-        columns: &[&str],
-        dialect: Dialect,
-    ) -> Result<Vec<usize>> {
-        let (table, all) = (&self.name, columns.join(", "));
-        let Some(fields) = shape.names() else {
-            return match shape.len() {
-                count if count == columns.len() && count > 0 => Ok((0..count).collect()),
-                count => Err(Error::new(format!(
-                    "an item has {count} unnamed values, but the columns of {table} are {all}. Write a struct, whose fields name theirs"
-                ))),
-            };
-        };
-        let mut indices = Vec::new();
-        for field in fields {
-            let index = find(columns, field, dialect).ok_or_else(|| {
-                Error::new(format!(
-                    "the table {table} has no column `{field}` to write to. Its columns are {all}. \
-                     Add it, or mark the field `#[serde(rename = \"…\")]` or `#[serde(skip_serializing)]`"
-                ))
-            })?;
-            if indices.contains(&index) {
-                return Err(Error::new(format!(
-                    "an item has two values for the column `{field}` of {table}"
-                )));
-            }
-            indices.push(index);
-        }
-        Ok(indices)
-    }
-
-    /// The `ON CONFLICT` clause for a statement that inserts these columns.
-    fn on_conflict(&self, columns: &[String], dialect: Dialect) -> Result<String> {
-        let keys = match &self.duplicates {
-            Duplicates::Refuse => return Ok(String::new()),
-            Duplicates::Ignore => return Ok("ON CONFLICT DO NOTHING".into()),
-            Duplicates::Update { keys } if keys.is_empty() => {
-                return Err(Error::new("`upsert` needs at least one key column"));
-            }
-            Duplicates::Update { keys } => keys,
-        };
-        if let Some(key) = keys.iter().find(|key| find(columns, key, dialect).is_none()) {
-            return Err(Error::new(format!(
-                "the upsert key `{key}` is not among the item's columns: {}",
-                columns.join(", ")
-            )));
-        }
-        let others = columns.iter().filter(|column| find(keys, column, dialect).is_none());
-        let updates: Vec<_> =
-            others.map(|column| format!("{0} = excluded.{0}", quote(column))).collect();
-        let action = if updates.is_empty() {
-            "NOTHING".into()
-        } else {
-            format!("UPDATE SET {}", updates.join(", "))
-        };
-        Ok(format!("ON CONFLICT ({}) DO {action}", quote_all(keys)))
-    }
-}
-
-/// SQLite ignores the case of names even when they are quoted.
-fn find(names: &[impl AsRef<str>], wanted: &str, dialect: Dialect) -> Option<usize> {
-    let mut names = names.iter().map(AsRef::as_ref);
-    names.position(|name| {
-        name == wanted || (dialect == Dialect::Sqlite && name.eq_ignore_ascii_case(wanted))
-    })
 }

@@ -3,17 +3,20 @@
 use postgres::types::Type;
 use serde::Deserialize;
 
+use super::Refusal;
 use super::copy::Copy;
 use super::rejection::Rejection;
 use super::shape::{Appender, Fields, Shape};
-use super::{Duplicates, Refusal, Target};
+use super::target::{Definition, Duplicates, SelfReference, Target};
 use crate::connectors::sql::quote_all;
 use crate::database::postgresql::PostgresDriver;
-use crate::database::postgresql::write::Parameter;
+use crate::database::postgresql::write::{Parameter, check_fit};
 use crate::database::{Dialect, Transaction, Values};
 use crate::{Error, Result};
 
 const GROUP_VALUES: usize = 4096;
+/// A statement ends early at this many bytes, which are copied several times on their way out.
+const GROUP_BYTES: usize = 2 << 20;
 /// The rows to send at once just after a refusal, since all that were sent with the next are wasted.
 const NARROWEST_WINDOW: usize = 256;
 /// The rows to write for the window to grow by one: slowly, since one refusal foretells others.
@@ -24,6 +27,8 @@ pub(super) struct Insert {
     columns: Vec<String>,
     /// Checks the deferred constraints now. At the commit no record could be blamed or skipped.
     check_deferred: Option<String>,
+    /// The unique indexes on columns that the items leave to a sequence, each with its column.
+    sequence_keys: Vec<(String, String)>,
     /// The most rows to send at once.
     window: usize,
 }
@@ -37,43 +42,88 @@ enum Method {
 struct Relation {
     /// COPY ignores rules, and fails on a view or under row security.
     can_copy: bool,
+    /// Nothing stands between an inserted row and the table's own NOT NULL.
+    takes_rows_as_given: bool,
+    is_temporary: bool,
     deferred: Option<String>,
 }
 
-/// A foreign key to the same table is left to the commit, since the parent may be a later item.
+/// `deferred` has only the constraints that no later item could satisfy. That leaves to the commit a
+/// foreign key to the same table, a constraint trigger, and with an upsert (`$2`) a unique key.
 const RELATION: &str = "
     SELECT relkind IN ('r', 'p') AND NOT relhasrules AND NOT relrowsecurity AS can_copy,
+           relkind IN ('r', 'p') AND NOT relhasrules AND NOT EXISTS (
+               SELECT FROM pg_trigger WHERE tgtype & 7 = 7 -- before insert, for each row
+               AND (tgrelid = c.oid OR tgrelid IN (SELECT relid FROM pg_partition_tree(c.oid)))
+           ) AS takes_rows_as_given,
+           relpersistence = 't' AS is_temporary,
            (SELECT string_agg(format('%s.%I', connamespace::regnamespace, conname), ', ') FROM pg_constraint
-            WHERE conrelid = c.oid AND condeferred AND confrelid <> conrelid) AS deferred
+            WHERE conrelid = c.oid AND condeferred AND CASE contype
+                WHEN 'f' THEN coalesce(pg_partition_root(confrelid), confrelid) <> coalesce(pg_partition_root(c.oid), c.oid)
+                WHEN 't' THEN false
+                ELSE NOT $2 END) AS deferred
     FROM pg_class c WHERE oid = to_regclass($1)";
 
-/// The second column is true where INSERT refuses a value, which COPY would accept.
+#[derive(Deserialize)]
+struct Column {
+    name: String,
+    /// INSERT refuses a value for it, which COPY would accept.
+    is_always_generated: bool,
+    is_required: bool,
+    /// Its unique index, if a sequence fills it.
+    sequence_key: Option<String>,
+}
+
 const COLUMNS: &str = "
-    SELECT attname, attidentity = 'a' FROM pg_attribute
+    SELECT attname AS name, attidentity = 'a' AS is_always_generated,
+           (attnotnull OR typnotnull) AND NOT atthasdef AND attidentity = '' AND typdefault IS NULL AS is_required,
+           (SELECT relname FROM pg_index JOIN pg_class c ON c.oid = indexrelid
+            WHERE indrelid = attrelid AND indisunique AND indnkeyatts = 1 AND indkey[0] = attnum
+            AND pg_get_serial_sequence($1, attname) IS NOT NULL LIMIT 1) AS sequence_key
+    FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
     WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped AND attgenerated = '' ORDER BY attnum";
 
+const SELF_REFERENCES: &str = "
+    SELECT k.oid, child.attname, parent.attname
+    FROM pg_constraint k, unnest(conkey, confkey) pair (child, parent), pg_attribute child, pg_attribute parent
+    WHERE conrelid = to_regclass($1) AND confrelid = conrelid AND NOT condeferred
+    AND (child.attrelid, child.attnum, parent.attrelid, parent.attnum) = (conrelid, pair.child, conrelid, pair.parent)
+    ORDER BY k.oid";
+
 impl Insert {
-    pub fn new(target: &Target, shape: &Shape, transaction: &Transaction) -> Result<Self> {
+    pub fn new(
+        target: &Target,
+        shape: &Shape,
+        transaction: &Transaction,
+    ) -> Result<(Self, Definition)> {
         let table = target.name.to_string();
+        let updates = matches!(target.duplicates, Duplicates::Update { .. });
         let relation: Relation = transaction
-            .query_optional(RELATION, &table)?
+            .query_optional(RELATION, (&table, updates))?
             .ok_or_else(|| target.missing(transaction))?;
-        let all: Vec<(String, bool)> = transaction.query(COLUMNS, &table)?;
-        let all_names: Vec<_> = all.iter().map(|(name, _)| name.as_str()).collect();
-        let chosen = target.match_columns(shape, &all_names, Dialect::Postgres)?;
-        let names: Vec<_> = chosen.iter().map(|&index| all[index].0.clone()).collect();
+        let all: Vec<Column> = transaction.query(COLUMNS, &table)?;
+        let required =
+            all.iter().filter(|column| column.is_required && relation.takes_rows_as_given);
+        let definition = Definition {
+            columns: all.iter().map(|column| column.name.clone()).collect(),
+            required: required.map(|column| column.name.clone()).collect(),
+            self_references: SelfReference::all_in(&transaction.query(SELF_REFERENCES, &table)?),
+            is_temporary: relation.is_temporary,
+        };
+        let chosen = target.match_columns(shape, &definition.columns, Dialect::Postgres)?;
+        let names: Vec<_> = chosen.iter().map(|&index| all[index].name.clone()).collect();
         let columns = quote_all(&names);
         let into = format!("{table} ({columns})");
 
         let method = if relation.can_copy
             && target.duplicates == Duplicates::Refuse
-            && chosen.iter().all(|&index| !all[index].1)
+            && chosen.iter().all(|&index| !all[index].is_always_generated)
         {
             // Preparing an INSERT, unlike a SELECT, needs no right to read the table.
             let probe = format!("INSERT INTO {into} VALUES {}", placeholders(1, names.len()));
             let types: Vec<Type> = transaction
                 .with_postgres(|driver| Ok(driver.prepare(&probe)?.statement.params().to_vec()))?;
-            Method::Copy(Copy::new(&into, &target.name.table, types))
+            Method::Copy(Copy::new(&into, &target.name.table, names.clone(), types))
         } else {
             let tail = target.on_conflict(&names, Dialect::Postgres)?;
             Method::Statement {
@@ -85,7 +135,12 @@ impl Insert {
         let check_deferred = relation.deferred.map(|names| {
             format!("SET CONSTRAINTS {names} IMMEDIATE; SET CONSTRAINTS {names} DEFERRED")
         });
-        Ok(Self { method, columns: names, check_deferred, window: usize::MAX })
+        let left_out = all.into_iter().filter(|column| !names.contains(&column.name));
+        let sequence_keys =
+            left_out.filter_map(|column| Some((column.sequence_key?, column.name))).collect();
+        let insert =
+            Self { method, columns: names, check_deferred, sequence_keys, window: usize::MAX };
+        Ok((insert, definition))
     }
 
     /// Writes the first items, as far as they have this shape, and returns their number.
@@ -137,6 +192,7 @@ impl Insert {
             let outcome = transaction.with_postgres(|driver| {
                 match self.send(&items[done..done + size], shape, driver) {
                     Err(rejection) if rejection.error.record().is_none() => Err(rejection.error),
+                    Err(rejection) => self.check_sequences(&rejection).map(|()| Err(rejection)),
                     outcome => Ok(outcome),
                 }
             })?;
@@ -167,6 +223,17 @@ impl Insert {
         Ok(done)
     }
 
+    /// A key that a sequence made is taken through no fault of the row, as after a load with explicit ids.
+    fn check_sequences(&self, rejection: &Rejection) -> Result<()> {
+        let is_broken =
+            |(index, _): &&(String, String)| Some(index) == rejection.constraint.as_ref();
+        self.sequence_keys.iter().find(is_broken).map_or(Ok(()), |(_, column)| {
+            Err(Error::new(&rejection.error).advise(format_args!(
+                "The sequence of the column `{column}` is behind the table: move it on with `setval`"
+            )))
+        })
+    }
+
     fn name_column(&self, rejection: Rejection, item: &impl Fields, shape: &mut Shape) -> Error {
         let mut values = Values::default();
         match (
@@ -180,7 +247,7 @@ impl Insert {
         }
     }
 
-    /// Sends the first items, as far as they have this shape, and returns their number.
+    /// Sends the first items, as far as they have this shape and fit one statement, and returns their number.
     fn send<T: Fields>(
         &mut self,
         items: &[T],
@@ -199,11 +266,15 @@ impl Insert {
                         break;
                     }
                     rows += 1;
+                    if values.size() > GROUP_BYTES {
+                        break;
+                    }
                 }
                 if rows > 0 {
                     insert(
                         &format!("{head} {} {tail}", placeholders(rows, *columns)),
                         &values,
+                        &self.columns,
                         driver,
                     )?;
                 }
@@ -229,8 +300,19 @@ impl Method {
     }
 }
 
-fn insert(sql: &str, values: &Values, driver: &PostgresDriver) -> Result<(), Rejection> {
+fn insert(
+    sql: &str,
+    values: &Values,
+    columns: &[String],
+    driver: &PostgresDriver,
+) -> Result<(), Rejection> {
     let prepared = driver.prepare(sql)?;
+    for (index, (of, name)) in
+        prepared.statement.params().iter().zip(columns.iter().cycle()).enumerate()
+    {
+        check_fit(values.get(index), of, || name.clone())
+            .map_err(|error| Rejection::at(index / columns.len(), error))?;
+    }
     let arguments: Vec<_> =
         (0..prepared.statement.params().len()).map(|index| Parameter(values.get(index))).collect();
     let arguments: Vec<_> = arguments.iter().map(|argument| argument as _).collect();

@@ -11,6 +11,8 @@ pub(super) struct Rejection {
     pub suspect: Option<usize>,
     /// The suspect is no guess, and need not be sent alone to prove it.
     pub is_certain: bool,
+    /// The constraint that the row broke.
+    pub constraint: Option<String>,
     /// Such as `COPY orders, line 7, column id` or `unnamed portal parameter $2`, in the server's language.
     bad_value_at: Option<String>,
 }
@@ -56,7 +58,7 @@ fn first_index(text: &str) -> Option<usize> {
 
 impl From<Error> for Rejection {
     fn from(error: Error) -> Self {
-        Self { error, suspect: None, is_certain: false, bad_value_at: None }
+        Self { error, suspect: None, is_certain: false, constraint: None, bad_value_at: None }
     }
 }
 
@@ -64,12 +66,14 @@ impl From<postgres::Error> for Rejection {
     fn from(error: postgres::Error) -> Self {
         let is_bad_value = error.code().is_some_and(|code| code.code().starts_with("22"));
         let bad_value_at = place(&error).filter(|_| is_bad_value).map(str::to_owned);
+        let constraint =
+            error.as_db_error().and_then(|error| error.constraint()).map(str::to_owned);
         let error = if error.code() == Some(&SqlState::CARDINALITY_VIOLATION) {
             // An upsert cannot change one row twice in a statement. Narrowing down parts the two items.
             RecordError::Refused(explain(error).to_string()).into()
         } else {
             explain(error)
         };
-        Self { error, suspect: None, is_certain: false, bad_value_at }
+        Self { error, suspect: None, is_certain: false, constraint, bad_value_at }
     }
 }

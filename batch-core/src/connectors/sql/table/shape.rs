@@ -6,6 +6,9 @@ use crate::Result;
 use crate::database::encode::{Encoder, Sink};
 use crate::database::{Parameters, Value, Values};
 
+/// The most bytes of values to copy out of several items at once.
+const MOST_BYTES: usize = 8 << 20;
+
 /// Takes one row's values, in the order of a shape's fields.
 pub(super) trait Row {
     fn put(&mut self, field: usize, value: Value<'_>) -> Result<()>;
@@ -21,7 +24,8 @@ pub(super) trait Fields: Sized {
     /// Gives its values to `row`. If it has other fields, returns false and leaves `row` unfinished.
     fn fill(&self, shape: &mut Shape, row: &mut impl Row) -> Result<bool>;
 
-    /// The values of all these, row after row from the index given, unless one has other fields.
+    /// The values of all these, row after row from the index given, unless one has other fields or
+    /// they are too large to copy at once.
     fn values<'a>(
         rows: &'a [Self],
         shape: &mut Shape,
@@ -29,7 +33,9 @@ pub(super) trait Fields: Sized {
     ) -> Result<Option<(&'a Values, usize)>> {
         spare.clear();
         for row in rows {
-            if !row.fill(shape, &mut Appender { start: spare.len(), values: spare })? {
+            if spare.size() > MOST_BYTES
+                || !row.fill(shape, &mut Appender { start: spare.len(), values: spare })?
+            {
                 return Ok(None);
             }
         }

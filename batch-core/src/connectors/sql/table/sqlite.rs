@@ -2,9 +2,10 @@
 
 use rusqlite::{Statement, ffi};
 
+use super::Refusal;
 use super::shape::{Fields, Shape};
 use super::sqlite_column::Column;
-use super::{Duplicates, Refusal, Target};
+use super::target::{Definition, Duplicates, SelfReference, Target};
 use crate::connectors::sql::{TableName, quote, quote_all};
 use crate::database::sqlite::{Borrower, SqliteDriver, lend};
 use crate::database::{Dialect, Transaction, Values};
@@ -15,6 +16,23 @@ use crate::{RecordError, Result};
 const GROUP_VALUES: usize = 2048;
 /// What is left over goes in statements this many times as short, and then row by row.
 const SHORTER: usize = 8;
+
+/// The third column is true where a value is required. A row id, which needs none, is a key with no index.
+const COLUMNS: &str = r#"
+    SELECT name, type, "notnull" AND dflt_value IS NULL
+           AND (pk = 0 OR EXISTS (SELECT 1 FROM pragma_index_list($1, $2) WHERE origin = 'pk'))
+    FROM pragma_table_info($1, $2)"#;
+
+const FOREIGN_KEYS: &str = r#"
+    SELECT id, "table", "from", coalesce("to", (SELECT name FROM pragma_table_info("table", $2) WHERE pk = seq + 1), '')
+    FROM pragma_foreign_key_list($1, $2) ORDER BY id, seq"#;
+
+const IS_TEMPORARY: &str = "
+    SELECT count(*) > 0 FROM sqlite_temp_schema
+    WHERE type = 'table' AND name = $1 COLLATE NOCASE AND lower(coalesce($2, 'temp')) = 'temp'";
+
+/// A foreign key's id, the parent table, and one column with its counterpart there.
+type KeyColumn = (i64, String, String, String);
 
 pub(super) struct Insert {
     columns: Vec<Column>,
@@ -34,27 +52,33 @@ enum Aftermath {
 }
 
 impl Insert {
-    pub fn new(target: &Target, shape: &Shape, transaction: &Transaction) -> Result<Self> {
+    pub fn new(
+        target: &Target,
+        shape: &Shape,
+        transaction: &Transaction,
+    ) -> Result<(Self, Definition)> {
         let TableName { schema, table } = &target.name;
-        let all: Vec<(String, String)> = transaction
-            .query("SELECT name, type FROM pragma_table_info($1, $2)", (table, schema))?;
+        let all: Vec<(String, String, bool)> = transaction.query(COLUMNS, (table, schema))?;
         if all.is_empty() {
             return Err(target.missing(transaction));
         }
-        let all_names: Vec<_> = all.iter().map(|(name, _)| name.as_str()).collect();
+        let all_names: Vec<_> = all.iter().map(|(name, ..)| name.clone()).collect();
         let chosen = target.match_columns(shape, &all_names, Dialect::Sqlite)?;
         let names: Vec<_> = chosen.iter().map(|&index| all[index].0.clone()).collect();
         let columns: Vec<_> =
             chosen.iter().map(|&index| Column::new(all[index].0.clone(), &all[index].1)).collect();
 
-        let definition = definition(&target.name, transaction)?;
-        let mentions = |words: &[&str]| words.iter().any(|word| definition.contains(word));
+        let source = source(&target.name, transaction)?;
+        let mentions = |words: &[&str]| words.iter().any(|word| source.contains(word));
+        let keys: Vec<KeyColumn> = transaction.query(FOREIGN_KEYS, (table, schema))?;
+        let (own_keys, other_keys): (Vec<_>, Vec<_>) =
+            keys.into_iter().partition(|(_, parent, ..)| parent.eq_ignore_ascii_case(table));
         let returning = if mentions(&["DEFERRED"]) {
-            foreign_key_check(&target.name, transaction)?
+            foreign_key_check(&target.name, &other_keys)
         } else {
             String::new()
         };
-        let aftermath = if !definition.starts_with("CREATE TABLE")
+        let aftermath = if !source.starts_with("CREATE TABLE")
             || mentions(&["CREATE TRIGGER", "CONFLICT", "DEFERRED"])
         {
             Aftermath::Unknown
@@ -76,7 +100,19 @@ impl Insert {
         };
         let group = GROUP_VALUES / names.len();
         let statements = [group, group / SHORTER, 1].map(|rows| (rows.max(1), sql(rows.max(1))));
-        Ok(Self { columns, statements, aftermath })
+
+        // A trigger that ends in `RAISE(IGNORE)` may put the row elsewhere.
+        let may_divert = mentions(&["RAISE"]) && mentions(&["IGNORE"]);
+        let required = all.into_iter().filter(|(.., is_required)| *is_required && !may_divert);
+        let own_keys: Vec<_> =
+            own_keys.into_iter().map(|(id, _, from, to)| (id, from, to)).collect();
+        let definition = Definition {
+            columns: all_names,
+            required: required.map(|(name, ..)| name).collect(),
+            self_references: SelfReference::all_in(&own_keys),
+            is_temporary: transaction.query_one(IS_TEMPORARY, (table, schema))?,
+        };
+        Ok((Self { columns, statements, aftermath }, definition))
     }
 
     /// Writes the first items, as far as they have this shape, and returns their number.
@@ -198,7 +234,7 @@ fn is_foreign_key(error: &rusqlite::Error) -> bool {
 
 /// The statements that made the table and then its triggers, in capitals. A name that happens to hold
 /// one of the words looked for only chooses a slower way to write.
-fn definition(name: &TableName, transaction: &Transaction) -> Result<String> {
+fn source(name: &TableName, transaction: &Transaction) -> Result<String> {
     let schema = quote(name.schema.as_deref().unwrap_or("main"));
     let sql = format!(
         "SELECT upper(sql) FROM (SELECT * FROM {schema}.sqlite_schema UNION ALL SELECT * FROM sqlite_temp_schema)
@@ -210,12 +246,7 @@ fn definition(name: &TableName, transaction: &Transaction) -> Result<String> {
 /// A `RETURNING` clause that gives a message for a row with no parent. SQLite itself would check a
 /// deferred foreign key only at the commit, when no record can be blamed or skipped. A key that
 /// refers to its own table is left to the commit, since the parent may be a later item.
-fn foreign_key_check(name: &TableName, transaction: &Transaction) -> Result<String> {
-    let parts: Vec<(i64, String, String, String)> = transaction.query(
-        r#"SELECT id, "table", "from", coalesce("to", (SELECT name FROM pragma_table_info("table", $2) WHERE pk = seq + 1), '')
-           FROM pragma_foreign_key_list($1, $2) WHERE "table" <> $1 COLLATE NOCASE ORDER BY id, seq"#,
-        (&name.table, &name.schema),
-    )?;
+fn foreign_key_check(name: &TableName, parts: &[KeyColumn]) -> String {
     let mut cases = String::new();
     for key in parts.chunk_by(|a, b| a.0 == b.0) {
         let parent = TableName { schema: name.schema.clone(), table: key[0].1.clone() };
@@ -237,5 +268,5 @@ fn foreign_key_check(name: &TableName, transaction: &Transaction) -> Result<Stri
             message.replace('\'', "''"),
         );
     }
-    Ok(if cases.is_empty() { cases } else { format!("RETURNING CASE {cases}END") })
+    if cases.is_empty() { cases } else { format!("RETURNING CASE {cases}END") }
 }

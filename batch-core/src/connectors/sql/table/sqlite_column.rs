@@ -57,7 +57,8 @@ impl Column {
         value: Value<'text>,
     ) -> Result<()> {
         let fits = match value {
-            Value::Null | Value::Bool(_) | Value::Integer(_) => true,
+            Value::Null | Value::Bool(_) => true,
+            Value::Integer(_) => self.affinity != Affinity::Real,
             Value::Text(text) | Value::Json(text) => match self.affinity {
                 Affinity::Text | Affinity::Any => true,
                 Affinity::Numeric => text.len() <= EXACT_DIGITS,
@@ -85,6 +86,8 @@ impl Column {
     ) -> Result<(), &'static str> {
         let shown;
         let text = match (value, self.affinity) {
+            (_, Affinity::Real) if value.is_rounded_by_f64() => return Err(Value::ROUNDED),
+            (Value::Integer(_), _) => return bind(statement, number, value),
             (Value::Bytes(_), Affinity::Integer | Affinity::Real) => {
                 return Err("the column holds numbers");
             }

@@ -1,21 +1,24 @@
+mod keys;
+mod page_bytes;
+mod pager;
+mod pages;
+
 use std::marker::PhantomData;
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::keys::{KeyPart, KeyedQuery, is_same};
-use super::pager::Pager;
+use self::keys::{KeyPart, KeyedQuery};
+use self::pager::Pager;
+use self::pages::{Pages, empty_page};
 use crate::database::{Connection, Database, Parameters, Rows};
 use crate::item::{Context, Description, Effects, Fault, Reader, Source, Trail};
 use crate::{Error, ErrorKind, Frame, RecordError, Result};
 
-const PAGE_BYTES: usize = 1 << 20;
-/// Small, in case the rows are huge. Later pages grow until they fill `PAGE_BYTES`.
-const FIRST_PAGE_ROWS: usize = 256;
-
 /// Reads the rows of a query in the order of a unique key, a page at a time, on a connection of its own.
 ///
+/// An attempt at the step reads one snapshot of the database.
 /// A restart goes on after the last committed key, up to the highest key that there was at the first
 /// start. So the step may update or delete the rows that it has read, as long as it leaves their keys
 /// alone. A key that is NULL or not unique fails the step. Every page runs the query again, so index the key.
@@ -37,6 +40,7 @@ pub struct Query<T> {
     unbound: Option<Error>,
     origin: Origin,
     most_rows: usize,
+    snapshot: Snapshot,
     cursor: Option<Cursor>,
     item: PhantomData<fn() -> T>,
 }
@@ -46,6 +50,13 @@ enum Origin {
     Step,
     Named(String),
     Given(Database),
+}
+
+/// Which rows are read from one state of the database.
+#[derive(Clone, Copy, PartialEq)]
+enum Snapshot {
+    EachPage,
+    EachAttempt,
 }
 
 /// How far a [`Query`] has read.
@@ -70,6 +81,7 @@ impl<T> Query<T> {
             unbound: None,
             origin: Origin::Step,
             most_rows: usize::MAX,
+            snapshot: Snapshot::EachAttempt,
             cursor: None,
             item: PhantomData,
         }
@@ -101,6 +113,31 @@ impl<T> Query<T> {
     #[must_use]
     pub fn page_size(self, rows: usize) -> Self {
         Self { most_rows: rows.max(1), ..self }
+    }
+
+    /// Reads each page as the database is by then, rather than all from one snapshot.
+    ///
+    /// This suits a long step that works off a queue, and should see the rows that others cancel.
+    #[must_use]
+    pub fn without_snapshot(self) -> Self {
+        Self { snapshot: Snapshot::EachPage, ..self }
+    }
+
+    /// Connects, and finds where to start.
+    fn begin(
+        &self,
+        database: &Database,
+        from: Option<QueryPosition>,
+        context: &Context<'_>,
+    ) -> Result<(QueryPosition, Supply)> {
+        let connection = database.connect_read_only()?;
+        let holds_snapshot = self.snapshot != Snapshot::EachPage;
+        if holds_snapshot {
+            connection.begin_snapshot()?;
+        }
+        let position = self.start(&connection, from, context)?;
+        let pages = Pages::new(connection, self.query.clone(), &position, self.most_rows);
+        Ok((position, Supply::Database(Pager::start(pages, holds_snapshot)?)))
     }
 
     fn start(
@@ -155,24 +192,22 @@ impl<T: DeserializeOwned + Send + 'static> Reader for Query<T> {
         let database = match &self.origin {
             Origin::Step => context.database().clone(),
             Origin::Named(name) => context.named_database(name)?,
-            Origin::Given(database) => database.clone(),
+            Origin::Given(database) => context.cancellable(database),
         };
-        let connection = database.connect_read_only()?;
+        let (position, supply) = self.begin(&database, from, context).map_err(fatal)?;
         self.cursor = Some(Cursor {
-            position: self.start(&connection, from, context).map_err(fatal)?,
-            pager: Pager::new(connection, self.query.clone(), Rows::with_budget(PAGE_BYTES)),
+            position,
+            supply,
             source: Arc::new(Source {
                 name: format!("the query on {database}"),
                 unit: "row",
                 frame: Frame::lines(),
             }),
-            page: Rows::with_budget(PAGE_BYTES),
+            page: empty_page(),
             key_columns: Vec::new(),
             next: 0,
             end: 0,
             row_size: 0,
-            page_rows: FIRST_PAGE_ROWS,
-            is_last_page: false,
         });
         Ok(())
     }
@@ -183,7 +218,7 @@ impl<T: DeserializeOwned + Send + 'static> Reader for Query<T> {
         _context: &Context<'_>,
     ) -> Result<Option<T>, Fault<RecordError>> {
         let cursor = self.cursor.as_mut().ok_or_else(not_open)?;
-        let Some(row) = cursor.advance(&self.query, self.most_rows)? else { return Ok(None) };
+        let Some(row) = cursor.advance(&self.query)? else { return Ok(None) };
         trail.note_with(&cursor.source, cursor.position.rows, cursor.row_size, |raw| {
             cursor.page.write_json(row, raw)
         });
@@ -220,38 +255,33 @@ impl<T> std::fmt::Debug for Query<T> {
 }
 
 struct Cursor {
-    pager: Pager,
+    supply: Supply,
     source: Arc<Source>,
     position: QueryPosition,
     page: Rows,
     key_columns: Vec<usize>,
     next: usize,
-    /// The row after this many is only there to show that the one before it has a key of its own.
     end: usize,
     row_size: usize,
-    page_rows: usize,
-    is_last_page: bool,
+}
+
+enum Supply {
+    Database(Pager),
 }
 
 impl Cursor {
     /// The index in `page` of the next row.
     #[inline]
-    fn advance(&mut self, query: &KeyedQuery, most_rows: usize) -> Result<Option<usize>> {
-        if self.next == self.end && !self.is_last_page {
-            self.turn_page(query, most_rows).map_err(fatal)?;
-        }
-        let row = self.next;
-        if row == self.end {
-            return Ok(None);
-        }
-        let same =
-            |&column: &usize| is_same(self.page.get(row, column), self.page.get(row + 1, column));
-        if (row + 1 < self.end || !self.is_last_page) && self.key_columns.iter().all(same) {
-            return Err(query.repeated(&query.key_at(&self.page, row, &self.key_columns)?));
+    fn advance(&mut self, query: &KeyedQuery) -> Result<Option<usize>> {
+        if self.next == self.end {
+            self.turn_page(query).map_err(fatal)?;
+            if self.next == self.end {
+                return Ok(None);
+            }
         }
         self.next += 1;
         self.position.rows += 1;
-        Ok(Some(row))
+        Ok(Some(self.next - 1))
     }
 
     fn note_last_key(&mut self, query: &KeyedQuery) -> Result<()> {
@@ -261,28 +291,18 @@ impl Cursor {
         Ok(())
     }
 
-    fn turn_page(&mut self, query: &KeyedQuery, most_rows: usize) -> Result<()> {
+    fn turn_page(&mut self, query: &KeyedQuery) -> Result<()> {
         self.note_last_key(query)?;
         (self.next, self.end) = (0, 0);
-        let QueryPosition { highest: Some(highest), last, .. } = &self.position else {
-            return Ok(());
+        let already_read = match &mut self.supply {
+            Supply::Database(pager) => pager.next(&mut self.page).map(|()| 0)?,
         };
-        let limit = self.page_rows.min(most_rows) + 1;
-        self.pager.request(last.clone(), highest.clone(), limit)?;
-        self.pager.receive(&mut self.page)?;
-        let fetched = self.page.len();
-        self.is_last_page = fetched < limit && !self.page.is_full();
-        if fetched == 0 {
+        if self.page.len() == 0 {
             return Ok(());
         }
-        self.end = if self.is_last_page { fetched } else { fetched - 1 };
-        self.row_size = self.page.values.size() / fetched;
-        self.page_rows = (PAGE_BYTES / self.row_size).max(1);
         self.key_columns = query.columns_in(&self.page)?;
-        if !self.is_last_page {
-            let after = query.key_at(&self.page, self.end - 1, &self.key_columns)?;
-            self.pager.request(Some(after), highest.clone(), self.page_rows.min(most_rows) + 1)?;
-        }
+        (self.next, self.end) = (already_read, self.page.len());
+        self.row_size = self.page.values.size() / self.end;
         if self.position.rows == 0
             && let [KeyPart::Integer(lowest), ..] =
                 query.key_at(&self.page, 0, &self.key_columns)?[..]

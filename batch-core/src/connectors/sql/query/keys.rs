@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::quote;
+use crate::connectors::sql::quote;
 use crate::database::{Connection, Dialect, Parameters, Rows, Value};
 use crate::{Error, Result};
 
@@ -40,7 +40,7 @@ impl KeyPart {
 
 /// Whether two values of a key are equal, as 2 and 2.0 are to the database.
 #[inline]
-pub(super) fn is_same(one: Value<'_>, other: Value<'_>) -> bool {
+fn is_same(one: Value<'_>, other: Value<'_>) -> bool {
     fn shortest(digits: &str) -> &str {
         if digits.contains('.') {
             digits.trim_end_matches('0').trim_end_matches('.')
@@ -163,7 +163,22 @@ impl KeyedQuery {
         columns.iter().map(part).collect()
     }
 
-    pub fn repeated(&self, key: &[KeyPart]) -> Error {
+    /// Fails unless each row of a page has a key of its own that a checkpoint can hold.
+    pub fn check_keys(&self, rows: &Rows, columns: &[usize]) -> Result<()> {
+        for row in 0..rows.len() {
+            let same = |&column: &usize| is_same(rows.get(row - 1, column), rows.get(row, column));
+            if row > 0 && columns.iter().all(same) {
+                return Err(self.repeated(&self.key_at(rows, row, columns)?));
+            }
+        }
+        let in_key = |index: &&usize| columns.contains(&(*index % rows.columns.len()));
+        rows.invalid_text
+            .iter()
+            .filter(in_key)
+            .try_for_each(|index| self.key_at(rows, index / rows.columns.len(), columns).map(drop))
+    }
+
+    fn repeated(&self, key: &[KeyPart]) -> Error {
         let values: Vec<_> = key.iter().map(|part| part.value().to_string()).collect();
         Error::new(format!(
             "the query's key ({}) is not unique: several rows have ({}). Add a column that tells them apart",

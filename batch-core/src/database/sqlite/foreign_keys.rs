@@ -1,0 +1,87 @@
+//! Honours `PRAGMA foreign_keys = OFF` for one transaction. Inside a transaction SQLite ignores it
+//! without a word, and the `DROP TABLE` of a rebuild then deletes the rows that refer to the table.
+
+use std::cell::Cell;
+
+use super::SqliteDriver;
+use crate::database::Dialect;
+use crate::database::driver::Driver;
+use crate::database::sql_text::{starts_with, unquoted, words};
+use crate::{Error, Result};
+
+#[derive(Default)]
+pub(super) struct ForeignKeys {
+    /// While the keys are off: the number of rows that had no parent before.
+    orphans_before: Cell<Option<u64>>,
+}
+
+impl ForeignKeys {
+    /// Turns the keys off if these statements ask for it, or fails if it is too late for that.
+    pub fn follow(&self, sql: &str, driver: &SqliteDriver) -> Result<()> {
+        // Most calls are of one plain statement, once for each item.
+        if !sql.trim_end().trim_end_matches(';').contains(';')
+            && !starts_with(sql, Dialect::Sqlite, &["PRAGMA"])
+        {
+            return Ok(());
+        }
+        let mut is_in_time = driver.has_ended();
+        for statement in words(sql, Dialect::Sqlite).split(|word| *word == ";") {
+            match statement {
+                [] => {}
+                [first, ..] if !first.eq_ignore_ascii_case("PRAGMA") => is_in_time = false,
+                [_, setting @ ..] if !turns_off(setting) || self.orphans_before.get().is_some() => {
+                }
+                _ if is_in_time => {
+                    // A key that names no proper parent cannot be checked, and may be what is being mended.
+                    self.orphans_before.set(Some(orphans(driver).map_or(0, |(count, _)| count)));
+                    driver.execute_batch("PRAGMA foreign_keys = OFF")?;
+                }
+                _ => {
+                    return Err(Error::new(
+                        "SQLite ignores `PRAGMA foreign_keys = OFF` once a transaction has begun. Make it \
+                         the first statement of a step of its own",
+                    ));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Fails if the transaction, with the keys off, has left more rows without a parent.
+    pub fn check(&self, driver: &SqliteDriver) -> Result<()> {
+        let Some(before) = self.orphans_before.get() else { return Ok(()) };
+        match orphans(driver)? {
+            (now, tables) if now > before => Err(Error::new(format!(
+                "with foreign keys off, these statements would leave {} more rows of {tables} without a \
+                 parent, so none of them took effect. Keep the parents, or delete those rows too",
+                now - before
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    /// Call it once the transaction has ended.
+    pub fn restore(&self, driver: &SqliteDriver) -> Result<()> {
+        match self.orphans_before.take() {
+            Some(_) => driver.execute_batch("PRAGMA foreign_keys = ON"),
+            None => Ok(()),
+        }
+    }
+}
+
+/// SQLite takes any value for "off" that it does not know for "on".
+fn turns_off(setting: &[&str]) -> bool {
+    let ([_, ".", name, _, value, ..] | [name, _, value, ..]) = setting else { return false };
+    let value = unquoted(value);
+    let is_on = ["on", "yes", "true"].iter().any(|on| on.eq_ignore_ascii_case(value))
+        || value.parse::<u8>().is_ok_and(|number| number > 0);
+    unquoted(name).eq_ignore_ascii_case("foreign_keys") && !is_on
+}
+
+/// The number of rows without a parent, and their tables.
+fn orphans(driver: &SqliteDriver) -> Result<(u64, String)> {
+    let sql = r#"SELECT count(*), coalesce(group_concat(DISTINCT "table"), '') FROM pragma_foreign_key_check"#;
+    driver.call(|native| {
+        native.query_row(sql, (), |row| Ok((row.get::<_, i64>(0)?.unsigned_abs(), row.get(1)?)))
+    })
+}

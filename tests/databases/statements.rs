@@ -1,0 +1,127 @@
+//! `SqlWriter` and `execute_sql`.
+
+use batch_core::prelude::*;
+use batch_core::testing::{Outcome, Test};
+
+use crate::table::{nothing, pairs};
+use crate::{assert_mentions, test_on};
+
+#[step]
+fn apply(sql: &str, rule: &str) -> impl ChunkStep {
+    let writer = match rule {
+        "must" => SqlWriter::new(sql).must_change_a_row(),
+        "may" => SqlWriter::new(sql).may_change_no_row(),
+        _ => SqlWriter::new(sql),
+    };
+    read(nothing::with()).write(writer).skip(10, when!(_))
+}
+
+/// The number of skips among the ids 1 and 2.
+fn skips(test: &mut Test, sql: &str, rule: &str) -> u64 {
+    test.read_from::<apply>(pairs([(1, 10), (2, 20)]));
+    test.run(apply::with(sql, rule)).completed().skipped
+}
+
+const ONE_ROW: &str =
+    "CREATE TABLE t (id BIGINT PRIMARY KEY, n BIGINT); INSERT INTO t VALUES (1, 0)";
+
+on_both! {
+    fn an_update_that_matches_no_row_is_refused_unless_allowed(database: &Database) {
+        let mut test = test_on(database, ONE_ROW);
+        let update = "WITH one AS (SELECT 1) UPDATE t SET n = :n WHERE id = :id";
+        assert_eq!(["default", "may"].map(|rule| skips(&mut test, update, rule)), [1, 0]);
+        assert_eq!(skips(&mut test, "DELETE FROM t WHERE id = :id", "default"), 0);
+    }
+}
+
+#[test]
+fn a_change_through_an_sqlite_view_counts_and_one_by_a_tables_trigger_does_not() {
+    let mut test = test_on(&Database::in_memory(), ONE_ROW);
+    test.execute(
+        "CREATE VIEW v AS SELECT * FROM t;
+         CREATE TRIGGER pass INSTEAD OF UPDATE ON v BEGIN UPDATE t SET n = new.n WHERE id = old.id; END;
+         CREATE TABLE audit (id INT);
+         CREATE TRIGGER note BEFORE INSERT ON t BEGIN INSERT INTO audit VALUES (new.id); END",
+    );
+    assert_eq!(skips(&mut test, "UPDATE V SET n = :n WHERE id = :id", "must"), 1);
+    assert_eq!(test.query::<i64>("SELECT n FROM t"), [10]);
+    assert_eq!(
+        skips(&mut test, "INSERT INTO t VALUES (:id, :n) ON CONFLICT DO NOTHING", "must"),
+        1
+    );
+}
+
+fn family() -> Test {
+    test_on(
+        &Database::in_memory(),
+        "CREATE TABLE parents (id INTEGER PRIMARY KEY); INSERT INTO parents VALUES (1), (2);
+         CREATE TABLE children (parent INT REFERENCES parents ON DELETE CASCADE); INSERT INTO children VALUES (1), (2)",
+    )
+}
+
+fn rebuild(test: &mut Test, before: &str, kept: &str) -> Outcome<()> {
+    test.run(execute_sql::with(&format!(
+        "{before};
+         CREATE TABLE new_parents (id INTEGER PRIMARY KEY, name TEXT);
+         INSERT INTO new_parents (id) SELECT id FROM parents WHERE {kept};
+         DROP TABLE parents;
+         ALTER TABLE new_parents RENAME TO parents;
+         PRAGMA foreign_key_check;
+         PRAGMA foreign_keys = ON"
+    )))
+}
+
+fn children(test: &Test) -> Vec<i64> {
+    test.query("SELECT parent FROM children ORDER BY 1")
+}
+
+#[test]
+fn a_rebuild_with_foreign_keys_off_keeps_the_child_rows() {
+    for off in [
+        "PRAGMA foreign_keys=OFF",
+        "-- rebuild\npragma main.FOREIGN_KEYS(0)",
+        "PRAGMA legacy_alter_table = 0; PRAGMA \"foreign_keys\" = 'no'",
+    ] {
+        let mut test = family();
+        rebuild(&mut test, off, "true").completed();
+        assert_eq!(children(&test), [1, 2], "{off}");
+        assert_eq!(test.query::<Option<String>>("SELECT name FROM parents"), [None, None]);
+    }
+}
+
+#[test]
+fn turning_foreign_keys_off_too_late_is_refused() {
+    let mut test = family();
+    let outcome = rebuild(&mut test, "SELECT 1; PRAGMA foreign_keys = OFF", "true");
+    assert_mentions(outcome.failed(), &["ignores `PRAGMA foreign_keys = OFF`", "first statement"]);
+    assert_eq!(children(&test), [1, 2]);
+}
+
+#[test]
+fn a_rebuild_that_would_leave_orphans_is_refused() {
+    let mut test = family();
+    let outcome = rebuild(&mut test, "PRAGMA foreign_keys = OFF", "id = 1");
+    assert_mentions(outcome.failed(), &["1 more rows of children"]);
+    assert_eq!(test.query::<i64>("SELECT id FROM parents"), [1, 2]);
+}
+
+#[step]
+fn off_then_delete(
+    #[state] round: &mut u8,
+    transaction: &Transaction,
+) -> batch_core::Result<Repeat> {
+    *round += 1;
+    if *round == 1 {
+        transaction.execute("PRAGMA foreign_keys = OFF", ())?;
+        return Ok(Repeat::Again);
+    }
+    transaction.execute("DELETE FROM parents WHERE id = 1", ())?;
+    Ok(Repeat::Done(()))
+}
+
+#[test]
+fn foreign_keys_are_on_again_in_the_next_transaction() {
+    let mut test = family();
+    test.run(off_then_delete::with()).completed();
+    assert_eq!(children(&test), [2]);
+}
