@@ -5,13 +5,17 @@ mod cancelling;
 mod changed_inputs;
 mod changed_outputs;
 mod crowds;
+mod failovers;
 mod identity;
 mod kills;
 mod lost_replies;
 #[cfg(target_os = "linux")]
 mod memory;
 mod replaced_databases;
+mod rivals;
+mod search_paths;
 mod signals;
+mod sqlite_files;
 mod stalls;
 #[cfg(target_os = "linux")]
 mod sync_order;

@@ -3,12 +3,13 @@
 use batch_core::database::{Database, Dialect};
 use batch_tests::for_pairings;
 use batch_tests::process::Signal;
-use batch_tests::program::{Pairing, Program};
+use batch_tests::program::{Pairing, Program, counts};
 
 use crate::*;
 
 for_pairings!([TwoSqlite, SqliteAndPostgres, PostgresAndSqlite, TwoPostgres]:
     a_deleted_repository_is_noticed,
+    a_lost_repository_goes_on_from_the_target,
     a_restored_target_is_noticed,
     a_swapped_target_is_noticed,
 );
@@ -59,6 +60,35 @@ fn a_deleted_repository_is_noticed(pairing: Pairing) {
     program.execute("DELETE FROM ids");
     program.run(&format!("{TABLE} --new")).exits(0);
     assert_filled(&program, TABLE);
+}
+
+fn a_lost_repository_goes_on_from_the_target(pairing: Pairing) {
+    for follows_advice in [true, false] {
+        let program = fixture(pairing);
+        for point in ["write-2", "write-5", "write-5"] {
+            kill_at(&program, point, BOTH);
+        }
+        erase(program.repository());
+        let command = if follows_advice {
+            program.run(BOTH).exits(1).logs("`restart 1 --accept-changes`").logs("the 3 items");
+            "restart 1 --accept-changes".to_owned()
+        } else {
+            format!("{BOTH} --accept-changes")
+        };
+        kill_at(&program, "write-8", &command);
+        assert_eq!(counts(&program.json(BOTH)), [10, 10, 0, 0]);
+        assert_filled(&program, BOTH);
+        program.run(BOTH).exits(4);
+    }
+}
+
+#[test]
+fn a_lost_repository_repeats_no_completed_step() {
+    let program = fixture(Pairing::TwoSqlite);
+    program.run(BOTH).exits(0);
+    erase(program.repository());
+    assert_eq!(counts(&program.json(&format!("{BOTH} --accept-changes"))), [10, 10, 0, 0]);
+    assert_filled(&program, BOTH);
 }
 
 fn a_restored_target_is_noticed(pairing: Pairing) {

@@ -76,7 +76,8 @@ fn a_signal_ends_the_wait_for_a_database_that_another_job_holds() {
     let program = fixture(Pairing::TwoSqlite);
     let _holder = held_at(&program, "write-5", TABLE);
     let mut waiter = program.start(FILE);
-    waiter.wait_for_log("step create-table starts");
+    let signal = program.path("target.db-wait");
+    waiter.wait_for("it waits", || signal.exists());
     waiter.signal(Signal::TERM);
     waiter.wait().exits(3);
 }

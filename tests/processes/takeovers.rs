@@ -10,7 +10,7 @@ use batch_tests::program::{Pairing, Program};
 use crate::*;
 
 for_pairings!(all: waking_beside_the_successor);
-for_pairings!([OneSqlite, TwoSqlite, TwoPostgres]: waking_after_a_new_instance_has_run);
+for_pairings!([OneSqlite, TwoSqlite, TwoPostgres]: waking_after_a_new_instance_has_run, waking_after_abandon);
 for_pairings!([OneSqlite, OnePostgres]: waking_after_the_successor_has_published, a_lost_lock_is_taken_again);
 for_pairings!([SqliteAndPostgres, OnePostgres, TwoPostgres]: an_open_transaction_does_not_hold_the_successor_up);
 
@@ -86,6 +86,14 @@ fn waking_after_a_new_instance_has_run(pairing: Pairing) {
     program.run(&format!("{BOTH} --new")).exits(0);
     wake_in_vain(owner);
     assert_eq!(in_table(&program), Vec::from_iter(1..=10));
+}
+
+fn waking_after_abandon(pairing: Pairing) {
+    let program = fixture(pairing);
+    let owner = frozen_without_its_lock(&program, "write-4", TABLE);
+    program.run("abandon 1").exits(0);
+    wake_in_vain(owner);
+    assert_eq!(in_table(&program), [1, 2, 3]);
 }
 
 fn an_open_transaction_does_not_hold_the_successor_up(pairing: Pairing) {

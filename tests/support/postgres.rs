@@ -71,10 +71,34 @@ impl OwnServer {
     pub fn crash_and_restart(&self) {
         crate::control_server(self.folder.path(), "restart", "postgres");
     }
+
+    /// Its host and port.
+    pub fn address(&self) -> &str {
+        self.url.rsplit_once('@').unwrap().1.split_once('/').unwrap().0
+    }
+
+    /// Starts `standby` or `pgbouncer` beside it, and returns the host and port of that.
+    pub fn start_beside(&self, server: &str) -> String {
+        let export = crate::control_server(self.folder.path(), "start", server);
+        export.trim().split_once('=').unwrap().1.to_owned()
+    }
+
+    /// Crashes it, and brings it back as a standby that follows nobody.
+    pub fn demote(&self) {
+        std::fs::write(self.folder.path().join("postgres/data/standby.signal"), "").unwrap();
+        self.crash_and_restart();
+    }
+
+    /// Crashes it for good.
+    pub fn destroy(&self) {
+        crate::control_server(self.folder.path(), "stop", "postgres");
+    }
 }
 
 impl Drop for OwnServer {
     fn drop(&mut self) {
-        crate::control_server(self.folder.path(), "stop", "postgres");
+        for server in ["pgbouncer", "standby", "postgres"] {
+            crate::control_server(self.folder.path(), "stop", server);
+        }
     }
 }

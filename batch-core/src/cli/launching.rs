@@ -67,8 +67,10 @@ fn launch_and_report(
         tracing::info!("{error}");
         return Ok(exit_status(&error));
     }
-    logging::error(&with_way_on(app, error, &execution, starts_over));
-    Ok(1)
+    // A rival with another repository is found only when a step comes to the database that they share.
+    let is_running = error.kind() == ErrorKind::AlreadyRunning;
+    logging::error(&with_way_on(app, error.clone(), &execution, starts_over));
+    Ok(if is_running { exit_status(&error) } else { 1 })
 }
 
 /// The exit status is the job's, even if the report cannot be written.

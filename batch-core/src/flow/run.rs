@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::advice;
 use super::body::Place;
 use super::graph::Graph;
+use super::target::Entered;
 use super::{Failure, Unit};
 use crate::database::Database;
 use crate::executor::Trial;
@@ -16,7 +17,7 @@ use crate::item::Services;
 use crate::listener::Audience;
 use crate::model::{Arguments, Stop};
 use crate::remote::Dispatcher;
-use crate::repository::{Ledger, StepAddress, StepHistory, keys_named};
+use crate::repository::{StepAddress, StepHistory, keys_named};
 use crate::threads::locked;
 use crate::{Error, ErrorKind, Repository, Result};
 
@@ -62,8 +63,8 @@ pub(crate) struct JobRun {
     pub(super) reruns: HashSet<String>,
     /// The latest instances that were given up for this one.
     pub(super) abandoned: Vec<String>,
-    /// The ledgers that this execution has opened and checked. `None` is the repository's own.
-    pub(super) targets: Mutex<Vec<(Database, Option<Arc<Ledger>>)>>,
+    /// The databases that this execution has opened and checked.
+    pub(super) targets: Mutex<Vec<Arc<Entered>>>,
     /// The site of each half-done step that the body has not come to yet, by key.
     half_done: Mutex<BTreeMap<String, String>>,
     /// The sites from which every half-done step is within reach. That stays true, as they only get fewer.
@@ -112,6 +113,7 @@ impl JobRun {
         let result = outcome.map_err(|failure| advice::on_failure(&run, &failure))?;
         run.refuse_to_leave(|_, _| true)?;
         run.warn_of_unread_input()?;
+        run.check_targets()?;
         Ok(result)
     }
 

@@ -22,6 +22,11 @@ use crate::{Counts, Error, ErrorKind, Event, Result, Status};
 /// How often the repository is told of a step that commits in another database.
 const MIRROR_INTERVAL: Duration = Duration::from_millis(500);
 
+/// Whether the job may not use a database, rather than cannot.
+fn is_refusal(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::Changed | ErrorKind::AlreadyRunning | ErrorKind::Replaced)
+}
+
 impl Place {
     pub(super) fn call_step(
         &self,
@@ -46,7 +51,7 @@ impl Place {
         let target = match run.target(step, &address) {
             Ok(target) => target,
             // A database that cannot be reached fails the step, unless the step may have committed there.
-            Err(error) if error.kind() == ErrorKind::Changed || known.is_some() => {
+            Err(error) if is_refusal(&error) || known.is_some() => {
                 return Err(error);
             }
             Err(error) => {
@@ -60,11 +65,7 @@ impl Place {
                 );
             }
         };
-        let earlier = known
-            .map(|known| run.verify(&target, &address, &known))
-            .transpose()?
-            .flatten()
-            .unwrap_or_default();
+        let earlier = run.verify(&target, &address, known.as_ref())?.unwrap_or_default();
         // The repository's copy may not have seen the step start over.
         let is_asked_again = is_owed_after(earlier.generation);
         let mut task = Task {
@@ -127,13 +128,13 @@ impl Place {
         let (address, start) = (&task.address, Instant::now());
         let watch = self.run.watch_files(step, task)?;
         self.begin(address, audience)?;
+        if let Some(truth) = target.sync(address, true)? {
+            target.oust_forgotten_owner(address, &truth, task.owner)?;
+        }
         let outcome = if target.is_foreign() {
             // A failure to copy is no reason to stop the work: the copy at the end reports it.
             let mut copied = None;
             let mirror = || drop(target.sync_if_moved(address, &mut copied));
-            if let Some(truth) = target.sync(address, true)? {
-                target.oust_forgotten_owner(address, &truth, task.owner)?;
-            }
             with_ticker(MIRROR_INTERVAL, mirror, || self.execute(step, task, target, audience))?
         } else {
             self.execute(step, task, target, audience)

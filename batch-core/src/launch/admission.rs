@@ -85,19 +85,24 @@ impl App {
             Status::Completed => !is_serial,
             _ => true,
         });
-        let (instance, execution) = match resumed {
-            Some(instance) => {
-                check_may_resume(unit, instance, &options, &repository)?;
-                (
-                    instance.id.clone(),
-                    repository.resume_instance(instance, unit.name(), &arguments)?,
-                )
-            }
+        if let Some(instance) = resumed {
+            check_may_resume(unit, instance, &options, &repository)?;
+        }
+        let adopted = match options.accepts_changes && !options.afresh {
+            true => self.instance_to_adopt(unit, &identity, resumed, &repository)?,
+            false => None,
+        };
+        let (instance, execution) = match resumed.filter(|_| adopted.is_none()) {
+            Some(instance) => (
+                instance.id.clone(),
+                repository.resume_instance(instance, unit.name(), &arguments)?,
+            ),
             None => {
+                let previous = repository.latest_instance(&identity)?;
                 if let (Some(given_up), Unit::Job(job)) = (&previous, unit) {
                     self.recall_partitions(&repository, given_up, |_| Ok(job))?;
                 }
-                repository.begin_instance(&identity, previous.as_ref(), &arguments)?
+                repository.begin_instance(&identity, previous.as_ref(), adopted, &arguments)?
             }
         };
         let attempt = Attempt {

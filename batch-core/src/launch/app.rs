@@ -10,7 +10,7 @@ use crate::flow::{Job, JobDefinition, Setup, Unit};
 use crate::item::Stored;
 use crate::listener::{Heard, Listener};
 use crate::remote::Dispatcher;
-use crate::step::StepDefinition;
+use crate::repository::{Instance, Ledger};
 use crate::{Error, ErrorKind, Event, Repository, Result, Status};
 
 /// A program's jobs, and what they run with.
@@ -160,25 +160,39 @@ impl App {
             )),
             instance => {
                 self.recall_partitions(&repository, &instance, |job| self.job_named(job))?;
+                if instance.status == Status::Running {
+                    self.shut_out(&repository.execution(execution)?.job, &instance)?;
+                }
                 repository.abandon_instance(&instance)
             }
         }
     }
 
+    /// An owner that has lost its lock may only be frozen.
+    fn shut_out(&self, job: &str, instance: &Instance) -> Result<()> {
+        let Ok(job) = self.job_named(job) else { return Ok(()) };
+        for database in Unit::Job(job).databases(&self.database_location()?, &self.setup.services) {
+            match Ledger::open_if_exists(&database) {
+                Ok(Some(ledger)) => ledger.shut_out(&instance.identity, &instance.id)?,
+                Ok(None) => {}
+                // A database that is gone for good is a reason to give up.
+                Err(error) => tracing::warn!(
+                    "{error}. If the instance's process is only frozen, it may still write there"
+                ),
+            }
+        }
+        Ok(())
+    }
+
     /// Removes the executions, checkpoints and skips of completed and abandoned instances that last
     /// ran longer ago than this, and returns the number of those instances. They still never run again.
     pub fn prune(&self, older_than: Duration) -> Result<u64> {
-        let mut targets = vec![self.database_location()?];
-        for unit in self.jobs.iter().flat_map(|job| Unit::Job(job).with_nested()) {
-            if let Unit::Step(StepDefinition { database: Some(name), .. }) = unit {
-                targets.extend(
-                    self.setup
-                        .services
-                        .database(name)
-                        .ok()
-                        .filter(|named| !targets.contains(named)),
-                );
-            }
+        let default = self.database_location()?;
+        let mut targets = vec![default.clone()];
+        for job in &self.jobs {
+            let mut named = Unit::Job(job).databases(&default, &self.setup.services);
+            named.retain(|database| !targets.contains(database));
+            targets.append(&mut named);
         }
         let before =
             Timestamp::now().checked_sub(older_than).unwrap_or_default().max(Timestamp::UNIX_EPOCH);

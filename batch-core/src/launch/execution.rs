@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde_json::Value;
+
 use super::admission::Admitted;
 use super::{App, Ended};
 use crate::database::Lock;
@@ -47,21 +49,14 @@ impl App {
             )
         };
         let outcome = with_ticker(WATCH_INTERVAL, || watch.tick(), run)?;
-        let error = outcome.as_ref().err();
-        if let Some(error) = error.filter(|error| error.kind() == ErrorKind::Replaced) {
+        if let Err(error) = &outcome
+            && error.kind() == ErrorKind::Replaced
+            && self.setup.is_test
+        {
+            // That is how the test kit stages a crash, which leaves no record.
             return Err(error.clone());
         }
-        let recorded = repository.end_execution(
-            id,
-            Status::after(error),
-            error.map(ToString::to_string).as_deref(),
-        );
-        recorded.map_err(|unrecorded| match error {
-            Some(error) if unrecorded.kind() != ErrorKind::Replaced => {
-                error.clone().advise(format_args!("This could not be recorded: {unrecorded}"))
-            }
-            _ => unrecorded,
-        })?;
+        let outcome = record_end(&repository, id, outcome)?;
 
         let mut execution = repository.execution(id)?;
         #[cfg(feature = "metrics")]
@@ -73,6 +68,24 @@ impl App {
             repository.store_warnings(id, &execution.warnings)?;
         }
         Ok(Ended { execution, outcome })
+    }
+}
+
+/// Returns the outcome as it was recorded.
+fn record_end(repository: &Repository, id: u64, outcome: Result<Value>) -> Result<Result<Value>> {
+    let error = outcome.as_ref().err();
+    let message = error.map(ToString::to_string);
+    let Err(unrecorded) = repository.end_execution(id, Status::after(error), message.as_deref())
+    else {
+        return Ok(outcome);
+    };
+    match (error, unrecorded.kind()) {
+        // The repository is a target too, and has lost commits.
+        (None, ErrorKind::Changed) => record_end(repository, id, Err(unrecorded)),
+        (None, _) | (_, ErrorKind::Replaced | ErrorKind::Changed) => Err(unrecorded),
+        (Some(error), _) => {
+            Err(error.clone().advise(format_args!("This could not be recorded: {unrecorded}")))
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! The `App`: launches, restarts and stops jobs.
 
 mod admission;
+mod adoption;
 mod app;
 mod checks;
 mod execution;

@@ -88,13 +88,15 @@ impl Repository {
     }
 
     /// Creates the instance after `previous`, which is abandoned if unfinished, with its first execution.
+    /// `adopted` is the id that it already has in a target.
     pub(crate) fn begin_instance(
         &self,
         identity: &Identity,
         previous: Option<&Instance>,
+        adopted: Option<String>,
         parameters: &Arguments,
     ) -> Result<(String, u64)> {
-        let id = uuid::Uuid::new_v4().to_string();
+        let id = adopted.unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
         let (number, started_at) = (previous.map_or(1, |previous| previous.number + 1), now());
         self.store().write(|transaction| {
             if let Some(previous) = previous.filter(|previous| previous.status != Status::Completed) {
@@ -135,10 +137,23 @@ impl Repository {
             )?;
             let Some(instance) = instance else {
                 // This may be a second try, after the reply to the first commit was lost.
-                let sql = "SELECT id FROM _batch_execution WHERE id = $1 AND ended_at = $2";
-                let recorded: Option<u64> = transaction.query_optional(sql, (id, &ended_at))?;
-                return recorded.map(drop).ok_or_else(replaced);
+                let sql = "SELECT ended_at FROM _batch_execution WHERE id = $1";
+                return match transaction.query_optional::<Option<String>>(sql, id)? {
+                    Some(recorded) if recorded.as_ref() == Some(&ended_at) => Ok(()),
+                    Some(_) => Err(replaced()),
+                    None => Err(Error::changed(format!(
+                        "{} has lost execution {id} while it ran, as after a failover to a standby \
+                         that lagged. Bring back the server that has it, or run the job again",
+                        self.database()
+                    ))),
+                };
             };
+            if status == Status::Completed {
+                self.ledger.check_on(transaction.connection())?;
+            }
+            // A step whose own end could not be recorded ends with its execution.
+            let of_steps = if status == Status::Stopped { status } else { Status::Failed };
+            end_running_steps(transaction, &instance, of_steps, Some(&ended_at))?;
             set_status(transaction, &instance, status)?;
             totals::add(transaction, id)
         })
@@ -210,6 +225,16 @@ fn record_crash(transaction: &Transaction, instance: &str) -> Result<()> {
          WHERE id = (SELECT execution FROM _batch_instance WHERE id = $1) AND status = 'RUNNING' RETURNING id",
         instance,
     )?;
+    end_running_steps(transaction, instance, Status::Crashed, None)?;
+    crashed.map_or(Ok(()), |execution| totals::add(transaction, execution))
+}
+
+fn end_running_steps(
+    transaction: &Transaction,
+    instance: &str,
+    status: Status,
+    ended_at: Option<&str>,
+) -> Result<()> {
     transaction.execute(
         "UPDATE _batch_step_execution AS e
          SET read = c.read, written = c.written, filtered = c.filtered, skipped = c.skipped,
@@ -218,7 +243,6 @@ fn record_crash(transaction: &Transaction, instance: &str) -> Result<()> {
          WHERE e.instance = $1 AND e.status = 'RUNNING' AND c.instance = e.instance AND c.step = e.step",
         instance,
     )?;
-    transaction
-        .execute("UPDATE _batch_step_execution SET status = 'CRASHED' WHERE instance = $1 AND status = 'RUNNING'", instance)?;
-    crashed.map_or(Ok(()), |execution| totals::add(transaction, execution))
+    let sql = "UPDATE _batch_step_execution SET status = $2, ended_at = $3 WHERE instance = $1 AND status = 'RUNNING'";
+    transaction.execute(sql, (instance, status, ended_at)).map(drop)
 }

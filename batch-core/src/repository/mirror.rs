@@ -10,22 +10,22 @@ use crate::Result;
 use crate::database::Transaction;
 
 impl Repository {
-    /// Brings the copy up to date, and returns the truth. `lagging` says that the step may commit more.
+    /// Brings the copy up to date with `truth`. `lagging` says that the step may commit more.
     pub(crate) fn mirror(
         &self,
         target: &Ledger,
         address: &StepAddress,
+        truth: Option<&Checkpoint>,
         lagging: bool,
-    ) -> Result<Option<Checkpoint>> {
-        let truth = target.checkpoint(address)?;
-        let skipped = truth.as_ref().map_or(0, |truth| truth.counts.skipped);
+    ) -> Result<()> {
+        let skipped = truth.map_or(0, |truth| truth.counts.skipped);
         let mut copied = self.store().write(|transaction| {
             ledger::create(transaction, address, &target.database_id)?;
             transaction.execute(
                 "UPDATE _batch_checkpoint SET lagging = $3 WHERE instance = $1 AND step = $2",
                 (&address.instance, &address.step, u8::from(lagging)),
             )?;
-            if let Some(truth) = &truth {
+            if let Some(truth) = truth {
                 copy_checkpoint(transaction, address, truth)?;
             }
             transaction.query_one(
@@ -45,7 +45,7 @@ impl Repository {
             })?;
             copied = page.last().map_or(skipped, |(number, _)| *number);
         }
-        Ok(truth)
+        Ok(())
     }
 
     /// Drops what the repository knows of a step's ledger, when the step moves to another database.

@@ -75,10 +75,11 @@ pub(super) fn migrate(store: &Store, parts: &[&Part]) -> Result<()> {
 }
 
 /// The random id that a database got with its ledger tables.
-pub(super) fn database_id(store: &Store) -> Result<String> {
-    store.read(|connection| {
-        connection.query_one("SELECT id FROM _batch_schema WHERE part = $1", LEDGER.name)
-    })
+pub(super) fn database_id(connection: &Connection) -> Result<Option<String>> {
+    if !connection.has_table("_batch_schema")? {
+        return Ok(None);
+    }
+    connection.query_optional("SELECT id FROM _batch_schema WHERE part = $1", LEDGER.name)
 }
 
 fn in_dialect(sql: &str, dialect: Dialect) -> String {

@@ -62,8 +62,10 @@ impl Task {
         let mut patience = Patience::default();
         let mut unshared = 0..0;
         let mut generation = self.generation;
+        let mut earlier = None;
         loop {
-            let mut session = match self.claim(step, scope, observer, generation) {
+            let mut session = match self.claim(step, scope, observer, generation, earlier.as_ref())
+            {
                 Ok(session) if session.checkpoint().result.is_some() => return Ok(()),
                 Ok(session) => session,
                 Err(error) => {
@@ -80,6 +82,7 @@ impl Task {
             else {
                 return Ok(());
             };
+            earlier = Some(session.checkpoint().clone());
             if session.starts_over {
                 tracing::warn!(
                     "step {} starts over: its unfinished output is lost",
@@ -111,6 +114,7 @@ impl Task {
         scope: &Scope,
         observer: &Arc<Observer>,
         generation: u64,
+        earlier: Option<&Checkpoint>,
     ) -> Result<Session> {
         let mut transaction = Transaction::new(scope.database.connect()?);
         let mut claim = Claim::take(
@@ -120,6 +124,7 @@ impl Task {
             self.owner,
             generation,
         )?;
+        claim.check_target(transaction.connection(), earlier)?;
         let changed = self.changed_argument(step, &claim.checkpoint);
         claim.checkpoint.arguments = self.labels(step);
         let mut session = Session::new(scope, observer.clone(), transaction, claim);

@@ -14,3 +14,10 @@ CREATE TABLE _batch_file (
     PRIMARY KEY (instance, step, role, file)
 );
 CREATE INDEX _batch_file_by_file ON _batch_file (file, instance);
+
+CREATE TABLE _batch_holder (
+    identity    TEXT PRIMARY KEY,
+    instance    TEXT NOT NULL,
+    search_path TEXT NOT NULL,
+    abandoned   BIGINT NOT NULL DEFAULT 0
+);

@@ -1,9 +1,14 @@
 //! A step's checkpoint. It lives in the step's own database, and commits with the step's data.
 
+mod holder;
+mod witness;
+
 use std::collections::BTreeMap;
+use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use witness::Witness;
 
 use super::store::Store;
 use super::{from_json, now, schema, to_json};
@@ -14,6 +19,7 @@ use crate::{Counts, Error, ErrorKind, Result};
 pub(crate) struct Ledger {
     pub(super) store: Store,
     pub database_id: String,
+    witness: Mutex<Witness>,
 }
 
 /// Names one step of one instance, in any database.
@@ -99,7 +105,9 @@ impl Ledger {
     }
 
     pub(super) fn in_store(store: Store) -> Result<Self> {
-        Ok(Self { database_id: schema::database_id(&store)?, store })
+        let missing = || Error::new(format!("the `_batch_` tables of {} are gone", store.database));
+        let database_id = store.read(schema::database_id)?.ok_or_else(missing)?;
+        Ok(Self { database_id, store, witness: Mutex::default() })
     }
 
     pub fn database(&self) -> &Database {
@@ -134,17 +142,6 @@ impl Ledger {
         let sql = "UPDATE _batch_checkpoint SET epoch = epoch + 1, execution = $2
                    WHERE instance = $1 AND execution < $2";
         self.store.write(|transaction| transaction.execute(sql, (instance, execution)).map(drop))
-    }
-
-    /// The last instance to write here under this job and parameters, this one included.
-    pub fn latest_instance(&self, address: &StepAddress) -> Result<Option<String>> {
-        self.store.read(|connection| {
-            connection.query_optional(
-                "SELECT instance FROM _batch_checkpoint WHERE identity = $1 AND (sequence > 0 OR instance = $2)
-                 ORDER BY created_at DESC LIMIT 1",
-                (&address.identity, &address.instance),
-            )
-        })
     }
 }
 

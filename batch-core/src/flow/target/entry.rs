@@ -1,0 +1,91 @@
+//! An execution's first use of a database: whether the instance may write there.
+
+use crate::database::{Database, Lock};
+use crate::flow::{JobRun, Unit};
+use crate::item::Services;
+use crate::repository::{Ledger, StepAddress};
+use crate::{Error, Result};
+
+impl JobRun {
+    /// Makes the instance the only one to write here under its identity, and returns its lock.
+    pub(super) fn enter(&self, ledger: &Ledger, address: &StepAddress) -> Result<Option<Lock>> {
+        let (execution, options) = (self.attempt.execution, &self.attempt.options);
+        let lock = self.lock_in(ledger)?;
+        self.check_repository_knows(ledger)?;
+        // An owner that was frozen must not take the database back from its successor.
+        self.repository.check_is_current(execution)?;
+        ledger.hold(address, execution, options.accepts_changes)?;
+        // A rival without its lock may have committed up to the moment when it was shut out.
+        self.check_repository_knows(ledger)?;
+        // An owner of release 0.1.0 may only be frozen, and was never the holder.
+        if let Some(abandoned) = self.repository.abandoned_for(&self.attempt.instance)? {
+            ledger.fence(&abandoned, execution)?;
+        }
+        Ok(lock)
+    }
+
+    /// Refuses a lost repository before any step repeats its work, whichever database shows the loss.
+    pub(super) fn check_other_databases(&self, first: &Database) -> Result<()> {
+        let all = self.attempt.unit.databases(&self.attempt.database, &self.setup.services);
+        for other in all.iter().filter(|it| *it != first && *it != self.repository.database()) {
+            // A step that needs a database which is out of reach will say so.
+            if let Ok(Some(ledger)) = Ledger::open_if_exists(&other.stopped_by(&self.stop)) {
+                self.check_repository_knows(&ledger)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// `None` where the instance's lock in the repository is all that it needs.
+    fn lock_in(&self, ledger: &Ledger) -> Result<Option<Lock>> {
+        let identity = &self.attempt.identity;
+        if ledger.database() == self.repository.database() {
+            return Ok(None);
+        }
+        if let Some(lock) = ledger.database().try_lock(identity)? {
+            return Ok(Some(lock));
+        }
+        // The lock is this execution's, by another address; or that of an owner that it has replaced.
+        let is_repository = ledger.database_id == self.repository.ledger().database_id;
+        let holder = ledger.holder(identity)?.unwrap_or_default();
+        if is_repository || self.repository.instance(&holder)?.is_some() {
+            return Ok(None);
+        }
+        Err(ledger.running_elsewhere(self.attempt.unit.name()))
+    }
+
+    fn check_repository_knows(&self, ledger: &Ledger) -> Result<()> {
+        let attempt = &self.attempt;
+        if attempt.options.afresh {
+            return Ok(());
+        }
+        match self.repository.unknown_work(ledger, &attempt.identity, &attempt.instance)? {
+            None => Ok(()),
+            Some(work) => Err(Error::changed(format!(
+                "{} already holds work of this job with these parameters, and the repository {} knows \
+                 nothing of it: it was deleted or replaced, or the job ran on another host. Give the \
+                 earlier repository with --repository; or go on from where that work ends with \
+                 `restart {} --accept-changes`; or add --new, which writes everything again, beside \
+                 the {} items that were written there",
+                ledger.database(),
+                self.repository.database(),
+                attempt.execution,
+                work.written
+            ))),
+        }
+    }
+}
+
+impl Unit {
+    /// The databases that its steps commit in, but for names that stand for none.
+    pub(crate) fn databases(self, default: &Database, services: &Services) -> Vec<Database> {
+        let mut databases = Vec::new();
+        for unit in self.with_nested() {
+            let Self::Step(step) = unit else { continue };
+            let database =
+                step.database.map_or(Ok(default.clone()), |name| services.database(name));
+            databases.extend(database.ok().filter(|database| !databases.contains(database)));
+        }
+        databases
+    }
+}
