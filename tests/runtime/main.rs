@@ -4,6 +4,7 @@ mod counts;
 mod crashes;
 mod flows;
 mod kit;
+mod large_items;
 mod launches;
 mod listeners;
 mod one_by_one;

@@ -206,6 +206,10 @@ impl Expansion<'_> {
                 type Error = #error;
                 #described
                 #[inline]
+                fn size(__item: &__Item) -> ::core::option::Option<usize> {
+                    #private::Probe::<__Item>::size(__item)
+                }
+                #[inline]
                 fn process(
                     &self,
                     __input: #ty,
