@@ -61,6 +61,9 @@ fn a_step_over_weekdays_counts_from_monday_in_spring_and_from_sunday_in_cron() {
         ("0 0 9 ? * TUE,thu/3", "Tue Thu Sun Tue"),
         ("0 0 9 * * MON-FRI/2", "Mon Wed Fri Mon"),
         ("0 0 9 * * 0/2", "Tue Thu Sat Sun"),
+        ("0 0 9 * * SUN/2", "Sun Sun Sun Sun"),
+        ("0 0 9 * * 7/2", "Sun Sun Sun Sun"),
+        ("0 0 9 * * SUN-SAT/2", "Tue Thu Sat Sun"),
         ("0 9 * * */2", "Tue Thu Sat Sun"),
     ];
     for (pattern, expected) in cases {
@@ -77,6 +80,13 @@ fn a_step_over_weekdays_counts_from_monday_in_spring_and_from_sunday_in_cron() {
 fn five_fields_fire_on_the_day_or_the_weekday_as_in_cron() {
     assert_eq!(next("0 8 1-7 * SAT", "2027-01-03T00:00:00Z"), "2027-01-03T08:00:00+00:00");
     assert_eq!(next("0 8 1-7 * SAT", "2027-01-07T09:00:00Z"), "2027-01-09T08:00:00+00:00");
+}
+
+#[test]
+fn five_fields_need_both_if_the_day_or_the_weekday_begins_with_a_star() {
+    assert_eq!(next("0 0 1-7 * */7", "2027-01-01T12:00:00Z"), "2027-01-03T00:00:00+00:00");
+    assert_eq!(next("0 0 1-7 * */7", "2027-01-03T12:00:00Z"), "2027-02-07T00:00:00+00:00");
+    assert_eq!(next("0 0 */2 * MON", "2027-01-01T12:00:00Z"), "2027-01-11T00:00:00+00:00");
 }
 
 #[test]

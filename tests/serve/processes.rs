@@ -23,9 +23,12 @@ struct Process {
 
 impl Process {
     fn serve(folder: &TempDir, arguments: &[&str]) -> Self {
+        Self::serve_as(program(folder), folder, arguments)
+    }
+
+    fn serve_as(mut command: Command, folder: &TempDir, arguments: &[&str]) -> Self {
         let log =
             std::fs::File::options().create(true).append(true).open(folder.path().join("log"));
-        let mut command = program(folder);
         command.args(["serve", "--listen", "127.0.0.1:0", "--log-format", "json"]).args(arguments);
         let mut child = command.stdout(Stdio::piped()).stderr(log.unwrap()).spawn().unwrap();
         let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
@@ -203,4 +206,59 @@ fn a_server_that_cannot_start_says_why() {
         assert!(output.status.code() == Some(status) && error.contains(cause), "{error}");
     }
     assert!(!folder.path().join("batch.db").exists());
+}
+
+/// Puts the clock of the programs from [`on_own_clock`] this far from the real one, as in `+3d`.
+fn set_clock(folder: &TempDir, offset: &str) {
+    std::fs::write(folder.path().join("clock.new"), offset).unwrap();
+    std::fs::rename(folder.path().join("clock.new"), folder.path().join("clock")).unwrap();
+}
+
+fn on_own_clock(folder: &TempDir) -> Command {
+    let library =
+        Command::new("faketime").args(["-m", "-f", "+0", "printenv", "LD_PRELOAD"]).output();
+    let mut command = program(folder);
+    command.env("LD_PRELOAD", String::from_utf8(library.unwrap().stdout).unwrap().trim());
+    command.env("FAKETIME_TIMESTAMP_FILE", folder.path().join("clock"));
+    command.envs([("FAKETIME_NO_CACHE", "1"), ("FAKETIME_DONT_FAKE_MONOTONIC", "1")]);
+    command
+}
+
+fn wait_for_log(folder: &TempDir, words: &str) {
+    eventually(words, || {
+        std::fs::read_to_string(folder.path().join("log")).unwrap().contains(words)
+    });
+}
+
+#[test]
+#[ignore = "needs faketime"]
+fn a_clock_that_is_three_days_ahead_for_a_moment_uses_up_no_fire() {
+    let folder = TempDir::new().unwrap();
+    set_clock(&folder, "+0");
+    let server = Process::serve_as(on_own_clock(&folder), &folder, &[]);
+    let history = || printed(&folder, &["history", "--json"]).matches("daily-sales").count();
+    set_clock(&folder, "+3d");
+    wait_for_log(&folder, "clock has jumped");
+    set_clock(&folder, "+0");
+    wait_for_log(&folder, "follow the system's clock again");
+    assert!(!server.client.get("/").text.contains("Ran ahead"));
+    // The real clock may have come to a fire meanwhile.
+    assert!(history() <= 1);
+}
+
+#[test]
+#[ignore = "needs faketime"]
+fn fires_that_a_start_on_a_wrong_clock_used_up_are_shown_and_can_be_run() {
+    let folder = TempDir::new().unwrap();
+    assert_eq!(Process::serve(&folder, &[]).end(Signal::TERM), Some(0));
+    set_clock(&folder, "+3d");
+    let misled = Process::serve_as(on_own_clock(&folder), &folder, &[]);
+    let day = misled.client.wait_for(3, "COMPLETED")["parameters"]["day"].clone();
+    assert_eq!(misled.end(Signal::TERM), Some(0));
+
+    let server = Process::serve(&folder, &[]);
+    wait_for_log(&folder, "a clock is or was wrong");
+    assert!(server.client.get("/").text.contains("Ran ahead of the clock"));
+    assert!(server.client.get("/jobs/daily-sales").text.contains("a clock is or was wrong"));
+    printed(&folder, &["run", "daily-sales", "--day", day.as_str().unwrap(), "--new"]);
 }

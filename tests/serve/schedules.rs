@@ -118,13 +118,14 @@ fn several_schedules_of_a_job_run_in_the_order_of_their_fires() {
         app,
         |app, (region, cron)| {
             app.schedule::<labelled>(Schedule::parse(cron, "UTC").unwrap(), move |fire| {
-                labelled::with(format!("{region} {}", fire.date().day_of_year()))
+                labelled::with(format!("{region} {}", fire.date()))
             })
         },
     );
     serve_on(&app, 1);
     serve_on(&app, 3);
-    assert_eq!(world.notes(), ["asia 2", "eu 2", "us 2", "asia 3", "eu 3", "us 3"]);
+    let on = |day| ["asia", "eu", "us"].map(|region| format!("{region} 2027-01-0{day}"));
+    assert_eq!(world.notes(), [on(2), on(3)].concat());
 }
 
 #[test]
@@ -239,6 +240,84 @@ fn fires_that_would_be_one_instance_are_refused_however_far_apart() {
     }
     // Fires at one instant lose nothing by running once.
     open(&mornings.schedule::<labelled>(schedule!("0 6 1 * *"), by_date)).unwrap();
+}
+
+#[test]
+fn parameters_that_come_round_again_after_more_than_32_fires_are_refused() {
+    for (pattern, label) in [
+        ("* * * * *", "%H:%M"),
+        ("0 * * * *", "%a %H"),
+        ("0 6 * * *", "%m-%d"),
+        ("0 * * * *", "%F %H"),
+    ] {
+        let schedule = Schedule::parse(pattern, "Europe/Berlin").unwrap();
+        let app = app_on(Database::in_memory()).0.schedule::<labelled>(schedule, move |fire| {
+            labelled::with(fire.zoned().strftime(label).to_string())
+        });
+        let refusal = Scheduler::open(&app, noon(1)).err().expect(label).to_string();
+        assert!(refusal.contains("give the same identifying parameters"), "{refusal}");
+    }
+}
+
+#[test]
+fn fires_that_a_wrong_clock_passed_over_run_at_their_time() {
+    let (app, world) = app_on(Database::in_memory());
+    let app = daily(app, CatchUp::Latest);
+    serve_on(&app, 1);
+    serve_on(&app, 4);
+    assert_eq!(world.notes(), days([4]));
+    let mut scheduler = Scheduler::open(&app, noon(1)).unwrap();
+    for day in 1..=5 {
+        scheduler.run_due(noon(day)).unwrap();
+    }
+    assert_eq!(world.notes(), days([4, 2, 3, 5]));
+}
+
+#[test]
+fn a_wrong_clock_does_not_silence_a_job_without_parameters() {
+    let (app, world) = app_on(Database::in_memory());
+    let app = app.job::<sweep>();
+    [1, 30, 1, 2].into_iter().for_each(|day| serve_on(&app, day));
+    assert_eq!(world.notes(), ["sweep"; 2]);
+}
+
+#[test]
+fn a_clock_that_starts_years_behind_makes_no_fires_of_those_years_due() {
+    let (app, world) = app_on(Database::in_memory());
+    let app = daily(app, CatchUp::All);
+    serve_on(&app, 1);
+    let mut scheduler = Scheduler::open(&app, Timestamp::UNIX_EPOCH).unwrap();
+    scheduler.run_due(Timestamp::UNIX_EPOCH).unwrap();
+    scheduler.run_due(noon(2)).unwrap();
+    assert_eq!(world.notes(), days([2]));
+}
+
+#[step]
+fn copy_lines(input: &Path) -> impl ChunkStep {
+    read(Lines::from(input)).write(LinesWriter::to(input.with_extension("out")))
+}
+
+#[job]
+fn copy(input: PathBuf) -> JobResult {
+    copy_lines(&input)?;
+    Ok(())
+}
+
+#[test]
+fn a_fire_whose_completed_instance_has_other_input_holds_up_no_other() {
+    let folder = TempDir::new().unwrap();
+    let path = folder.path().to_owned();
+    let input = move |day: &str| path.join(format!("{day}.txt"));
+    let [first, second] = ["2027-01-02", "2027-01-03"].map(&input);
+    let app =
+        app_on(Database::in_memory()).0.schedule::<copy>(schedule!("0 6 * * *"), move |fire| {
+            copy::with(input(&fire.date().to_string()))
+        });
+    std::fs::write(&first, "early\n").unwrap();
+    app.launch(copy::with(first.clone())).unwrap();
+    [first, second].iter().for_each(|path| std::fs::write(path, "on time\n").unwrap());
+    [1, 3].into_iter().for_each(|day| serve_on(&app, day));
+    assert_eq!(statuses(&app), [Completed, Completed]);
 }
 
 fn app_with(job: &str, repository: &str) -> (App, std::sync::Arc<crate::jobs::World>) {

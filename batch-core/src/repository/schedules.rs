@@ -55,6 +55,26 @@ impl Repository {
             .write(|transaction| transaction.execute(sql, (job, schedule, stamp(time))).map(drop))
     }
 
+    /// Does nothing if another server has moved the bookmark from `from` meanwhile.
+    pub(crate) fn rewind_schedule(
+        &self,
+        job: &str,
+        schedule: &str,
+        from: Timestamp,
+        to: Timestamp,
+    ) -> Result<()> {
+        let sql = "UPDATE _batch_schedule SET handled_until = $4
+                   WHERE job = $1 AND schedule = $2 AND handled_until = $3";
+        let values = (job, schedule, stamp(from), stamp(to));
+        self.store().write(|transaction| transaction.execute(sql, &values).map(drop))
+    }
+
+    /// How far the job's furthest schedule has got.
+    pub(crate) fn handled_until(&self, job: &str) -> Result<Option<Timestamp>> {
+        let sql = "SELECT max(handled_until) FROM _batch_schedule WHERE job = $1";
+        self.store().read(|connection| connection.query_one(sql, job))
+    }
+
     /// Drops the job's other schedules, so that one that comes back does not catch up on its absence.
     pub(crate) fn keep_only_schedules(&self, job: &str, kept: &[&str]) -> Result<()> {
         let sql = "SELECT schedule FROM _batch_schedule WHERE job = $1";

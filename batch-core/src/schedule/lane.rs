@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::clock::Reading;
 use super::{CatchUp, Fire, Runs, Since, Timetable};
 use crate::flow::JobDefinition;
 use crate::launch::identity_of;
@@ -12,6 +13,8 @@ use crate::{Error, ErrorKind, Launch, Result, Status};
 
 /// How late a fire may be before it counts as missed.
 const GRACE: SignedDuration = SignedDuration::from_secs(60);
+/// A schedule that has got further ahead than this was misled by a clock.
+pub(crate) const FAR_AHEAD: SignedDuration = SignedDuration::from_hours(1);
 /// A job that takes its process down must not do so at every start, for ever.
 const MOST_CRASHES: u32 = 3;
 
@@ -32,12 +35,15 @@ struct Entry {
     handled_until: Timestamp,
     /// The fires after the first time, up to the second, that `--since` has yet to look at.
     backfill: Option<(Timestamp, Timestamp)>,
+    /// The same for the fires that were handled before their time, and are looked at again when it comes.
+    early: Option<(Timestamp, Timestamp)>,
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Reason {
     Due,
     Backfill,
+    HandledEarly,
 }
 
 impl Lane {
@@ -55,6 +61,7 @@ impl Lane {
                 is_identified: (job.parameters)().iter().any(|parameter| parameter.identifying),
                 handled_until: runs.repository.bookmark(job.name, &key, now)?.handled_until,
                 backfill: None,
+                early: None,
                 key,
             });
         }
@@ -82,25 +89,32 @@ impl Lane {
 
     /// When a fire is next due, as far as this server knows.
     pub fn next_fire(&self) -> Option<Timestamp> {
-        let next = |entry: &Entry| entry.timetable.schedule.next_after(entry.handled_until);
+        let next = |entry: &Entry| {
+            let after = entry.early.map_or(entry.handled_until, |(after, _)| after);
+            entry.timetable.schedule.next_after(after)
+        };
         self.entries.iter().filter_map(next).map(|fire| fire.timestamp()).min()
     }
 
     /// Does all there is to do, and says whether it could: not while the job runs elsewhere.
-    pub fn work(&mut self, runs: &Runs, clock: &dyn Fn() -> Timestamp) -> Result<bool> {
+    pub fn work(&mut self, runs: &Runs, clock: &dyn Fn() -> Reading) -> Result<bool> {
         loop {
             runs.shutdown.check()?;
-            let is_due = self.next_fire().is_some_and(|fire| fire <= clock())
+            let Reading { now, is_trusted } = clock();
+            if is_trusted {
+                self.entries.iter_mut().try_for_each(|entry| entry.notice_if_ahead(runs, now))?;
+            }
+            let is_due = self.next_fire().is_some_and(|fire| fire <= now)
                 || self.entries.iter().any(|entry| entry.backfill.is_some());
             if !is_due && self.cut_short(runs)?.is_none() {
                 return Ok(true);
             }
             let Some(_turn) = runs.take_turn(self.job.name)? else { return Ok(false) };
             // Before anything is resumed, which would look like the launch of an announced fire.
-            self.entries.iter_mut().try_for_each(|entry| entry.read_bookmark(runs, clock()))?;
+            self.entries.iter_mut().try_for_each(|entry| entry.read_bookmark(runs, now))?;
             match self.cut_short(runs)? {
                 Some(execution) => self.resume(runs, execution)?,
-                None => self.fire_oldest(runs, clock())?,
+                None => self.fire_oldest(runs, clock().now)?,
             }
         }
     }
@@ -131,7 +145,7 @@ impl Lane {
             runs.run(launch, drop)
         };
         match outcome {
-            Err(error) if matches!(error.kind(), ErrorKind::Usage | ErrorKind::AlreadyComplete) => {
+            Err(error) if is_refusal(&error) => {
                 tracing::error!("execution {execution} of job {name} is not resumed: {error}");
                 self.given_up.insert(execution);
                 Ok(())
@@ -146,12 +160,19 @@ impl Lane {
             waiting.extend(entry.due(runs, now)?.map(|fire| (fire, Reason::Due, index)));
             waiting
                 .extend(entry.next_of_backfill(runs)?.map(|fire| (fire, Reason::Backfill, index)));
+            let early = entry.next_of_early(runs, now)?;
+            waiting.extend(early.map(|fire| (fire, Reason::HandledEarly, index)));
         }
         match waiting.into_iter().min() {
             Some((fire, reason, index)) => self.entries[index].fire(runs, fire, &reason),
             None => Ok(()),
         }
     }
+}
+
+/// Whether a launch that gave this error would give it again.
+fn is_refusal(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::Usage | ErrorKind::AlreadyComplete | ErrorKind::Changed)
 }
 
 impl Entry {
@@ -203,6 +224,55 @@ impl Entry {
         Ok(None)
     }
 
+    /// Deals with fires that a clock which was ahead has used up.
+    fn notice_if_ahead(&mut self, runs: &Runs, now: Timestamp) -> Result<()> {
+        let (job, until) = (self.timetable.job.name, self.handled_until);
+        let next = self.timetable.schedule.next_after(now).filter(|next| next.timestamp() <= until);
+        if self.early.is_some() || until.duration_since(now) <= FAR_AHEAD || next.is_none() {
+            return Ok(());
+        }
+        if !self.is_identified {
+            tracing::warn!(
+                "the schedule of job {job} had got as far as {until}, and goes back to now"
+            );
+            runs.repository.rewind_schedule(job, &self.key, until, now)?;
+            return self.read_bookmark(runs, now);
+        }
+        // The bookmark stays: if it is this clock that is behind, years of fires would become due.
+        tracing::error!(
+            "the schedule of job {job} has got as far as {until}, so a clock is or was wrong. Fires until \
+             then that were never launched run at their time. One that ran early does not run again by \
+             itself: when its time has come, repeat it with `run --new`"
+        );
+        self.early = Some((now, until));
+        Ok(())
+    }
+
+    /// The next fire that was handled early, whose time has come, and that has never been launched.
+    fn next_of_early(&mut self, runs: &Runs, now: Timestamp) -> Result<Option<Timestamp>> {
+        // More is only missed if it was this clock that was behind, and has been put right.
+        let oldest = now.checked_sub(SignedDuration::from_hours(24)).unwrap_or(now);
+        while let Some((after, until)) = self.early {
+            let next = self.timetable.schedule.next_after(after.max(oldest));
+            let Some(fire) = next.filter(|fire| fire.timestamp() <= until) else { break };
+            let time = fire.timestamp();
+            if time > now {
+                self.early = Some((after.max(oldest), until));
+                return Ok(None);
+            }
+            let Some(instance) = self.instance(runs, time)? else { return Ok(Some(time)) };
+            tracing::error!(
+                "job {} does not run for {fire}, which was launched before{}. If that was ahead of its \
+                 time, repeat it with `run --new`",
+                self.timetable.job.name,
+                instance.execution.map(|id| format!(" as execution {id}")).unwrap_or_default()
+            );
+            self.early = Some((time, until));
+        }
+        self.early = None;
+        Ok(None)
+    }
+
     fn fire(&mut self, runs: &Runs, time: Timestamp, reason: &Reason) -> Result<()> {
         let (job, fire) = (self.timetable.job, self.timetable.schedule.fire_at(time));
         let instance = self.instance(runs, time)?;
@@ -215,9 +285,11 @@ impl Entry {
         });
         match self.launch(runs, &fire) {
             Ok(()) => {}
-            Err(error) if error.kind() == ErrorKind::AlreadyComplete => tracing::info!("{error}"),
+            Err(error) if error.kind() == ErrorKind::AlreadyComplete => {
+                tracing::warn!("job {} did not run for {fire}: {error}", job.name);
+            }
             // Trying again would meet the same refusal, and hold up the later fires.
-            Err(error) if error.kind() == ErrorKind::Usage || is_unfinished && !job.restartable => {
+            Err(error) if is_refusal(&error) || is_unfinished && !job.restartable => {
                 tracing::error!("job {} did not run for {fire}: {error}", job.name);
             }
             Err(error) => return Err(error),
@@ -225,6 +297,7 @@ impl Entry {
         match reason {
             Reason::Due => self.handle_until(runs, time)?,
             Reason::Backfill => self.backfill = self.backfill.map(|(_, until)| (time, until)),
+            Reason::HandledEarly => self.early = self.early.map(|(_, until)| (time, until)),
         }
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! Running jobs at set times: `cron` says when, a `timetable` says what, and a `lane` sees to one job.
 
+mod clock;
 mod cron;
 mod lane;
 mod runs;
@@ -7,6 +8,7 @@ mod scheduler;
 mod timetable;
 
 pub use cron::{CatchUp, Fire, Schedule};
+pub(crate) use lane::FAR_AHEAD;
 pub(crate) use runs::Runs;
 pub use scheduler::{Scheduler, Since};
 pub use timetable::{Timetable, from_fire, may_be_absent};

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::str::FromStr;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -11,6 +11,7 @@ use jiff::civil::Date;
 use jiff::tz::TimeZone;
 
 use super::Runs;
+use super::clock::{Clock, Reading};
 use super::lane::Lane;
 use crate::flow::Unit;
 use crate::{App, Error, ErrorKind, Result, threads};
@@ -120,26 +121,30 @@ impl Scheduler {
     /// Resumes what was cut short, runs the fires that are due at `now`, and waits for them.
     /// A job that is running elsewhere is left for a later call. A run that fails is no error here.
     pub fn run_due(&mut self, now: Timestamp) -> Result<()> {
-        self.lanes.iter_mut().try_for_each(|lane| lane.work(&self.runs, &|| now).map(drop))
+        let clock = || Reading { now, is_trusted: true };
+        self.lanes.iter_mut().try_for_each(|lane| lane.work(&self.runs, &clock).map(drop))
     }
 
     /// Follows the real clock, on a thread for each job, until the runs are shut down.
     pub(crate) fn spawn(self) -> Result<Vec<JoinHandle<()>>> {
+        let clock = Arc::new(Mutex::new(Clock::start()));
         let spawn = |lane| {
-            let runs = self.runs.clone();
-            Ok(threads::builder("batch-schedule").spawn(move || drop(follow_clock(lane, &runs)))?)
+            let (runs, clock) = (self.runs.clone(), clock.clone());
+            let follow =
+                move || drop(follow_clock(lane, &runs, &|| threads::locked(&clock).read()));
+            Ok(threads::builder("batch-schedule").spawn(follow)?)
         };
         self.lanes.into_iter().map(spawn).collect()
     }
 }
 
-fn follow_clock(mut lane: Lane, runs: &Runs) -> Result<()> {
+fn follow_clock(mut lane: Lane, runs: &Runs, clock: &dyn Fn() -> Reading) -> Result<()> {
     loop {
-        match lane.work(runs, &Timestamp::now) {
+        match lane.work(runs, clock) {
             Ok(true) if !lane.is_scheduled() => return Ok(()),
             Ok(true) => {
                 let (idle, next) = (Instant::now(), lane.next_fire());
-                while idle.elapsed() < PATROL && next.is_none_or(|fire| Timestamp::now() < fire) {
+                while idle.elapsed() < PATROL && next.is_none_or(|fire| clock().now < fire) {
                     runs.shutdown.sleep(TICK)?;
                 }
             }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use jiff::Timestamp;
+use jiff::{Timestamp, ToSpan, ZonedDateTime};
 use serde_json::{Value, json};
 
 use super::{Fire, Schedule};
@@ -12,8 +12,7 @@ use crate::launch::identity_of;
 use crate::panic::catching;
 use crate::{App, Call, Error, Result};
 
-/// Enough fires to see whether an hourly schedule gives only a date, or a daily one only the day of
-/// the month.
+/// How many fires are checked from each of the [`times_to_check`].
 const FIRES_CHECKED: usize = 32;
 
 type MakeCall = dyn Fn(&Fire) -> Call<Value> + Send + Sync;
@@ -99,7 +98,9 @@ impl Timetable {
     /// another time. `seen` has the fires checked so far, of all schedules, by their instance.
     pub(super) fn check(&self, now: Timestamp, seen: &mut HashMap<String, Fire>) -> Result<()> {
         let next = |fire: &Fire| self.schedule.next_after(fire.timestamp());
-        for fire in std::iter::successors(self.schedule.next_after(now), next).take(FIRES_CHECKED) {
+        let from =
+            |time| std::iter::successors(self.schedule.next_after(time), next).take(FIRES_CHECKED);
+        for fire in times_to_check(self.schedule.fire_at(now).zoned()).flat_map(from) {
             let (identity, is_identified) = identity_of(&self.call(&fire)?)?;
             let other = seen.entry(identity.key).or_insert_with(|| fire.clone());
             if is_identified && other.timestamp() != fire.timestamp() {
@@ -111,6 +112,20 @@ impl Timetable {
         }
         Ok(())
     }
+}
+
+/// Parameters that leave out a part of the time come round again after a minute, an hour, … or a year,
+/// and in the hour that a clock repeats.
+fn times_to_check(now: ZonedDateTime) -> impl Iterator<Item = Timestamp> {
+    let periods =
+        [0.seconds(), 1.minute(), 1.hour(), 12.hours(), 1.day(), 1.week(), 1.month(), 1.year()];
+    let later = periods.map(|period| now.checked_add(period).map(|time| time.timestamp()));
+    let changes = now.time_zone().following(now.timestamp()).take(2);
+    let around: Vec<_> = changes
+        .flat_map(|change| [change.timestamp().checked_sub(1.hour()), Ok(change.timestamp())])
+        .map(|time| time?.checked_sub(1.second()))
+        .collect();
+    later.into_iter().chain(around).flatten()
 }
 
 /// Runs the function that `#[param(from_fire = …)]` names.

@@ -15,11 +15,16 @@ pub fn cron(pattern: &str) -> Result<croner::Cron, String> {
     if !matches!(fields, 5 | 6) && !pattern.trim_start().starts_with('@') {
         return Err(invalid(&format_args!("it needs 5 or 6 fields, not {fields}")));
     }
+    // Given both a day and a weekday, Spring fires when both match. Cron fires when either does,
+    // unless one of the two begins with a star.
+    let begins_with_star = |index| {
+        pattern.split_whitespace().nth(index).is_some_and(|field: &str| field.starts_with('*'))
+    };
+    let needs_both = fields == 6 || begins_with_star(2) || begins_with_star(4);
     let parser = CronParser::builder()
         .year(Year::Disallowed)
         .sloppy_ranges(true)
-        // Given both a day and a weekday, Spring fires when both match, and cron when either does.
-        .dom_and_dow(fields == 6)
+        .dom_and_dow(needs_both)
         // So that `0 30 2,14 * * *` neither loses nor repeats a fire when the clocks change.
         .fixed_time_rule(FixedTimeRule::NoWildcard);
     let cron =
@@ -39,6 +44,10 @@ fn with_springs_week(pattern: &str) -> String {
     let [others @ .., weekdays] = fields.as_slice() else { return pattern.to_owned() };
     let spell_out = |part: &str| match part.split_once('/').filter(|_| fields.len() == 6) {
         Some(("*", step)) => format!("1-7/{step}"),
+        // There Sunday is 7, so a step from it has nowhere to go.
+        Some((first, step)) if first.eq_ignore_ascii_case("sun") || first == "7" => {
+            format!("0-0/{step}")
+        }
         Some((first, step)) if !first.contains('-') => format!("{first}-7/{step}"),
         _ => part.to_owned(),
     };

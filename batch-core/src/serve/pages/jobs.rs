@@ -1,6 +1,7 @@
 //! The list of jobs, and one job with its launch form.
 
 use hyper::StatusCode;
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::drawing::Drawing;
@@ -8,6 +9,7 @@ use super::{Page, line};
 use crate::flow::JobDefinition;
 use crate::flow::graph::Graph;
 use crate::parameters::{self, Parameter};
+use crate::schedule::FAR_AHEAD;
 use crate::serve::message::{Answer, Fields, Problem, redirect};
 use crate::{Result, cli};
 
@@ -84,6 +86,9 @@ impl Page<'_> {
         let mut described = cli::describe(self.site.app(), job);
         described["summary"] = cli::summary(job.doc).into();
         described["runs"] = self.site.latest(job.name, runs)?.iter().map(line).collect();
+        let is_ahead = |time: &Timestamp| time.duration_since(Timestamp::now()) > FAR_AHEAD;
+        described["ahead_until"] =
+            json!(self.site.repository().handled_until(job.name)?.filter(is_ahead));
         Ok(described)
     }
 }
