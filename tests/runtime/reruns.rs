@@ -93,11 +93,12 @@ fn a_failed_partition_says_how_to_go_on_without_its_file() {
 
 #[job]
 fn gives_up_late() -> JobResult {
-    let outcome = load(4);
-    if let Err(ref failure) = outcome {
+    let mut first_failure = None;
+    if let Err(failure) = load(4) {
         act(&failure.message)?;
+        first_failure = Some(failure);
     }
-    outcome.map(drop)
+    first_failure.map_or(Ok(()), Err)
 }
 
 #[test]
