@@ -1,9 +1,7 @@
 //! What the macros' code refers to. Nothing here is public API.
 
 pub use crate::executor::StepRun;
-pub use crate::flow::{
-    Arm, Call, Flow, Job, JobDefinition, Node, Rounds, Site, Unit, refuse_stray_call,
-};
+pub use crate::flow::{Arm, Call, Flow, Job, JobDefinition, Node, Site, Unit, refuse_stray_call};
 pub use crate::functions::arguments::{ByValue, ItemOf, Lends, Resource};
 pub use crate::functions::asynchronous::Awaitable;
 pub use crate::functions::calls::body::{

@@ -4,6 +4,7 @@
 mod cancelling;
 mod changed_inputs;
 mod changed_outputs;
+mod changed_routes;
 mod crowds;
 mod failovers;
 mod identity;

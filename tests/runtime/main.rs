@@ -1,13 +1,18 @@
 //! The executor, flows and launches, driven through the library.
 
+mod advice;
+mod changes;
 mod counts;
 mod crashes;
+mod edits;
 mod flows;
+mod handlers;
 mod kit;
 mod large_items;
 mod launches;
 mod listeners;
 mod one_by_one;
+mod operator;
 mod parallel;
 mod recovery;
 mod rejects;

@@ -133,7 +133,7 @@ mod before {
     }
 
     #[step]
-    fn look_up() -> u32 {
+    pub fn look_up() -> u32 {
         7
     }
 
@@ -162,6 +162,7 @@ mod other_state {
     #[job]
     pub fn nightly() -> JobResult {
         act("added before")?;
+        super::before::look_up()?;
         copy()?;
         act("added after")?;
         Ok(())

@@ -30,6 +30,8 @@ pub(super) fn command(app: &App) -> Command {
             ]),
             on_execution("restart", "Resume an execution's instance, with its latest parameters").args([
                 option("rerun", "STEP", "Run this step again from its beginning; what it wrote stays").action(ArgAction::Append),
+                option("carry-over", "OLD", "Give what the step OLD has committed to the call NEW, as after a rename").num_args(2).value_names(["OLD", "NEW"]).action(ArgAction::Append),
+                option("leave-behind", "STEP", "Go on without this step, even if another call repeats its work").action(ArgAction::Append),
                 accept_changes(),
             ]),
             on_execution("stop", "Ask a running execution to stop"),

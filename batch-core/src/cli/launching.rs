@@ -42,13 +42,13 @@ pub(super) fn run(app: &App, matches: &ArgMatches, output: Output) -> Result<u8>
 }
 
 pub(super) fn restart(app: &App, matches: &ArgMatches, output: Output) -> Result<u8> {
-    let reruns = matches.get_many::<String>("rerun").into_iter().flatten();
-    launch_and_report(
-        app,
-        reruns.fold(Launch::restart(id(matches)), Launch::rerun),
-        matches,
-        output,
-    )
+    let values = |option| matches.get_many::<String>(option).into_iter().flatten();
+    let mut launch = values("rerun").fold(Launch::restart(id(matches)), Launch::rerun);
+    launch = values("leave-behind").fold(launch, Launch::leave_behind);
+    for [old, new] in values("carry-over").collect::<Vec<_>>().as_chunks().0 {
+        launch = launch.carry_over(*old, *new);
+    }
+    launch_and_report(app, launch, matches, output)
 }
 
 fn launch_and_report(

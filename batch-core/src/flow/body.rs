@@ -1,25 +1,25 @@
 //! What the rewritten body of a job calls.
 
-use std::cell::RefCell;
-use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use serde::Serialize;
 use serde_json::Value;
 
+use super::accounts::{Entry, Signature};
 use super::stray_calls::Running;
 use super::{Call, Failure, JobDefinition, JobResult, JobRun, Unit, advice};
 use crate::item::{Lane, Stored};
 use crate::listener::Audience;
-use crate::model::{Arguments, decode, encode_argument, label};
+use crate::model::{Arguments, decode, lost_field};
 use crate::panic::catching;
-use crate::{Error, Result, parameters};
+use crate::threads::locked;
+use crate::{Error, parameters};
 
 /// Where in an execution a call is made.
 #[derive(Clone)]
 pub(super) struct Place {
     pub run: Arc<JobRun>,
-    /// Unique in the instance, such as `child[a]/load#2[b]`.
+    /// Unique in the instance, such as `child[a]/load#2[b]`. Once a step has its `entry`, this is
+    /// the key under which it is stored, which may be that of an earlier version of the call.
     pub key: String,
     /// The key without rounds and partitions, such as `child/load#2`.
     pub site: String,
@@ -31,8 +31,10 @@ pub(super) struct Place {
     /// It is within a job that may not restart, and that an earlier execution began.
     pub sealed_by: Option<&'static str>,
     pub audience: Audience,
-    /// The steps on this route that have failed in this execution, and would resume on restart.
+    /// The steps on this route that have failed in this execution, and would resume on restart. A
+    /// nested job that has failed is among them, with a `/` after its key.
     pub unsettled: Arc<Mutex<Vec<String>>>,
+    pub entry: Entry,
 }
 
 impl Place {
@@ -48,6 +50,7 @@ impl Place {
             sealed_by: None,
             audience,
             unsettled: Arc::default(),
+            entry: Entry::default(),
         }
     }
 
@@ -55,31 +58,64 @@ impl Place {
         match unit {
             Unit::Job(job) => Flow { place: self, job, rounds: String::new() }.run_body(arguments),
             _ => Self { key: unit.name().into(), site: unit.name().into(), ..self }
-                .call(Call::new(unit, Ok(arguments.clone()))),
+                .call(Call::new(unit, Ok(arguments.clone())))
+                .map(|answer| answer.value),
         }
     }
 
-    pub fn call(&self, call: Call<Value>) -> JobResult<Value> {
+    pub fn call(&self, call: Call<Value>) -> JobResult<Answer> {
         let _running = Running::call();
         self.run.check_halt()?;
         let arguments = call.arguments.map_err(|error| self.halt(error.context("an argument")))?;
-        match call.unit {
-            Unit::Step(step) => {
-                self.call_step(step, arguments).map_err(|error| self.halt(error))?
-            }
-            Unit::Job(job) => self.call_job(job, arguments),
-            Unit::Pause => self.pause().map(|()| Value::Null).map_err(|error| self.run.halt(error)),
+        let (accounts, signature) = (&self.run.accounts, Signature::of(call.unit, &arguments));
+        accounts.check_retry(self, signature).map_err(|error| self.halt(error))?;
+        if !self.failing {
+            // The job goes on by a route that can succeed, so their handlers are done with.
+            let mut unsettled = locked(&self.unsettled);
+            let jobs = unsettled.extract_if(.., |key| key.ends_with('/'));
+            jobs.for_each(|key| accounts.note_final_failure(key));
         }
+        self.answer(call.unit, arguments).inspect_err(|failure| {
+            let causes = failure.step.iter().cloned().collect();
+            accounts.note_failed(&self.lane, [(self.key.clone(), signature)], causes);
+        })
+    }
+
+    fn answer(&self, unit: Unit, arguments: Arguments) -> JobResult<Answer> {
+        if let Unit::Job(job) = unit {
+            return Ok(Answer { value: self.call_job(job, arguments)?, step: None });
+        }
+        let entry =
+            self.run.accounts.reach(self, unit, &arguments).map_err(|it| self.run.halt(it))?;
+        let place = Self { key: entry.key.clone(), entry, ..self.clone() };
+        let value = match unit {
+            Unit::Step(step) => place.call_step(step, arguments).map_err(|it| place.halt(it))??,
+            _ => place.pause().map(|()| Value::Null).map_err(|error| self.run.halt(error))?,
+        };
+        Ok(Answer { value, step: Some(place.key) })
     }
 
     /// A later step gets what was stored on the first run too, so a restart cannot differ from it.
-    pub fn decode<T: Stored>(&self, result: &Value) -> JobResult<T> {
-        decode(result).map_err(|error| {
-            self.halt(Error::changed(format!(
-                "its stored result no longer decodes ({error}). Put the earlier type back, or run it \
-                 again with `restart ID --rerun STEP`"
+    pub fn decode<T: Stored>(&self, Answer { value, step }: &Answer) -> JobResult<T> {
+        let refuse = |problem: String, or_else: &str| {
+            let place = Self { key: step.as_ref().unwrap_or(&self.key).clone(), ..self.clone() };
+            place.halt(Error::changed(format!(
+                "its stored result {problem}. Put the earlier type back{or_else}; or run it again \
+                 with `restart ID --rerun STEP`"
             )))
-        })
+        };
+        let result =
+            decode(value).map_err(|error| refuse(format!("no longer decodes ({error})"), ""))?;
+        let is_from_earlier = step.as_ref().is_some_and(|key| self.run.histories.contains_key(key));
+        let is_checked = is_from_earlier && !self.run.attempt.options.accepts_changes;
+        match is_checked.then(|| lost_field(value, &result)).flatten() {
+            None => Ok(result),
+            Some(field) => Err(refuse(
+                format!("has a value in `{field}`, which its type no longer reads"),
+                ", or give a renamed field `#[serde(alias = \"…\")]`; or go on without the value with \
+                 `restart ID --accept-changes`",
+            )),
+        }
     }
 
     fn halt(&self, error: Error) -> Failure {
@@ -91,18 +127,28 @@ impl Place {
         let arguments = parameters::canonical(&(job.parameters)(), arguments)
             .map_err(|error| error.context(format_args!("job `{}`", self.key)))?;
         let key = format!("{}/", self.key);
-        let is_sealed =
-            !job.restartable && self.run.histories.keys().any(|earlier| earlier.starts_with(&key));
+        let is_sealed = !job.restartable && self.run.accounts.has_started(&self.key);
         let place = Self {
-            key,
+            key: key.clone(),
             site: format!("{}/", self.site),
             partition_of: None,
             sealed_by: self.sealed_by.or(is_sealed.then_some(job.name)),
             audience: self.audience.joined_by((job.listeners)()),
             ..self.clone()
         };
-        Flow { place, job, rounds: String::new() }.run_body(&arguments)
+        Flow { place, job, rounds: String::new() }.run_body(&arguments).inspect_err(|_| {
+            if !self.run.accounts.is_final_failure(&key) {
+                locked(&self.unsettled).push(key);
+            }
+        })
     }
+}
+
+/// What a call has come to.
+pub(super) struct Answer {
+    value: Value,
+    /// The key under which it is stored. A nested job's is not stored.
+    step: Option<String>,
 }
 
 /// A job's body as it runs. `#[job]` turns each call in the body into a call of this.
@@ -139,69 +185,11 @@ impl Flow {
         self.call(site, Call::new(Unit::Pause, Ok(Arguments::new())))
     }
 
-    /// The elements of a `for`, each with the flow of its round. `_site` is the first in its body.
-    pub fn rounds<I: Iterator<Item: Element>>(
-        &self,
-        _site: usize,
-        list: I,
-    ) -> impl Iterator<Item = (Self, I::Item)> {
-        let rounds = Rounds::default();
-        list.map(move |element| (self.round(&rounds, &element), element))
-    }
-
-    /// The flow of one round of a `for`, which is known by its element.
-    #[must_use]
-    pub fn round(&self, list: &Rounds, element: &impl Element) -> Self {
-        let suffix = list.suffix(element).unwrap_or_else(|error| {
-            self.place.run.halt(error);
-            String::new()
-        });
+    pub(super) fn in_round(&self, round: &str) -> Self {
         Self {
             place: self.place.clone(),
             job: self.job,
-            rounds: format!("{}{suffix}", self.rounds),
+            rounds: format!("{}[{round}]", self.rounds),
         }
-    }
-}
-
-/// What a `for` or a `partition` in a job's body goes over.
-#[diagnostic::on_unimplemented(
-    message = "a job cannot go over `{Self}`, because a restart knows each round by its stored element",
-    label = "the elements need `Serialize`",
-    note = "add `#[derive(Serialize)]` to it, or go over names or keys instead"
-)]
-pub trait Element {
-    /// Its stored form.
-    fn stored(&self) -> Result<Value>;
-}
-
-#[diagnostic::do_not_recommend]
-impl<T: Serialize> Element for T {
-    fn stored(&self) -> Result<Value> {
-        encode_argument(self)
-    }
-}
-
-/// Names the elements of one list.
-#[derive(Default)]
-pub struct Rounds(RefCell<HashMap<String, u32>>);
-
-impl Rounds {
-    /// `[a.csv]`, or `[a.csv~2]` for the second element that is equal.
-    pub(super) fn suffix(&self, element: &impl Element) -> Result<String> {
-        let label =
-            label(&element.stored().map_err(|error| error.context("an element of a list"))?);
-        Ok(
-            match *self
-                .0
-                .borrow_mut()
-                .entry(label.clone())
-                .and_modify(|count| *count += 1)
-                .or_insert(1)
-            {
-                1 => format!("[{label}]"),
-                count => format!("[{label}~{count}]"),
-            },
-        )
     }
 }

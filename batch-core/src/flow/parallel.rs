@@ -1,13 +1,13 @@
 //! `split` and `partition`.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::body::{Element, Place};
-use super::{Call, Failure, Flow, JobResult, Rounds, Unit};
-use crate::Result;
+use super::accounts::Signature;
+use super::body::{Answer, Place};
+use super::rounds::{Element, Rounds};
+use super::{Call, Failure, Flow, JobResult, Unit};
 use crate::item::Stored;
 use crate::threads::{cores, in_parallel, locked};
 
@@ -59,23 +59,21 @@ impl Flow {
         mut call: impl FnMut(&X) -> Call<T>,
     ) -> JobResult<Vec<T>> {
         let whole = self.place_of(site);
-        let rounds = Rounds::default();
-        let part = |element: X| {
-            let key = format!("{}{}", whole.key, rounds.suffix(&element)?);
-            Ok((
-                Place { key, partition_of: Some(whole.key.clone()), ..whole.clone() },
-                call(&element).erase(),
-            ))
-        };
-        let parts = list
-            .into_iter()
-            .map(part)
-            .collect::<Result<_>>()
+        let (mut names, mut rounds, mut parts) = (Rounds::default(), Vec::new(), Vec::new());
+        for element in list {
+            let round = names.next(&element).map_err(|error| whole.run.halt(error))?;
+            let key = format!("{}[{}]", whole.key, round.name);
+            let place = Place { key, partition_of: Some(whole.key.clone()), ..whole.clone() };
+            parts.push((place, call(&element).erase()));
+            rounds.push(round);
+        }
+        whole
+            .run
+            .accounts
+            .check_list(&whole.key, &rounds)
             .map_err(|error| whole.run.halt(error))?;
-        self.run_partitions(&whole, parts, threads)?
-            .iter()
-            .map(|result| whole.decode(result))
-            .collect()
+        drop(rounds);
+        self.run_partitions(&whole, parts, threads)?.iter().map(|it| whole.decode(it)).collect()
     }
 
     fn run_partitions(
@@ -83,16 +81,7 @@ impl Flow {
         whole: &Place,
         parts: Vec<(Place, Call<Value>)>,
         threads: Option<usize>,
-    ) -> JobResult<Vec<Value>> {
-        let planned: HashSet<_> =
-            parts.iter().map(|(place, _)| &place.key[whole.key.len()..]).collect();
-        let is_dropped = |key: &str, _: &str| {
-            let suffix = key.strip_prefix(&whole.key).filter(|rest| rest.starts_with('['));
-            suffix
-                .and_then(|rest| rest.split_inclusive(']').next())
-                .is_some_and(|suffix| !planned.contains(suffix))
-        };
-        whole.run.refuse_to_leave(is_dropped).map_err(|error| whole.run.halt(error))?;
+    ) -> JobResult<Vec<Answer>> {
         let is_step = parts.first().is_some_and(|(_, call)| matches!(call.unit, Unit::Step(_)));
         let remote = whole.run.setup.dispatcher.as_ref().filter(|_| is_step);
         let threads = threads
@@ -106,8 +95,12 @@ impl Flow {
         fork: &str,
         calls: Vec<(Place, Call<Value>)>,
         threads: usize,
-    ) -> JobResult<Vec<Value>> {
+    ) -> JobResult<Vec<Answer>> {
         let threads = threads.min(calls.len());
+        let signed = |(place, call): &(Place, Call<Value>)| {
+            Some((place.key.clone(), Signature::of(call.unit, call.arguments.as_ref().ok()?)))
+        };
+        let members: Vec<_> = calls.iter().filter_map(signed).collect();
         let before = locked(&self.place.unsettled).clone();
         // Each call is a route of its own, so that it does not make a failure beside it final.
         let outcomes = in_parallel(calls.into_iter(), threads, |(place, call)| {
@@ -125,6 +118,10 @@ impl Flow {
                 .cloned(),
         );
         let failed = outcomes.iter().filter(|(outcome, _)| outcome.is_err()).count();
+        if failed > 0 {
+            let causes = outcomes.iter().filter_map(|(it, _)| it.as_ref().err()?.step.clone());
+            self.place.run.accounts.note_failed(&self.place.lane, members, causes.collect());
+        }
         outcomes.into_iter().map(|(outcome, _)| outcome).collect::<JobResult<_>>().map_err(
             |first| match failed {
                 1 => first,

@@ -34,7 +34,6 @@ impl Place {
         arguments: Arguments,
     ) -> Result<JobResult<Value>> {
         let run = &*self.run;
-        run.arrive_at(&self.key);
         let history = run.histories.get(&self.key);
         let address = self.address();
         let known =
@@ -232,16 +231,16 @@ impl Place {
         self.run.address(&self.key, self.partition_of.as_ref().unwrap_or(&self.key))
     }
 
-    fn is_handler(&self) -> bool {
+    pub(super) fn is_handler(&self) -> bool {
         self.failing && !locked(&self.unsettled).is_empty()
     }
 
     fn record_start(&self, address: &StepAddress) -> Result<()> {
         self.run.stop.check()?;
+        self.run.accounts.start(&self.run, &self.entry)?;
         let handler = self.is_handler();
         let mut settles = Vec::new();
         if !self.failing {
-            self.run.check_route(&self.site)?;
             settles = std::mem::take(&mut locked(&self.unsettled));
         }
         let execution = self.run.attempt.execution;
@@ -249,6 +248,7 @@ impl Place {
             address,
             execution,
             site: &self.site,
+            arguments: &self.entry.arguments,
             handler,
             settles: &settles,
         })

@@ -7,7 +7,7 @@ use super::request::{Request, Subject};
 use super::spelling::adopt_first_spelling;
 use crate::database::Lock;
 use crate::files::changed_input;
-use crate::flow::{Attempt, Options, Unit};
+use crate::flow::{Attempt, Committed, Options, Unit};
 use crate::model::{Arguments, Stop};
 use crate::repository::{Identity, Instance, keys_named};
 use crate::{Call, Execution};
@@ -86,7 +86,15 @@ impl App {
             _ => true,
         });
         if let Some(instance) = resumed {
-            check_may_resume(unit, instance, &options, &repository)?;
+            let committed = Committed {
+                repository: &repository,
+                instance: &instance.id,
+                unit,
+                services: &self.setup.services,
+                database: &database,
+            };
+            check_may_resume(unit, instance, &options, &repository)
+                .map_err(|error| committed.warn_of_repeats(error))?;
         }
         let adopted = match options.accepts_changes && !options.afresh {
             true => self.instance_to_adopt(unit, &identity, resumed, &repository)?,

@@ -62,6 +62,20 @@ impl<T> Launch<T> {
         self
     }
 
+    /// Gives what the step `old` has committed to the call `new`, which then goes on from it, as
+    /// after a rename. `old` is a name that `show` lists; without its rounds, it means all of them.
+    pub fn carry_over(mut self, old: impl Into<String>, new: impl Into<String>) -> Self {
+        self.request.options.carried_over.push((old.into(), new.into()));
+        self
+    }
+
+    /// Goes on without this step, even if it is half done or another call repeats its work.
+    /// Earlier writes stay.
+    pub fn leave_behind(mut self, step: impl Into<String>) -> Self {
+        self.request.options.left_behind.push(step.into());
+        self
+    }
+
     /// Goes on even though input, arguments, the route or the database have changed.
     pub fn accept_changes(mut self) -> Self {
         self.request.options.accepts_changes = true;

@@ -6,6 +6,7 @@ mod instances;
 mod ledger;
 mod mirror;
 mod prune;
+mod routes;
 #[cfg(feature = "serve")]
 mod schedules;
 mod schema;
@@ -20,6 +21,7 @@ pub use history::HistoryFilter;
 pub(crate) use history::Overview;
 pub(crate) use instances::{Identity, Instance};
 pub(crate) use ledger::{Checkpoint, Claim, Ledger, Owner, StepAddress};
+pub(crate) use routes::{Placement, Route, StoredSite};
 pub(crate) use skips::{NewSkip, SkipCursor};
 pub(crate) use steps::{NewStep, StepHistory, is_named, keys_named, step_name};
 #[cfg(feature = "serve")]

@@ -58,6 +58,7 @@ impl Repository {
 const SKIPS: [&str; 2] = ["_batch_skip", "_batch_skip_tally"];
 const SKIPS_AND_FILES: [&str; 3] = [SKIPS[0], SKIPS[1], "_batch_file"];
 const HISTORY: [&str; 3] = ["_batch_checkpoint", "_batch_step_execution", "_batch_execution"];
+const ROUTE: [&str; 3] = ["_batch_outline", "_batch_placement", "_batch_final_failure"];
 
 /// Leaves alone an instance that `restart --rerun` has opened again in the meantime.
 fn prune_instance(transaction: &Transaction, instance: &str, execution: u64) -> Result<u64> {
@@ -65,6 +66,7 @@ fn prune_instance(transaction: &Transaction, instance: &str, execution: u64) -> 
     let unchanged = transaction.execute(sql, (instance, execution))?;
     if unchanged == 1 {
         delete(transaction, &SKIPS, instance)?;
+        delete(transaction, &ROUTE, instance)?;
         delete(transaction, &HISTORY, instance)?;
     }
     Ok(unchanged)

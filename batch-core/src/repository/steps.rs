@@ -2,12 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use super::ledger::{StepAddress, replaced};
-use super::{Repository, from_json, instances, now, storable};
-use crate::model::label;
+use super::{Repository, from_json, instances, now, storable, to_json};
+use crate::model::{Labels, label};
 use crate::{Counts, Result, Status};
 
 /// An attempt that is about to begin.
@@ -15,6 +15,7 @@ pub(crate) struct NewStep<'a> {
     pub address: &'a StepAddress,
     pub execution: u64,
     pub site: &'a str,
+    pub arguments: &'a Labels,
     /// It lies on a route that can only end in failure.
     pub handler: bool,
     /// The failed steps that become final, because this one is the way on from them.
@@ -34,10 +35,31 @@ pub(crate) struct StepHistory {
     pub half_done: bool,
     /// The generation that `--rerun` has asked for, which it may not have reached yet.
     pub rerun: u64,
+    pub generation: u64,
+    /// It lay on a route that could only end in failure.
+    pub handler: bool,
+    /// It has committed something, or may have.
+    pub has_committed: bool,
+    /// How many items it has written, as far as the repository knows.
+    pub committed_items: u64,
+    /// Those of what it has committed, or else of its latest attempt, if they were recorded.
+    #[serde(deserialize_with = "from_json_text")]
+    pub arguments: Option<Labels>,
+    pub execution: u64,
+    #[serde(default)]
+    pub first_execution: u64,
+    /// Its place among the instance's steps, by when each first started.
+    #[serde(default)]
+    pub order: usize,
     #[serde(default)]
     pub starts: u32,
     #[serde(flatten)]
     pub counts: Counts,
+}
+
+fn from_json_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Labels>, D::Error> {
+    let text = Option::<String>::deserialize(deserializer)?;
+    text.as_deref().map(from_json).transpose().map_err(serde::de::Error::custom)
 }
 
 /// The keys of the steps that `--rerun NAME` means. `load` is not also `load#2` or `child/load`,
@@ -47,6 +69,10 @@ pub(crate) fn keys_named<'a>(
     name: &str,
 ) -> Vec<&'a str> {
     let kebab = name.replace('_', "-");
+    // After an edit, the site of this name can be another call's.
+    if let Some(moved) = histories.get(name).filter(|it| !name.contains('[') && it.site != name) {
+        return vec![&moved.step];
+    }
     let is_exact = |history: &&StepHistory| history.step == name || history.site == kebab;
     let named = histories.values().filter(|history| is_named(&history.step, &history.site, name));
     let (exact, loose): (Vec<_>, Vec<_>) = named.partition(is_exact);
@@ -74,10 +100,14 @@ impl Repository {
                 "SELECT e.step, e.site, e.status, e.error, e.settled <> 0 AS settled, e.rerun,
                         coalesce(e.settled = 0 AND e.handler = 0 AND c.result IS NULL
                                  AND (c.state IS NOT NULL OR c.lagging <> 0), false) AS half_done,
+                        e.execution, e.handler <> 0 AS handler, coalesce(c.generation, 0) AS generation,
+                        coalesce(c.result IS NOT NULL OR c.state IS NOT NULL OR c.lagging <> 0, false) AS has_committed,
+                        coalesce(c.written, 0) AS committed_items,
+                        CASE WHEN c.result IS NULL AND c.state IS NULL THEN e.arguments ELSE c.arguments END AS arguments,
                         e.read, e.written, e.filtered, e.skipped, e.retried, e.chunks
                  FROM _batch_step_execution e
                  LEFT JOIN _batch_checkpoint c ON c.instance = e.instance AND c.step = e.step
-                 WHERE e.instance = $1 ORDER BY e.execution",
+                 WHERE e.instance = $1 ORDER BY e.execution, e.started_at",
                 instance,
             )
         })?;
@@ -85,6 +115,8 @@ impl Repository {
         for mut attempt in attempts {
             let earlier = latest.get(&attempt.step);
             attempt.starts = earlier.map_or(0, |earlier| earlier.starts) + 1;
+            attempt.order = earlier.map_or(latest.len(), |earlier| earlier.order);
+            attempt.first_execution = earlier.map_or(attempt.execution, |it| it.first_execution);
             if let Some(earlier) = earlier.filter(|_| !attempt.settled) {
                 attempt.rerun = attempt.rerun.max(earlier.rerun);
             }
@@ -131,13 +163,19 @@ impl Repository {
         Ok(None)
     }
 
+    /// The path of a file to which the step has appended its items.
+    pub(crate) fn file_appended_to(&self, instance: &str, key: &str) -> Result<Option<String>> {
+        let sql = "SELECT path FROM _batch_file WHERE instance = $1 AND step = $2 AND role = 'APPENDED' LIMIT 1";
+        self.store().read(|connection| connection.query_optional(sql, (instance, key)))
+    }
+
     pub(crate) fn begin_step(&self, step: &NewStep<'_>) -> Result<()> {
         let instance = &step.address.instance;
         self.store().write(|transaction| {
             transaction.execute(
-                "INSERT INTO _batch_step_execution (instance, step, execution, site, status, handler, started_at)
-                 VALUES ($1, $2, $3, $4, 'RUNNING', $5, $6) ON CONFLICT (instance, step, execution) DO NOTHING",
-                (instance, &step.address.step, step.execution, step.site, u8::from(step.handler), now()),
+                "INSERT INTO _batch_step_execution (instance, step, execution, site, status, handler, started_at, arguments)
+                 VALUES ($1, $2, $3, $4, 'RUNNING', $5, $6, $7) ON CONFLICT (instance, step, execution) DO NOTHING",
+                (instance, &step.address.step, step.execution, step.site, u8::from(step.handler), now(), to_json(step.arguments)?),
             )?;
             for failed in step.settles {
                 transaction.execute(

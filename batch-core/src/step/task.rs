@@ -1,6 +1,5 @@
 //! One step of one instance, run from its checkpoint to its end through any outage.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -9,7 +8,7 @@ use super::StepDefinition;
 use crate::database::{Database, Transaction};
 use crate::executor::{Observer, Session, StepRun};
 use crate::item::{Lane, Scope};
-use crate::model::{Arguments, label};
+use crate::model::{Arguments, changed_argument, labels};
 use crate::outage::Patience;
 use crate::panic::catching;
 use crate::repository::{Checkpoint, Claim, Owner, StepAddress};
@@ -126,7 +125,7 @@ impl Task {
         )?;
         claim.check_target(transaction.connection(), earlier)?;
         let changed = self.changed_argument(step, &claim.checkpoint);
-        claim.checkpoint.arguments = self.labels(step);
+        claim.checkpoint.arguments = labels(&self.arguments, step.tunables);
         let mut session = Session::new(scope, observer.clone(), transaction, claim);
         match changed {
             Some(error) if !self.accepts_changes => return Err(error),
@@ -142,23 +141,17 @@ impl Task {
         step: &StepDefinition,
         checkpoint: &Checkpoint,
     ) -> Option<Error> {
-        // Only names that both have are compared, so that a fix may add or drop a parameter.
-        let (name, now, before) = self.labels(step).into_iter().find_map(|(name, now)| {
-            let before = checkpoint.arguments.get(&name).filter(|before| **before != now)?;
-            Some((name, now, before))
-        })?;
+        let now = labels(&self.arguments, step.tunables);
+        let change = changed_argument(&checkpoint.arguments, &now, step.tunables)?;
+        let keep = match checkpoint.result {
+            Some(_) => "keep its result, and not run it with the new value,",
+            None => "go on from where it is, with the new value,",
+        };
         checkpoint.has_committed().then(|| {
             Error::changed(format!(
-                "it has committed work with `{name}` = {before}, and would now get {now}. Give the \
-                 earlier value; or go on regardless with `restart ID --accept-changes`; or \
+                "{change}. Give the earlier value; or {keep} with `restart ID --accept-changes`; or \
                  start the step over with `restart ID --rerun STEP`"
             ))
         })
-    }
-
-    fn labels(&self, step: &StepDefinition) -> BTreeMap<String, String> {
-        let fixed =
-            self.arguments.iter().filter(|(name, _)| !step.tunables.contains(&name.as_str()));
-        fixed.map(|(name, value)| (name.clone(), label(value))).collect()
     }
 }

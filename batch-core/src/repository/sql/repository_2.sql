@@ -3,3 +3,25 @@ CREATE TABLE _batch_spelling (
     identity   TEXT NOT NULL,
     parameters TEXT NOT NULL
 );
+
+ALTER TABLE _batch_step_execution ADD COLUMN arguments TEXT;
+
+CREATE TABLE _batch_outline (
+    instance TEXT PRIMARY KEY,
+    sites    TEXT NOT NULL
+);
+
+CREATE TABLE _batch_placement (
+    instance    TEXT NOT NULL,
+    step        TEXT NOT NULL,
+    call        TEXT NOT NULL,
+    site        TEXT,
+    left_behind BIGINT NOT NULL,
+    PRIMARY KEY (instance, step)
+);
+
+CREATE TABLE _batch_final_failure (
+    instance TEXT NOT NULL,
+    call     TEXT NOT NULL,
+    PRIMARY KEY (instance, call)
+);

@@ -1,0 +1,200 @@
+//! Accounts for the work that earlier executions have committed, before any new work starts.
+//!
+//! A step is stored under the key of the call that first ran it. Edits and parameters change those
+//! keys, so each stored step is a *record*, and belongs to at most one call of the present body:
+//!
+//! - `load` and `edits` find that call by comparing the body with the one that ran last.
+//! - A record that the body can no longer reach is *lost*. `route` and `lists` notice that as early
+//!   as it can be known, and refuse if it is half done, or if a call to come might do its work again.
+//! - `retries` does the same within one execution, for a second try at a failed call.
+//!
+//! `sites` is the present body, `records` the earlier work, and `refusal` has all the messages.
+
+mod edits;
+mod elements;
+mod lists;
+mod load;
+mod names;
+mod records;
+mod refusal;
+mod retries;
+mod route;
+mod sites;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Mutex;
+
+pub(super) use lists::Round;
+pub(super) use names::Signature;
+use names::{CallName, fixed_arguments};
+use records::{Progress, Records};
+use retries::FailedCall;
+use route::Here;
+use sites::Sites;
+
+use super::body::Place;
+use super::{Attempt, JobRun, Unit};
+use crate::model::{Arguments, Labels};
+use crate::repository::{Placement, Route, StepHistory};
+use crate::threads::locked;
+use crate::{Error, Repository, Result};
+
+pub(super) struct Accounts(Mutex<Books>);
+
+/// What [`Accounts`] keeps under its lock.
+struct Books {
+    sites: Sites,
+    records: Records,
+    accepts_changes: bool,
+    /// The records that `--leave-behind` names.
+    may_leave: HashSet<usize>,
+    /// The key under which each call so far is stored, by the call's own.
+    reached: BTreeMap<String, String>,
+    failed_calls: HashMap<Signature, Vec<FailedCall>>,
+    /// The keys of the nested jobs from whose failure the job has gone on.
+    final_failures: HashSet<String>,
+    /// Stored only as a step starts, so that a refused restart changes nothing.
+    unsaved: Route,
+}
+
+/// A call that has been given its record, or a key for a new one.
+#[derive(Clone, Default)]
+pub(super) struct Entry {
+    pub key: String,
+    pub arguments: Labels,
+    site: usize,
+    name: CallName,
+}
+
+impl Accounts {
+    /// Also gives each of the `histories` the site that it has in the present body, if any.
+    pub fn open(
+        attempt: &Attempt,
+        repository: &Repository,
+        histories: &mut HashMap<String, StepHistory>,
+        reruns: &HashSet<String>,
+    ) -> Result<Self> {
+        // Carrying a final failure over to its own call resumes it.
+        for (key, _) in attempt.options.carried_over.iter().filter(|(old, new)| old == new) {
+            if let Some(history) = histories.get_mut(key).filter(|history| history.settled) {
+                (history.settled, history.half_done) = (false, history.has_committed);
+            }
+        }
+        let route = repository.route(&attempt.instance)?;
+        let books = Books::load(attempt, histories, route, |key| reruns.contains(key))?;
+        for record in
+            books.records.all.iter().filter(|record| record.was_moved || record.site.is_none())
+        {
+            if let Some(history) = histories.get_mut(&record.key) {
+                history.site = record.site.map(|_| record.call.site.clone()).unwrap_or_default();
+            }
+        }
+        Ok(Self(Mutex::new(books)))
+    }
+
+    /// Finds the record of a call of a step or a pause, unless the call has to be refused.
+    pub fn reach(&self, place: &Place, unit: Unit, arguments: &Arguments) -> Result<Entry> {
+        let mut books = locked(&self.0);
+        let (name, arguments) = (CallName::parse(&place.key), fixed_arguments(unit, arguments));
+        let site = books.sites.find(&name.site);
+        let site = site.ok_or_else(|| Error::new("the job's graph lacks this call"))?;
+        let here = Here { site, name: &name };
+        let own = books.records.of_call(site, &name.rounds);
+        let repeats = place.is_handler() || !matches!(unit, Unit::Step(step) if !step.rerun);
+        match own.filter(|index| !books.records.all[*index].is_blank()) {
+            _ if repeats => {}
+            Some(index) => books.check_owner(index, &here, &arguments)?,
+            None => {
+                books.check_route(&here)?;
+                books.check_new_call(&here, &arguments)?;
+            }
+        }
+        let key = match books.records.of_call(site, &name.rounds) {
+            Some(index) => {
+                books.records.set_progress(index, Progress::Reached);
+                books.records.all[index].key.clone()
+            }
+            None => books.new_key(&place.key, &here),
+        };
+        books.reached.insert(place.key.clone(), key.clone());
+        Ok(Entry { key, arguments, site, name })
+    }
+
+    /// The last word before a step starts.
+    pub fn start(&self, run: &JobRun, entry: &Entry) -> Result<()> {
+        let mut books = locked(&self.0);
+        let here = Here { site: entry.site, name: &entry.name };
+        // The refusal is about another step, so it does not get this one's name.
+        books.check_route(&here).inspect_err(|refusal| drop(run.halt(refusal.clone())))?;
+        books.save(run)
+    }
+
+    /// The last word before the job completes.
+    pub fn end(&self, run: &JobRun) -> Result<()> {
+        let mut books = locked(&self.0);
+        books.check_end()?;
+        books.save(run)
+    }
+
+    /// The rounds of a list that have work to account for. `first` is the key of the list's first
+    /// call, short of its round.
+    pub fn expected_rounds(&self, first: &str) -> HashSet<String> {
+        let books = locked(&self.0);
+        books.expected_rounds(&books.list_at(first))
+    }
+
+    /// `rounds` is the whole list, or as much as holds all the expected rounds.
+    pub fn check_list(&self, first: &str, rounds: &[Round]) -> Result<()> {
+        let mut books = locked(&self.0);
+        let list = books.list_at(first);
+        books.check_list(&list, rounds)
+    }
+
+    /// Whether an earlier execution has started a step of the nested job with this key.
+    pub fn has_started(&self, key: &str) -> bool {
+        let (books, name) = (locked(&self.0), CallName::parse(key));
+        books.sites.within(&name.site).any(|it| books.records.at(it, &name.rounds).next().is_some())
+    }
+
+    /// Whether the job has gone on from the failure of this nested job before.
+    pub fn is_final_failure(&self, key: &str) -> bool {
+        locked(&self.0).final_failures.contains(key)
+    }
+
+    pub fn note_final_failure(&self, key: String) {
+        locked(&self.0).unsaved.final_failures.insert(key);
+    }
+}
+
+impl Books {
+    /// The call's own key, unless another call's work is stored under that.
+    fn new_key(&mut self, own: &str, here: &Here<'_>) -> String {
+        let (mut key, mut number) = (own.to_owned(), 1);
+        while let Some(index) = self.records.of_key(&key) {
+            let record = &self.records.all[index];
+            if record.site.is_none() && record.is_blank() {
+                self.records.attach(index, here.site, here.name.clone());
+                return key;
+            }
+            number += 1;
+            key = format!("{own}~{number}");
+        }
+        if key != own {
+            let (call, site) = (here.name.to_string(), Some(here.name.site.clone()));
+            let placement = Placement { step: key.clone(), call, site, left_behind: false };
+            self.unsaved.placements.insert(key.clone(), placement);
+        }
+        key
+    }
+
+    fn save(&mut self, run: &JobRun) -> Result<()> {
+        let placements = self.records.take_unsaved().into_iter();
+        self.unsaved.placements.extend(placements.map(|placed| (placed.step.clone(), placed)));
+        if !self.unsaved.is_empty() {
+            let Attempt { instance, execution, .. } = &run.attempt;
+            run.repository.save_route(instance, *execution, &self.unsaved)?;
+            self.unsaved = Route::default();
+        }
+        Ok(())
+    }
+}

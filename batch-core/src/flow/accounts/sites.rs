@@ -1,0 +1,271 @@
+//! The calls of steps in a job and its nested jobs, and how each stands to another.
+
+use std::cell::OnceCell;
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::names::is_within;
+use crate::flow::graph::Graph;
+use crate::flow::{JobDefinition, Node, Unit};
+use crate::repository::StoredSite;
+
+/// A call of a step, or a pause.
+pub(super) struct CallSite {
+    pub unit: Unit,
+    /// Every route from here ends in failure.
+    pub failing: bool,
+    pub stored: StoredSite,
+    /// What it lies in, the outermost first.
+    scopes: Vec<Scope>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct Scope {
+    /// Shared by the arms of one branch, and by the members of one `split`.
+    id: usize,
+    kind: Kind,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    /// `may_leave` says that it has a `break`, a `continue` or an early `return Ok`.
+    For {
+        may_leave: bool,
+    },
+    Job {
+        may_leave: bool,
+    },
+    Partition,
+    Arm(usize),
+    SplitMember(usize),
+}
+
+impl Scope {
+    fn is_list(&self) -> bool {
+        matches!(self.kind, Kind::For { .. } | Kind::Partition)
+    }
+
+    /// Whether a run that enters it may still pass over a call within it.
+    fn is_conditional(&self) -> bool {
+        matches!(
+            self.kind,
+            Kind::Arm(_) | Kind::For { may_leave: true } | Kind::Job { may_leave: true }
+        )
+    }
+}
+
+impl CallSite {
+    pub fn name(&self) -> &str {
+        &self.stored.site
+    }
+
+    /// The number of lists around it.
+    pub fn depth(&self) -> usize {
+        self.lists().count()
+    }
+
+    /// Whether no round of the list at this depth makes this call in another's stead: the rounds are
+    /// partitions, or each makes the call unless it fails first.
+    pub fn is_once_per_round(&self, depth: usize) -> bool {
+        let list = self.lists().nth(depth);
+        let mut within = self.scopes.iter().skip_while(|scope| Some(*scope) != list);
+        list.is_some_and(|list| list.kind == Kind::Partition) || !within.any(Scope::is_conditional)
+    }
+
+    /// Whether it lies in no branch or list that `other` does not lie in.
+    pub fn is_on_every_route_of(&self, other: &Self) -> bool {
+        let mut own = self.scopes.iter().filter(|scope| !other.scopes.contains(scope));
+        !own.any(|scope| scope.is_conditional() || scope.is_list())
+    }
+
+    fn lists(&self) -> impl Iterator<Item = &Scope> {
+        self.scopes.iter().filter(|scope| scope.is_list())
+    }
+}
+
+/// When a site runs, seen from another in the same round.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Order {
+    Earlier,
+    Same,
+    Later,
+    /// In another member of a `split`.
+    Beside,
+    /// In another arm of a branch.
+    Instead,
+}
+
+/// In the order of the source.
+pub(super) struct Sites {
+    pub all: Vec<CallSite>,
+    root: Unit,
+    /// For each site, which sites may run with or after it. Only a restart needs it.
+    reachable: Vec<OnceCell<Vec<bool>>>,
+    graph: OnceCell<Graph>,
+}
+
+impl Sites {
+    /// `execution` is taken as the first to know each site, until an earlier outline says otherwise.
+    pub fn of(root: Unit, execution: u64) -> Self {
+        let mut walk = Walk { sites: Vec::new(), scopes: 0, execution };
+        walk.call(root, &Position::default(), matches!(root, Unit::Job(_)));
+        let reachable = vec![OnceCell::new(); walk.sites.len()];
+        Self { all: walk.sites, root, reachable, graph: OnceCell::new() }
+    }
+
+    pub fn find(&self, site: &str) -> Option<usize> {
+        self.all.iter().position(|found| found.name() == site)
+    }
+
+    /// The site of this name, or those in the nested job of this name.
+    pub fn within(&self, name: &str) -> impl Iterator<Item = usize> {
+        (0..self.all.len()).filter(move |site| is_within(self.all[*site].name(), name))
+    }
+
+    /// The sites in the list that is around `site` at this depth.
+    pub fn in_list(&self, site: usize, depth: usize) -> Vec<usize> {
+        let list = |site: usize| self.all[site].lists().nth(depth);
+        (0..self.all.len()).filter(|other| list(*other) == list(site)).collect()
+    }
+
+    /// The number of lists that are around both, and when `site` runs, seen from `from`.
+    pub fn compare(&self, site: usize, from: usize) -> (usize, Order) {
+        let mut lists = 0;
+        for (own, other) in self.all[site].scopes.iter().zip(&self.all[from].scopes) {
+            match own.kind {
+                _ if own == other => lists += usize::from(own.is_list()),
+                Kind::Arm(_) if own.id == other.id => return (lists, Order::Instead),
+                Kind::SplitMember(_) if own.id == other.id => return (lists, Order::Beside),
+                _ => break,
+            }
+        }
+        let order = match site.cmp(&from) {
+            std::cmp::Ordering::Less => Order::Earlier,
+            std::cmp::Ordering::Equal => Order::Same,
+            std::cmp::Ordering::Greater => Order::Later,
+        };
+        (lists, order)
+    }
+
+    /// Whether `site` may run with or after `from`, in any round.
+    pub fn is_reachable(&self, site: usize, from: usize) -> bool {
+        let Unit::Job(job) = self.root else { return true };
+        let reachable = self.reachable[from].get_or_init(|| {
+            let ahead = self.graph.get_or_init(|| Graph::of(job)).sites_from(self.all[from].name());
+            self.all.iter().map(|site| ahead.contains(site.name())).collect()
+        });
+        reachable[site]
+    }
+
+    /// Whether no round can run both.
+    pub fn are_alternatives(&self, one: usize, other: usize) -> bool {
+        self.compare(one, other).1 == Order::Instead
+            || !self.is_reachable(one, other) && !self.is_reachable(other, one)
+    }
+}
+
+/// Where the walk is. Each text grows on the way in.
+#[derive(Clone, Default)]
+struct Position {
+    site: String,
+    shape: String,
+    text: String,
+    context: String,
+    failing: bool,
+    scopes: Vec<Scope>,
+}
+
+impl Position {
+    fn within(&self, id: usize, kind: Kind, context: &str) -> Self {
+        let (mut inner, scope) = (self.clone(), Scope { id, kind });
+        inner.scopes.push(scope);
+        inner.context = format!("{}{context}\n", self.context);
+        if scope.is_list() {
+            inner.shape.push_str("[]");
+        }
+        inner
+    }
+}
+
+struct Walk {
+    sites: Vec<CallSite>,
+    scopes: usize,
+    execution: u64,
+}
+
+impl Walk {
+    fn call(&mut self, unit: Unit, at: &Position, is_root_job: bool) {
+        let Unit::Job(job) = unit else {
+            let stored = StoredSite {
+                site: if at.site.is_empty() { unit.name().to_owned() } else { at.site.clone() },
+                shape: at.shape.clone(),
+                text: xxh3_64(at.text.as_bytes()),
+                context: xxh3_64(at.context.as_bytes()),
+                reruns: matches!(unit, Unit::Step(step) if step.rerun),
+                since: self.execution,
+            };
+            let (failing, scopes) = (at.failing, at.scopes.clone());
+            return self.sites.push(CallSite { unit, failing, stored, scopes });
+        };
+        let mut inner = at.within(self.new_id(), Kind::Job { may_leave: leaves(job.nodes) }, "");
+        if !is_root_job {
+            inner.site.push('/');
+            inner.shape.push('/');
+        }
+        self.nodes(job, job.nodes, &inner);
+    }
+
+    fn site(&mut self, job: &JobDefinition, index: usize, at: &Position) {
+        let site = &job.sites[index];
+        let at = Position {
+            site: format!("{}{}", at.site, job.site_name(index)),
+            shape: format!("{}{}", at.shape, site.unit.name()),
+            text: format!("{}{}\n", at.text, site.text),
+            failing: at.failing || site.failing,
+            ..at.clone()
+        };
+        self.call(site.unit, &at, false);
+    }
+
+    fn nodes(&mut self, job: &JobDefinition, nodes: &[Node], at: &Position) {
+        for node in nodes {
+            let id = self.new_id();
+            match node {
+                Node::Call { site } => self.site(job, *site, at),
+                Node::Partition { site, list } => {
+                    self.site(job, *site, &at.within(id, Kind::Partition, list));
+                }
+                Node::Split { sites } => {
+                    for site in *sites {
+                        self.site(job, *site, &at.within(id, Kind::SplitMember(*site), ""));
+                    }
+                }
+                Node::Each { list, body } => {
+                    let kind = Kind::For { may_leave: leaves(body) };
+                    self.nodes(job, body, &at.within(id, kind, list));
+                }
+                Node::Branch { subject, arms } => {
+                    for (number, arm) in arms.iter().enumerate() {
+                        let context = format!("{subject}\n{}", arm.label);
+                        self.nodes(job, arm.nodes, &at.within(id, Kind::Arm(number), &context));
+                    }
+                }
+                Node::Break { .. } | Node::Continue { .. } | Node::End | Node::Fail => {}
+            }
+        }
+    }
+
+    fn new_id(&mut self) -> usize {
+        self.scopes += 1;
+        self.scopes
+    }
+}
+
+fn leaves(nodes: &[Node]) -> bool {
+    nodes.iter().any(|node| match node {
+        Node::Break { .. } | Node::Continue { .. } | Node::End => true,
+        Node::Branch { arms, .. } => arms.iter().any(|arm| leaves(arm.nodes)),
+        Node::Each { body, .. } => leaves(body),
+        _ => false,
+    })
+}
