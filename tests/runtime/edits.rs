@@ -66,6 +66,31 @@ fn a_renamed_step_is_refused_before_anything_runs_until_its_work_is_carried_over
     }
 }
 
+#[job]
+fn loading() -> JobResult {
+    fill("a")?;
+    partition(["b", "c"], |name| fill(name)).map(drop)
+}
+
+#[job]
+fn importing() -> JobResult {
+    fill("a")?;
+    partition(["b", "c"], |name| fill(name)).map(drop)
+}
+
+version!(nested, (), { loading() });
+version!(nested_renamed, (), { importing() });
+
+#[test]
+fn a_renamed_nested_job_is_carried_over_as_a_whole() {
+    for night in nights("c3", nested::nightly::with()) {
+        let call = nested_renamed::nightly::with();
+        night.refusal(call.clone());
+        night.app.launch(Launch::from(call).carry_over("loading", "importing")).unwrap();
+        assert_eq!(night.rows(), filled("a b c"));
+    }
+}
+
 #[test]
 fn a_refused_edit_can_be_taken_back_or_its_old_work_let_go() {
     for night in nights("a3", plain::nightly::with()) {

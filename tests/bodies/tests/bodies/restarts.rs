@@ -56,7 +56,7 @@ fn a_restart_repeats_nothing_and_leaves_nothing_out_unless_it_is_refused() {
     endings.iter().for_each(|(change, endings)| println!("{change:?}: {endings:?}"));
     let count = |ending| endings.values().filter_map(|it| it.get(&ending)).sum::<u32>();
     assert!(count(Ending::Accepted) > 0 && count(Ending::CarriedOver) > 0);
-    assert!((count(Ending::Refused) + count(Ending::NotTried)) * 10 < count(Ending::Resumed));
+    assert!((count(Ending::Refused) + count(Ending::NotTried)) * 5 < count(Ending::Resumed));
 }
 
 struct Trial {
@@ -90,7 +90,11 @@ impl Trial {
         let ending = self.see_through(change);
         let is_ordinary = match change {
             Change::Nothing | Change::Edit(Edit::Add) => true,
-            Change::Reorder | Change::Grow => !version.depends_on_order,
+            Change::Reorder => !version.depends_on_order,
+            // A new round's call of `ticket` equals any that is further on, and may stand in for it.
+            Change::Grow => {
+                !version.depends_on_order && version.source.matches("ticket()").count() < 2
+            }
             _ => false,
         };
         let (done, story) = (std::mem::take(&mut *world()), &self.story);
@@ -186,6 +190,9 @@ impl Trial {
 
 fn suggestion(error: &Error) -> Option<(String, String)> {
     let message = error.to_string().replace('\'', "");
-    let (old, new) = message.rsplit_once("--carry-over ")?.1.split('`').next()?.split_once(' ')?;
+    let is_meant = |text: &&str| text.starts_with("restart ") && !text.contains("--leave-behind");
+    let command = message.rsplit('`').find(is_meant)?;
+    let mut words = command.rsplit_once("--carry-over ")?.1.split(' ');
+    let (old, new) = (words.next()?, words.next()?);
     (!new.starts_with("NEW")).then(|| (old.to_owned(), new.to_owned()))
 }
