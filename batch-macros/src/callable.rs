@@ -1,7 +1,7 @@
 //! What steps and jobs have in common: a stored name, stored arguments, listeners and `with`.
 
 use proc_macro2::TokenStream;
-use quote::{format_ident, quote, quote_spanned};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::{Error, GenericArgument, Ident, Path, PathArguments, Result, Type, parse_quote};
 
@@ -83,8 +83,8 @@ impl<'a> Callable<'a> {
 
     /// The type named after the function.
     pub fn definition(&self, doc: &TokenStream) -> TokenStream {
-        let (name, visibility, unlinted) =
-            (self.function.name(), paths::visibility(&self.function.item), paths::unlinted());
+        let ((visibility, name), unlinted) =
+            (paths::namesake(&self.function.item), paths::unlinted());
         quote!(#doc #unlinted #visibility enum #name {})
     }
 
@@ -129,18 +129,9 @@ impl<'a> Callable<'a> {
             quote!((#name, #private::encode_argument::<#ty>(&#ident)))
         });
         // rustc points at these when a call has the wrong arguments.
-        let (parameters, span): (Vec<_>, _) = (parameters.collect(), paths::generated(name.span()));
-        let signature = |name: &Ident| {
-            let name = paths::at(span, quote!(#name));
-            quote_spanned!(span=> pub fn #name<'__call>(#(#parameters),*) -> #private::Call<__Output>)
-        };
-        let with = signature(&Ident::new("with", span));
-        // What a job's body calls, so that an editor shows the step's name and doc with the arguments.
-        let namesake = (name != "with").then(|| {
-            let (signature, docs) = (signature(name), docs_for_editors(&self.function.item.attrs));
-            let idents = self.arguments.iter().map(|argument| argument.ident);
-            quote!(#docs #[doc(hidden)] #signature { Self::with(#(#idents),*) })
-        });
+        let span = paths::generated(name.span());
+        let with = quote_spanned!(span=> pub fn with<'__call>(#(#parameters),*) -> #private::Call<__Output>);
+        let namesake = (name != "with").then(|| self.namesake());
         quote! {
             impl #name {
                 /// A call with these arguments, to launch or to test.
@@ -156,6 +147,25 @@ impl<'a> Callable<'a> {
                 fn function() -> ::core::any::TypeId {
                     ::core::any::Any::type_id(&#name)
                 }
+            }
+        }
+    }
+
+    /// `with` under the function's own name and doc, for an editor to show with a call's arguments.
+    fn namesake(&self) -> TokenStream {
+        let (private, item) = (paths::private(), &self.function.item);
+        let (span, generics) = (paths::generated(item.sig.ident.span()), &item.sig.generics);
+        let name = paths::at(span, item.sig.ident.to_token_stream());
+        let idents: Vec<_> = self.arguments.iter().map(|argument| argument.ident).collect();
+        let types = self.arguments.iter().map(|argument| &argument.parameter.ty);
+        let kind = if self.function.attribute == "job" { quote!(Job) } else { quote!(Step) };
+        let returned = quote!(#private::Call<<Self as #private::#kind>::Output>);
+        let docs = docs_for_editors(&item.attrs);
+        quote_spanned! {span=>
+            #docs
+            #[doc(hidden)]
+            pub fn #name #generics(#(#idents: #types),*) -> #returned {
+                Self::with(#(#idents),*)
             }
         }
     }

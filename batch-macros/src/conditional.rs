@@ -6,9 +6,8 @@
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::parse::{ParseStream, Parser};
-use syn::punctuated::Punctuated;
-use syn::visit_mut::{self, VisitMut};
-use syn::{AttrStyle, Attribute, Expr, ItemFn, Meta, parse_quote};
+use syn::visit_mut::VisitMut;
+use syn::{AttrStyle, Attribute, ItemFn, Meta, parse_quote};
 
 use crate::paths;
 
@@ -71,33 +70,10 @@ impl VisitMut for Answer {
     fn visit_item_mut(&mut self, _: &mut syn::Item) {}
 }
 
-/// Removes the parameters, arguments, elements and fields that are turned off.
-pub fn remove_off(attribute: &str, item: &mut ItemFn) {
-    struct Remove;
-
-    fn from<T: quote::ToTokens, P: Default>(list: &mut Punctuated<T, P>) {
-        if list.iter().any(is_off) {
-            let kept = std::mem::take(list).into_iter().filter(|element| !is_off(element));
-            *list = kept.collect();
-        }
-    }
-
-    impl VisitMut for Remove {
-        fn visit_expr_mut(&mut self, expr: &mut Expr) {
-            match expr {
-                Expr::Array(array) => from(&mut array.elems),
-                Expr::Call(call) => from(&mut call.args),
-                Expr::MethodCall(call) => from(&mut call.args),
-                Expr::Struct(value) => from(&mut value.fields),
-                Expr::Tuple(tuple) => from(&mut tuple.elems),
-                _ => {}
-            }
-            visit_mut::visit_expr_mut(self, expr);
-        }
-    }
-
-    from(&mut item.sig.inputs);
-    if attribute == "job" {
-        Remove.visit_block_mut(&mut item.block);
+/// Removes the parameters that are turned off.
+pub fn remove_off(item: &mut ItemFn) {
+    let inputs = &mut item.sig.inputs;
+    if inputs.iter().any(is_off) {
+        *inputs = std::mem::take(inputs).into_iter().filter(|input| !is_off(input)).collect();
     }
 }

@@ -8,7 +8,7 @@ use syn::{
 };
 
 use crate::options::{closest, listed};
-use crate::{conditional, paths, types};
+use crate::{conditional, half_typed, paths, types};
 
 /// A marked function, with the markers taken off its parameters.
 pub struct Function {
@@ -43,13 +43,13 @@ pub fn expand(
     keep: fn(&ItemFn) -> Expansion,
     expand: impl FnOnce(&Function, TokenStream) -> Result<Expansion>,
 ) -> TokenStream {
-    let Ok(mut item) = syn::parse2::<ItemFn>(tokens.clone()) else {
+    let Some(mut item) = half_typed::parse(&tokens) else {
         return wrong_item(attribute, &tokens);
     };
     if let Some(copies) = conditional::fork(attribute, &options, &item) {
         return copies;
     }
-    conditional::remove_off(attribute, &mut item);
+    conditional::remove_off(&mut item);
     let attributes = take_markers(&mut item);
     if let Some(receiver) = item.sig.receiver() {
         let message = format!(
@@ -63,7 +63,7 @@ pub fn expand(
         .and_then(|function| expand(&function, options));
     let Expansion { function, beside } = expanded.unwrap_or_else(|error| {
         // As the type's definition, the error also silences rustc wherever the type is used.
-        let (visibility, name, error) = (&item.vis, &item.sig.ident, error.into_compile_error());
+        let ((visibility, name), error) = (paths::namesake(&item), error.into_compile_error());
         let unknown = paths::checked(&quote!(()), &quote!({ (#error) }));
         let (unlinted, Expansion { function, beside }) = (paths::unlinted(), keep(&item));
         Expansion { function, beside: quote!(#beside #unlinted #visibility type #name = #unknown;) }

@@ -16,6 +16,7 @@ mod callable;
 mod conditional;
 mod fixed_layout;
 mod function;
+mod half_typed;
 mod injected;
 mod item;
 mod job;

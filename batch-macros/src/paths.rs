@@ -65,7 +65,7 @@ fn between(first: Span, last: Span, generated: TokenStream) -> TokenStream {
 /// A statement that compiles if the type passes the named check, and else blames the user's tokens.
 pub fn check(check: &str, user: &impl ToTokens, ty: TokenStream) -> TokenStream {
     let (private, check, ty) = (private(), Ident::new(check, Span::call_site()), over(user, ty));
-    quote!(<#ty as #private::checks::#check>::MET;)
+    quote!(let () = <#ty as #private::checks::#check>::MET;)
 }
 
 /// The type, unless the constant fails to compile: then rustc reports nothing more about it.
@@ -86,19 +86,20 @@ pub fn at(span: Span, tokens: TokenStream) -> TokenStream {
     tokens.into_iter().map(place).collect()
 }
 
-/// The function's visibility, for an item that is not to be reported as unused beside the function.
-pub fn visibility(item: &syn::ItemFn) -> TokenStream {
-    at(Span::call_site(), item.vis.to_token_stream())
+/// The function's visibility and name, for its type, on which rustc is not to repeat the function's lints.
+pub fn namesake(item: &syn::ItemFn) -> (TokenStream, TokenStream) {
+    let name = &item.sig.ident;
+    (at(Span::call_site(), item.vis.to_token_stream()), at(generated(name.span()), quote!(#name)))
 }
 
 /// Keeps the user's lints off generated items, parts of which carry the user's spans.
 ///
-/// `dead_code` is not among them: what allows it counts as used, and so does all that it names.
+/// rustc's own are kept off by spans where that works, since a crate may forbid what is allowed here,
+/// and since what allows `dead_code` counts as used.
 pub fn unlinted() -> TokenStream {
     quote! {
         #[allow(
-            deprecated, deprecated_in_future, missing_debug_implementations, non_camel_case_types,
-            unreachable_pub, unused_imports, unused_parens, unused_qualifications, unused_variables, path_statements,
+            deprecated, deprecated_in_future,
             clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction
         )]
     }

@@ -7,6 +7,8 @@
 //! What must compile is in the `user` crate and in the `forms` suite:
 //! one passing case here would make trybuild build every dependency in full, not just check it.
 
+mod editor;
+
 use std::path::Path;
 
 #[test]

@@ -228,7 +228,15 @@ pub trait Handled {
 )]
 pub trait Variable {}
 
-/// Does not compile.
-pub fn variable<T: Variable, Expected>(_: T) -> Expected {
-    unreachable!("nothing implements `Variable`")
+/// Asks [`Variable`] of a name.
+pub trait Unbound {
+    #[doc(hidden)]
+    fn is_not_a_variable<Expected>(&self) -> Expected
+    where
+        Self: Variable,
+    {
+        unreachable!("nothing implements `Variable`")
+    }
 }
+
+impl<T> Unbound for T {}

@@ -87,13 +87,13 @@ impl Stage {
     }
 
     pub fn definition(&self, item: &Item) -> TokenStream {
-        let (name, visibility, unlinted) =
-            (item.function.name(), paths::visibility(&item.function.item), paths::unlinted());
+        let ((visibility, name), unlinted) =
+            (paths::namesake(&item.function.item), paths::unlinted());
         let (generics, fields) = (self.lent.iter().map(|(generic, _)| generic), &self.fields);
         let doc = format!(
             "Makes a stage of the {} `{}`, through `with`.",
             item.function.attribute,
-            name.unraw()
+            item.function.name().unraw()
         );
         quote!(#[doc = #doc] #unlinted #visibility struct #name<#(#generics = ()),*> { #(#fields),* })
     }

@@ -374,7 +374,7 @@ impl Body {
 
 impl VisitMut for Body {
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
-        self.expr(expr, Use::Value);
+        if is_off(expr) { self.sites.pass_over(expr) } else { self.expr(expr, Use::Value) }
     }
 
     fn visit_block_mut(&mut self, block: &mut Block) {
@@ -387,7 +387,9 @@ impl VisitMut for Body {
 
     /// `Point { x }` names a variable, which must stay as it is.
     fn visit_field_value_mut(&mut self, field: &mut syn::FieldValue) {
-        if field.colon_token.is_some() {
+        if is_off(field) {
+            self.sites.pass_over(field);
+        } else if field.colon_token.is_some() {
             self.visit_expr_mut(&mut field.expr);
         }
     }

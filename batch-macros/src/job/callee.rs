@@ -47,7 +47,7 @@ impl Callee {
                 let unknown = paths::checked(&quote!(()), &quote!(__HANDLED));
                 let items = quote! {
                     #checked
-                    const __HANDLED: u8 = { <#step as #private::checks::Handled>::MET; 0 };
+                    const __HANDLED: u8 = { let () = <#step as #private::checks::Handled>::MET; 0 };
                     const __MISTAKES: #unknown = ();
                 };
                 (items, silenced)
@@ -65,12 +65,13 @@ impl Callee {
             use #private::{Named as _, PlainFunction as __Callee};
             #[allow(deprecated_in_future, non_local_definitions)]
             {
+                // The user's path comes before any copy of it: see `half_typed`. The import after it
+                // keeps rustc from reporting a misspelt name twice.
+                { let _ = #path; use __Callee as #name; }
                 use #imported #alias;
                 #items
                 trait __Renamed { const #name: #private::Renamed = #private::Renamed; }
                 impl __Renamed for __Step {}
-                // The import keeps rustc from reporting a misspelt name twice.
-                { use __Callee as #name; let _ = #path; }
                 #function
             }
         };

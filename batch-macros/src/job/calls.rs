@@ -2,6 +2,7 @@
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
+use syn::visit_mut::VisitMut;
 use syn::{Error, Expr, ExprCall, ExprClosure, Ident, Path, Result, Stmt};
 
 use super::body::{Body, Use};
@@ -10,6 +11,7 @@ use super::graph::{self, Node};
 use super::scope::Meaning;
 use super::syntax::{self, is_variable, keeps_failure, lowercase_path, text};
 use crate::callable::is_keyword;
+use crate::conditional::is_off;
 use crate::options::{is_zero, ungrouped};
 use crate::paths;
 
@@ -70,12 +72,12 @@ impl Body {
 
     /// Refuses a function that is passed as a value. If the name is only a misspelt variable, rustc
     /// says that instead.
-    pub(super) fn path(&self, expr: &Expr) -> Option<Expr> {
+    pub(super) fn path(&mut self, expr: &Expr) -> Option<Expr> {
         let path = lowercase_path(expr).filter(|path| !self.scope.has_variable(path))?;
-        let private = paths::private();
-        (!self.context.is_in_mistake).then(|| {
-            Expr::Verbatim(quote!(#private::checks::variable(#[allow(deprecated_in_future)] #path)))
-        })
+        self.is_flawed = true;
+        // Nothing is put before a name, which may be half typed.
+        let check = paths::at(paths::start(path), quote!(.is_not_a_variable()));
+        (!self.context.is_in_mistake).then(|| Expr::Verbatim(quote!(#path #check)))
     }
 
     pub(super) fn call(&mut self, expr: &mut Expr, usage: Use) -> Option<Expr> {
@@ -85,10 +87,12 @@ impl Body {
                 return Some(self.flow_call(&path, call, None, usage));
             }
             (Expr::Call(call), None) => {
+                // Calls are numbered from the arguments on, but the function is worked out first.
+                let arguments = self.route(false, |body| body.arguments(&mut call.args));
                 if !matches!(ungrouped(&call.func), Expr::Path(_)) {
                     self.expr(&mut call.func, Use::Value);
                 }
-                self.arguments(&mut call.args);
+                self.nodes.extend(arguments);
             }
             (Expr::MethodCall(method), _) if is_outcome && keeps_failure(method) => {
                 self.expr(&mut method.receiver, usage.passed_on());
@@ -117,7 +121,7 @@ impl Body {
     }
 
     fn arguments<'a>(&mut self, arguments: impl IntoIterator<Item = &'a mut Expr>) {
-        arguments.into_iter().for_each(|argument| self.expr(argument, Use::Value));
+        arguments.into_iter().for_each(|argument| self.visit_expr_mut(argument));
     }
 
     fn flow_call(
@@ -201,12 +205,16 @@ impl Body {
             ("pause", _) => {
                 Err(Error::new_spanned(&call.args, "`pause` takes no arguments: write `pause()?`"))
             }
-            ("split", [Expr::Tuple(calls)]) if (2..=8).contains(&calls.elems.len()) => calls
-                .elems
-                .iter()
-                .map(|call| self.deferred(call, SPLIT))
-                .collect::<Result<_>>()
-                .map(Form::Split),
+            ("split", [Expr::Tuple(calls)])
+                if let calls = Vec::from_iter(calls.elems.iter().filter(|call| !is_off(call)))
+                    && (2..=8).contains(&calls.len()) =>
+            {
+                calls
+                    .iter()
+                    .map(|call| self.deferred(call, SPLIT))
+                    .collect::<Result<_>>()
+                    .map(Form::Split)
+            }
             ("split", _) => Err(Error::new_spanned(call, SPLIT)),
             (_, [list, Expr::Closure(closure)]) => self.scoped(|body| {
                 closure.inputs.iter().for_each(|input| body.scope.bind(input));
@@ -303,13 +311,14 @@ impl Body {
             return self
                 .unplaced(StepCall { path: path.clone(), call: call.clone() }, Callee::Mistaken);
         }
-        let has_closure = matches!(call.args.iter().nth(1), Some(Expr::Closure(_)));
         let mut parts: Vec<_> = call.args.iter_mut().chain(threads).collect();
         self.arguments(parts.iter_mut().map(|part| &mut **part));
         let private = paths::private();
         match (word.as_deref(), &parts[..]) {
-            (Some("partition"), [list, closure, rest @ ..]) if has_closure => {
-                quote!((#private::sketch_partition(#list, #closure), #(#rest),*))
+            (Some("partition"), [list, Expr::Closure(closure), rest @ ..]) => {
+                // The braces keep the parameter in scope where the body is still missing.
+                let ExprClosure { inputs, body, .. } = closure;
+                quote!((#private::sketch_partition(#list, |#inputs| { #body }), #(#rest),*))
             }
             (Some(_), _) => quote!((#(#parts,)*)),
             (None, _) => call.to_token_stream(),

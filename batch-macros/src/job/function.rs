@@ -74,11 +74,8 @@ pub(super) fn body(item: &ItemFn) -> (TokenStream, Body) {
     item.sig.output = parse_quote!(-> #private::JobResult<#private::ReturnedOutsideMacros<#value>>);
     item.attrs
         .retain(|attribute| !attribute.path().is_ident("doc") && !is_expected_dead(attribute));
-    let lints = if body.is_flawed {
-        quote!(#[allow(unreachable_code, unused)])
-    } else {
-        quote!(#[deny(deprecated_in_future)])
-    };
+    // True or false in as many letters, so that a mistake does not move the body: see `half_typed`.
+    let is_flawed = if body.is_flawed { quote!(all()) } else { quote!(any()) };
     let mistakes = (!body.mistakes.is_empty()).then(|| {
         let errors = body.mistakes.iter().map(syn::Error::to_compile_error);
         let unknown = paths::checked(&quote!(()), &quote!({ #((#errors));* }));
@@ -86,9 +83,11 @@ pub(super) fn body(item: &ItemFn) -> (TokenStream, Body) {
     });
     let function = Function::emit(&item);
     let tokens = quote! {
+        use #private::checks::Unbound as _;
         enum __Body {}
         impl __Body {
-            #lints
+            #[deny(deprecated_in_future)]
+            #[cfg_attr(#is_flawed, allow(deprecated_in_future, unreachable_code, unused))]
             #[allow(clippy::too_many_arguments, clippy::unnecessary_wraps)]
             #function
         }

@@ -134,9 +134,17 @@ pub(super) fn may_change(name: &Ident, expr: &Expr) -> bool {
 
 /// Whether a macro wrote this block, going by the names that macros give their variables.
 pub(super) fn is_generated(block: &Block) -> bool {
-    block.stmts.iter().any(|statement| {
-        matches!(statement, Stmt::Local(local) if variable_of(local).is_some_and(|name| name.to_string().starts_with("__")))
-    })
+    struct Search(bool);
+
+    impl Visit<'_> for Search {
+        fn visit_pat_ident(&mut self, variable: &syn::PatIdent) {
+            self.0 |= variable.ident.to_string().starts_with("__");
+        }
+    }
+
+    let mut search = Search(false);
+    search.visit_block(block);
+    search.0
 }
 
 /// Given a path that is called like a free function, says what to put in its place.
