@@ -1,5 +1,6 @@
 //! A row is skipped for its own fault, and never for the set-up's or for its place in the input.
 
+use batch_core::Launch;
 use batch_core::database::Dialect;
 use batch_core::prelude::*;
 use batch_core::testing::Outcome;
@@ -36,7 +37,52 @@ fn fill_scratch() -> impl ChunkStep {
     read(nothing::with()).write((create_scratch::with(), Table::new("scratch")))
 }
 
+#[step(chunk = 40)]
+fn copy_numbers() -> impl ChunkStep {
+    read(Query::<(i64, i64)>::new("SELECT id, n FROM source", ["id"]))
+        .skip(Limit::UNLIMITED, when!(_))
+        .write(SqlWriter::new("INSERT INTO t (id, n) VALUES ($1, $2)"))
+        .skip(Limit::UNLIMITED, when!(_))
+}
+
+#[job]
+fn copy_all() -> JobResult<Counts> {
+    let counts = copy_numbers()?;
+    Ok(counts)
+}
+
+/// With 150 rows in `source`, whose `n` is this text.
+fn copying(database: &Database, n: &str, more_columns: &str) -> App {
+    crate::prepare(
+        database,
+        &format!(
+            "CREATE TABLE t (id BIGINT PRIMARY KEY, n BIGINT {more_columns}); CREATE TABLE source (id BIGINT, n TEXT);
+             WITH RECURSIVE n (id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM n WHERE id < 150) INSERT INTO source SELECT id, '{n}' FROM n"
+        ),
+    );
+    App::new().job::<copy_all>().repository(database.clone()).database(database.clone())
+}
+
 on_both! {
+    fn a_writer_that_refuses_every_record_fails_the_step_until_it_is_mended_and_rerun(database: &Database) {
+        let app = copying(database, "7", ", owner TEXT NOT NULL");
+        let error = app.launch(copy_all::with()).unwrap_err();
+        assert_mentions(error, &["writer refused all 150", "`skips 1`", "`restart 1 --rerun copy-numbers`"]);
+        let connection = crate::prepare(database, "ALTER TABLE t DROP COLUMN owner");
+        app.launch(copy_all::with()).unwrap_err();
+        app.launch(Launch::restart(2).rerun("copy-numbers")).unwrap();
+        assert_eq!(connection.query_one::<u32>("SELECT count(*) FROM t", ()).unwrap(), 150);
+
+        let again = app.launch(copy_all::with()).unwrap().result;
+        assert_eq!((again.written, again.skipped), (0, 150), "duplicates are no mistake");
+    }
+
+    fn a_reader_that_refuses_every_record_fails_the_step_until_that_is_accepted(database: &Database) {
+        let app = copying(database, "seven", "");
+        assert_mentions(app.launch(copy_all::with()).unwrap_err(), &["reader refused all 150"]);
+        app.launch(Launch::restart(1).accept_changes()).unwrap();
+    }
+
     fn a_not_null_column_that_no_item_has_fails_the_step(database: &Database) {
         let mut test = test_on(database, "CREATE TABLE t (id BIGINT PRIMARY KEY, n BIGINT, owner TEXT NOT NULL)");
         for mode in ["insert", "upsert", "ignore"] {

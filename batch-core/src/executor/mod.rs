@@ -15,6 +15,7 @@ mod output;
 mod position;
 mod processing;
 mod progress;
+mod refusals;
 mod session;
 mod sink;
 mod size;

@@ -6,6 +6,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
+use super::refusals::Refusals;
 use crate::item::Context;
 use crate::model::decode;
 use crate::repository::Checkpoint;
@@ -33,6 +34,8 @@ pub(super) struct Position {
     /// Items past the reader's place that a one-item writer has already written.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub sent: Vec<Sent>,
+    #[serde(skip_serializing_if = "Refusals::is_empty")]
+    pub refusals: Refusals,
     /// The writer has finished, and only has to publish.
     pub finished: bool,
 }

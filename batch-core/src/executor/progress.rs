@@ -10,7 +10,7 @@ use super::trial::Point;
 use crate::item::Origin;
 use crate::model::SkippedRecord;
 use crate::policy::Allowance;
-use crate::repository::NewSkip;
+use crate::repository::{Checkpoint, NewSkip};
 use crate::{Counts, Error, Event, Result};
 
 /// What the listeners hear after the commit.
@@ -30,7 +30,7 @@ pub(super) struct Pending {
 
 pub(super) struct Progress<'s> {
     pub session: &'s mut Session,
-    /// As committed, but for `writer`, `sent` and `finished`, which are set before a commit.
+    /// As committed, but for `writer`, `sent`, `refusals` and `finished`, which are set before a commit.
     pub position: Position,
     pub pending: Option<Pending>,
     /// A failed call could not be undone, so the transaction must not commit.
@@ -39,6 +39,8 @@ pub(super) struct Progress<'s> {
     pub is_mid_chunk: bool,
     /// The items that went to the writer before the rest of their records' items were made.
     pub written_early: usize,
+    /// Where this attempt began.
+    first_record: u64,
     save_states: &'s dyn Fn() -> Result<States>,
     /// The counts of a chunk that is committed in several goes.
     open_chunk: Counts,
@@ -55,6 +57,7 @@ impl<'s> Progress<'s> {
         }
         Ok(Self {
             session,
+            first_record: position.records,
             position,
             pending: None,
             is_spoilt: false,
@@ -78,7 +81,8 @@ impl<'s> Progress<'s> {
         )))
     }
 
-    /// Fails the step if a rule has skipped more than its share of the whole input.
+    /// Fails the step if a rule has skipped more than its share of the whole input, or a connector
+    /// has refused all of it.
     pub fn judge_shares(&self, allowances: &[Allowance]) -> Result<()> {
         let read = self.session.checkpoint().counts.read;
         for Allowance { rule, limit } in allowances {
@@ -92,7 +96,12 @@ impl<'s> Progress<'s> {
                 )));
             }
         }
-        Ok(())
+        let Checkpoint { counts, owner, .. } = self.session.checkpoint();
+        // Accepting some other change must not pass records that nobody has looked at.
+        match self.session.scope.accepts_changes && self.position.records == self.first_record {
+            true => Ok(()),
+            false => self.position.refusals.check(*counts, owner.execution),
+        }
     }
 
     /// Adds the records before these boundaries to the next commit. Their skips are already charged.
@@ -117,6 +126,7 @@ impl<'s> Progress<'s> {
             let mut last = None;
             for reject in rejects {
                 number += 1;
+                self.position.refusals.add(reject);
                 let repeats = last.replace(reject.record) == Some(reject.record);
                 let record = self.store_skip(number, reject, repeats, journal)?;
                 news.extend(listens.then(|| News::Skip(record, reject.error.clone())));
