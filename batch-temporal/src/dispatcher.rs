@@ -7,25 +7,29 @@ use std::time::{Duration, Instant};
 use batch_core::item::Context;
 use batch_core::remote::{Dispatcher, RemoteStep};
 use batch_core::{Error, ErrorKind, Result};
-use temporalio_client::errors::{
-    WorkflowGetResultError, WorkflowInteractionError, WorkflowStartError,
+use temporalio_client::errors::{WorkflowGetResultError, WorkflowInteractionError};
+use temporalio_client::grpc::WorkflowService;
+use temporalio_client::tonic::{Code, IntoRequest};
+use temporalio_client::{Client, RetryOptions, WorkflowExecutionInfo, WorkflowHandle};
+use temporalio_common::data_converters::{
+    DataConverter, SerializationContextData, WorkflowSerializationContext,
 };
-use temporalio_client::{
-    Client, RetryOptions, WorkflowExecutionInfo, WorkflowHandle, WorkflowIdConflictPolicy,
-    WorkflowStartOptions,
-};
+use temporalio_common::protos::temporal::api::common::v1::{Payloads, WorkflowType};
+use temporalio_common::protos::temporal::api::enums::v1::WorkflowIdConflictPolicy;
+use temporalio_common::protos::temporal::api::taskqueue::v1::TaskQueue;
+use temporalio_common::protos::temporal::api::workflowservice::v1::StartWorkflowExecutionRequest;
 use temporalio_workflow::workflows::WorkflowImplementation;
-use tokio::sync::OnceCell;
 use tokio::time::{sleep, timeout};
 
+use crate::connections::{Connection, Connections};
 use crate::outage::{Outage, locked, until_fails};
-use crate::server::{ANSWER_TIME, Server, runtime};
+use crate::server::{ANSWER_TIME, Server, process_name, runtime};
 use crate::workflow::{Assignment, Attempt, Outcome, Partition};
 
 /// Half of Temporal's limit for a message.
 const LARGEST_STEP: usize = 1 << 20;
-/// Each workflow of a partition numbers its attempts above those of the last. Temporal's limit on
-/// the length of a history keeps it below this many.
+/// Each workflow of a partition numbers its attempts above those of the last, which has had far fewer
+/// than this many.
 const ATTEMPTS_PER_WORKFLOW: usize = 1 << 16;
 const PING_INTERVAL: Duration = Duration::from_secs(2);
 
@@ -33,7 +37,7 @@ type Workflow = WorkflowHandle<Client, <Partition as WorkflowImplementation>::Ru
 
 pub(crate) struct Launcher {
     server: Server,
-    client: OnceCell<Client>,
+    connections: Connections,
     outage: Outage,
     /// Held by the one partition that asks after the workers for all.
     pinger: tokio::sync::Mutex<()>,
@@ -46,12 +50,13 @@ impl Dispatcher for Launcher {
         check_size(step)?;
         let start = Instant::now();
         let may_go_on = || context.check_stop().and_then(|()| self.check_patience(step, start));
+        let connection = self.connections.with_room();
         runtime()?.block_on(async {
             let mut workflow = None;
             let error = tokio::select! {
                 biased;
                 error = until_fails(may_go_on) => error,
-                outcome = self.see_through(step, &mut workflow) => return outcome,
+                outcome = self.see_through(step, &connection, &mut workflow) => return outcome,
             };
             if let Some(workflow) = workflow {
                 self.recall(&workflow).await;
@@ -70,7 +75,7 @@ impl Launcher {
         Self {
             outage: Outage::new(server.settings.wait),
             server,
-            client: OnceCell::new(),
+            connections: Connections::default(),
             pinger: Default::default(),
             given_up: Mutex::default(),
         }
@@ -85,11 +90,16 @@ impl Launcher {
     }
 
     /// Keeps the workflow that it waits for in `current`.
-    async fn see_through(&self, step: &RemoteStep, current: &mut Option<Workflow>) -> Result<()> {
+    async fn see_through(
+        &self,
+        step: &RemoteStep,
+        connection: &Connection,
+        current: &mut Option<Workflow>,
+    ) -> Result<()> {
         for number in (1..u32::MAX).step_by(ATTEMPTS_PER_WORKFLOW) {
-            let first = Attempt { step: step.clone(), number };
+            let request = self.request_to_start(Attempt { step: step.clone(), number }).await?;
             let (workflow, is_own) =
-                self.outage.wait_out(async || self.start(&first).await).await?;
+                self.outage.wait_out(async || self.start(&request, connection).await).await?;
             if !is_own {
                 tracing::info!("step {} is still with the workers, and is picked up", step.key());
             }
@@ -112,32 +122,48 @@ impl Launcher {
         Err(Error::new("its workflow keeps disappearing").context(&self.server))
     }
 
-    /// Starts the partition's workflow (`true`), or finds the one that is running.
-    async fn start(&self, first: &Attempt) -> Result<(Workflow, bool)> {
-        let connect = || self.server.connect(RetryOptions::no_retries());
-        let client = self.client.get_or_try_init(connect).await?;
+    /// The client's own way to start a workflow gives each try another request id. With one id, the
+    /// server answers a try that follows a lost reply as it did the first.
+    async fn request_to_start(&self, first: Attempt) -> Result<StartWorkflowExecutionRequest> {
         let settings = &self.server.settings;
-        let id = format!("{}-{}", settings.task_queue, first.step.id());
-        let options = WorkflowStartOptions::new(&settings.task_queue, &id)
-            .id_conflict_policy(WorkflowIdConflictPolicy::Fail)
-            .task_timeout(settings.heartbeat_timeout.min(2 * ANSWER_TIME))
-            .build();
+        let workflow_id = format!("{}-{}", settings.task_queue, first.step.id());
         let assignment =
-            Assignment { first: first.clone(), heartbeat_timeout: settings.heartbeat_timeout };
-        match self
-            .server
-            .in_time(client.start_workflow(Partition::run, assignment, options))
-            .await?
-        {
-            Ok(workflow) => Ok((workflow, true)),
-            Err(WorkflowStartError::AlreadyStarted { run_id, .. }) => {
-                let running =
-                    WorkflowExecutionInfo::builder().namespace(&settings.namespace).workflow_id(id);
-                Ok((Workflow::new(client.clone(), running.maybe_run_id(run_id).build()), false))
-            }
-            Err(WorkflowStartError::Rpc(status)) => Err(self.server.explain(&status)),
-            Err(other) => Err(Error::wrap(other).context(&self.server)),
-        }
+            Assignment { first, heartbeat_timeout: settings.heartbeat_timeout, lost: 0 };
+        let context = SerializationContextData::Workflow(WorkflowSerializationContext::new());
+        let payloads = DataConverter::default().to_payloads(&context, &assignment).await;
+        Ok(StartWorkflowExecutionRequest {
+            namespace: settings.namespace.clone(),
+            workflow_id,
+            workflow_type: Some(WorkflowType { name: Partition::name().to_owned() }),
+            task_queue: Some(TaskQueue { name: settings.task_queue.clone(), ..Default::default() }),
+            input: Some(Payloads { payloads: payloads.map_err(Error::wrap)? }),
+            workflow_task_timeout: settings.heartbeat_timeout.min(2 * ANSWER_TIME).try_into().ok(),
+            workflow_id_conflict_policy: WorkflowIdConflictPolicy::Fail.into(),
+            identity: process_name(),
+            request_id: uuid::Uuid::new_v4().to_string(),
+            ..Default::default()
+        })
+    }
+
+    /// Starts the partition's workflow (`true`), or finds the one that is running.
+    async fn start(
+        &self,
+        request: &StartWorkflowExecutionRequest,
+        connection: &Connection,
+    ) -> Result<(Workflow, bool)> {
+        let connect = || self.server.connect(RetryOptions::no_retries());
+        let mut client = connection.get_or_try_init(connect).await?.clone();
+        let starting = client.start_workflow_execution(request.clone().into_request());
+        let is_own = match self.server.in_time(starting).await? {
+            Ok(_) => true,
+            Err(status) if status.code() == Code::AlreadyExists => false,
+            Err(status) => return Err(self.server.explain(&status)),
+        };
+        // With no run id, so that it follows a workflow that continues as new.
+        let latest = WorkflowExecutionInfo::builder()
+            .namespace(&request.namespace)
+            .workflow_id(&request.workflow_id);
+        Ok((Workflow::new(client, latest.build()), is_own))
     }
 
     /// `None` if the server no longer knows the workflow.

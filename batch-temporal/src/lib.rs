@@ -16,6 +16,7 @@
 
 mod address;
 mod command_line;
+mod connections;
 mod dispatcher;
 mod outage;
 mod server;

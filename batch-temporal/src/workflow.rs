@@ -1,7 +1,7 @@
 //! The workflow of one partition: it hands the partition out until a worker sees it through.
 //!
 //! Temporal replays running workflows with whatever code a worker has. So a change to what this one
-//! does, or to its messages, needs a new workflow name.
+//! does, or to its messages, needs a patch marker or a new workflow name.
 
 use std::time::Duration;
 
@@ -27,6 +27,9 @@ const LONGEST_RUN: Duration = Duration::from_secs(365 * 86_400);
 pub(crate) struct Assignment {
     pub first: Attempt,
     pub heartbeat_timeout: Duration,
+    /// The workers that were lost before the workflow continued as new.
+    #[serde(default)]
+    pub lost: u32,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -54,8 +57,7 @@ impl Partition {
         ctx: &mut WorkflowContext<Self>,
         assignment: Assignment,
     ) -> WorkflowResult<Outcome> {
-        let Assignment { first: mut attempt, heartbeat_timeout } = assignment;
-        let mut lost = 0;
+        let Assignment { first: mut attempt, heartbeat_timeout, mut lost } = assignment;
         while lost < MOST_LOST_WORKERS {
             let options = running(heartbeat_timeout);
             match ctx.execute_activity(Partitions::run, attempt.clone(), options).await {
@@ -74,6 +76,11 @@ impl Partition {
                 }
             }
             attempt.number += 1;
+            // Each attempt adds the arguments to the history, whose size has a limit.
+            if ctx.continue_as_new_suggested() && ctx.patched("continue-as-new") {
+                let rest = Assignment { first: attempt.clone(), heartbeat_timeout, lost };
+                ctx.continue_as_new(rest, Default::default())?;
+            }
         }
         let message = format!(
             "{lost} workers were lost while they ran it. See their logs: it may be what ends them"

@@ -7,7 +7,9 @@
 
 mod cluster;
 mod faults;
+mod hand_backs;
 mod mistakes;
 mod operating;
 mod orders;
+mod proxies;
 mod tls;
