@@ -179,7 +179,7 @@ fn lock_files_go_with_their_holder_and_a_deleted_one_is_noticed() {
 fn a_waiting_writer_is_noticed_goes_next_and_can_be_stopped() {
     let database = Database::in_memory();
     database.connect().unwrap().execute_batch("CREATE TABLE t (id BIGINT)").unwrap();
-    let mut holder = Transaction::new(database.connect().unwrap());
+    let holder = Transaction::new(database.connect().unwrap());
     insert(&holder, 1).unwrap();
     assert!(!holder.is_wanted());
     std::thread::scope(|scope| {
@@ -217,8 +217,8 @@ fn a_frozen_owner_is_evicted_and_commits_nothing() {
         transaction.serialize_on(&format!("{key}/row")).unwrap();
         transaction
     };
-    let mut frozen = claim();
-    let mut successor = claim();
+    let frozen = claim();
+    let successor = claim();
     assert_eq!(frozen.commit().unwrap_err().kind(), ErrorKind::Transient);
     successor.commit().unwrap();
 }
