@@ -125,6 +125,14 @@ impl Error {
     }
 }
 
+/// A step's key as it is typed in a command that some advice gives.
+pub(crate) fn shell_word(key: &str) -> String {
+    match key.chars().all(|c| c.is_alphanumeric() || "-_/".contains(c)) {
+        true => key.to_owned(),
+        false => format!("'{}'", key.replace('\'', r"'\''")),
+    }
+}
+
 impl Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0.message)

@@ -76,6 +76,7 @@ pub fn writer(options: TokenStream, function: TokenStream) -> TokenStream {
 /// | `database = "name"` | the step's database, if not the default one |
 /// | `name = "name"` | the name under which it is stored, if not the function's |
 /// | `rerun` | it runs again on every restart |
+/// | `at_least_once` | it may write to foreign tables, where a crash can repeat rows |
 /// | `start_limit = 3` | how often one instance may start it |
 /// | `retry(3, when!(_))` | repeats a tasklet that failed; may be given several times |
 /// | `listener = function` | hears the step's events; may be given several times |

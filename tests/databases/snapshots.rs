@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 
 use batch_core::database::Dialect;
 use batch_core::prelude::*;
-use batch_core::testing::Test;
+use batch_core::testing::{Point, Test};
 
-use crate::test_on;
+use crate::{assert_mentions, test_on};
 
 const ACCOUNTS: i64 = 60;
 const TOTAL: i64 = ACCOUNTS * 100;
@@ -30,7 +30,8 @@ fn export(mode: &str) -> impl ChunkStep {
     let query = Query::<(i64, i64, String)>::new(sql, ["id"]).bind("x".repeat(400_000));
     read(match mode {
         "without" => query.without_snapshot(),
-        _ => query,
+        "default" => query,
+        folder => query.keep_snapshot_in(folder),
     })
     .process(unpad::with())
     .process(watch::with())
@@ -82,7 +83,40 @@ fn outlast_the_snapshot(database: &Database) {
     }
 }
 
+/// Crashes an export that keeps its snapshot, after money has moved. Returns the snapshot's folder.
+fn crashed_export(database: &Database) -> (Test, String) {
+    let mut test = bank(database, move_money);
+    let folder = test.path("work").to_str().unwrap().to_owned();
+    test.crash::<export>(Point::AfterCommit(8));
+    assert_eq!(test.run(export::with(&folder)).status, Status::Crashed);
+    (test, folder)
+}
+
+fn inside(folder: impl AsRef<Path>) -> Vec<PathBuf> {
+    std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect()
+}
+
 on_both! {
+    fn a_kept_snapshot_outlasts_a_crash_and_is_then_removed(database: &Database) {
+        let (mut test, folder) = crashed_export(database);
+        test.run(export::with(&folder)).completed();
+        assert_eq!(reported(&test), (ACCOUNTS, TOTAL));
+        assert_eq!(test.query::<i64>("SELECT id FROM report ORDER BY id"), Vec::from_iter(1..=ACCOUNTS));
+        assert_eq!(inside(folder), [] as [PathBuf; 0]);
+    }
+
+    fn a_kept_snapshot_that_is_lost_or_cut_is_replaced_only_when_told(database: &Database) {
+        let (mut test, folder) = crashed_export(database);
+        let copy = inside(&inside(&folder)[0]).remove(0);
+        std::fs::File::options().write(true).open(&copy).unwrap().set_len(10_000_000).unwrap();
+        assert_mentions(test.run(export::with(&folder)).failed(), &["gone or damaged", "--rerun"]);
+        std::fs::remove_file(copy).unwrap();
+        assert_mentions(test.run(export::with(&folder)).failed(), &["gone or damaged"]);
+        test.run(Launch::from(export::with(&folder)).accept_changes()).completed();
+        assert_eq!(reported(&test), (ACCOUNTS, TOTAL + 40));
+        assert_eq!(inside(folder), [] as [PathBuf; 0]);
+    }
+
     fn an_export_has_a_total_that_the_table_had(database: &Database) {
         let mut test = bank(database, move_money);
         test.run(export::with("default")).completed();

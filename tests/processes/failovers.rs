@@ -22,9 +22,9 @@ for_pairings!([OnePostgres]:
     a_pooler_that_shares_sessions_is_refused,
 );
 
-const PARTS: &str = "run parts";
+pub const PARTS: &str = "run parts";
 
-fn on(server: &OwnServer, pairing: Pairing) -> Program {
+pub fn on(server: &OwnServer, pairing: Pairing) -> Program {
     let binary = env!("CARGO_BIN_EXE_batch-fixture");
     Program::with_databases(binary, pairing, || server.create_database())
 }
@@ -35,7 +35,7 @@ fn lead_to(program: &mut Program, server: &OwnServer, hosts: &str) {
     *program.database.as_mut().or(program.repository.as_mut()).unwrap() = url;
 }
 
-fn assert_all_parts(program: &Program) {
+pub fn assert_all_parts(program: &Program) {
     assert_eq!(in_table(program), Vec::from_iter(1..=12));
 }
 

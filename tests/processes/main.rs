@@ -7,6 +7,7 @@ mod changed_outputs;
 mod changed_routes;
 mod crowds;
 mod failovers;
+mod fragile_tables;
 mod identity;
 mod kills;
 mod lost_replies;

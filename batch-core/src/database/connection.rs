@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 
 use super::driver::Driver;
 use super::encode::Encoder;
-use super::{Database, Dialect, Grace, Parameters, Rows, sql_text};
+use super::{Database, Dialect, FragileTable, Grace, Parameters, Rows, sql_text};
 use crate::{Error, Result};
 
 /// An open connection, on which each statement commits by itself.
@@ -96,6 +96,16 @@ impl Connection {
     /// Has all later queries see one state of the database, until the connection closes.
     pub(crate) fn begin_snapshot(&self) -> Result<()> {
         self.driver.begin_snapshot()
+    }
+
+    /// The unlogged and foreign tables that the open transaction has changed.
+    pub(crate) fn fragile_tables_written(&self) -> Result<Vec<FragileTable>> {
+        self.driver.fragile_tables_written()
+    }
+
+    /// Whether the table with this id is still unlogged, and not empty.
+    pub(crate) fn has_unlogged_rows(&self, id: i64) -> Result<bool> {
+        self.driver.has_unlogged_rows(id)
     }
 
     /// Whether this statement is an `UPDATE`.

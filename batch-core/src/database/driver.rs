@@ -24,6 +24,14 @@ pub(crate) trait Backend: Display + Send + Sync {
     fn request_stop(&self, key: &str) -> Result<()>;
 }
 
+/// A table that a commit does not make safe. Unless it is foreign, it is unlogged.
+pub(crate) struct FragileTable {
+    /// Stays the same through a rename.
+    pub id: i64,
+    pub name: String,
+    pub is_foreign: bool,
+}
+
 pub(crate) trait HeldLock: Send {
     /// Whether a stop request has arrived. Fails if the lock has been lost.
     fn poll(&mut self) -> Result<bool>;
@@ -55,6 +63,15 @@ pub(crate) trait Driver: Any + Send {
     /// Finds out whether statements that this crate did not see have ended the transaction.
     fn check_foreign_statements(&self) -> Result<()> {
         Ok(())
+    }
+
+    /// Those that the open transaction has changed.
+    fn fragile_tables_written(&self) -> Result<Vec<FragileTable>> {
+        Ok(Vec::new())
+    }
+    /// Whether the table with this id is still unlogged, and not empty.
+    fn has_unlogged_rows(&self, _id: i64) -> Result<bool> {
+        Ok(false)
     }
 
     /// Whether another writer waits for this one's transaction to end.

@@ -22,6 +22,7 @@ use std::sync::Arc;
 
 pub use connection::Connection;
 pub(crate) use decode::Rows;
+pub(crate) use driver::FragileTable;
 use driver::{Access, Backend, HeldLock};
 pub(crate) use interrupt::{Grace, Interrupt};
 pub(crate) use parameters::Parameters;

@@ -29,6 +29,11 @@ impl<'a> StepRun<'a> {
         self.session.borrow_mut()
     }
 
+    /// Lets the step write to foreign tables.
+    pub fn at_least_once(&self) {
+        self.session().claim.is_at_least_once = true;
+    }
+
     /// The step's resources and databases, without the transaction.
     pub fn context(&self) -> Context<'_> {
         self.scope.context(None)
@@ -92,13 +97,18 @@ impl Session {
         change(&mut next);
         // Work that is done, and perhaps cannot be undone, is recorded even after a stop.
         self.transaction.connection().set_grace(Grace::Long);
-        let noted = self.scope.files.store(&self.transaction);
+        let is_last = next.result.is_some();
+        let accounted = self.claim.account_for_tables(&self.transaction, is_last);
+        let noted = accounted.and_then(|()| self.scope.files.store(&self.transaction));
         let written = noted.and_then(|()| self.claim.write(&self.transaction, next));
         self.transaction.connection().set_grace(Grace::Short);
         let next = written?;
         self.observer.trial.reach(Point::BeforeCommit)?;
         self.transaction.commit()?;
         self.claim.checkpoint = next;
+        if is_last {
+            self.scope.files.remove_work_folders();
+        }
         self.observer.trial.reach(Point::AfterCommit)
     }
 

@@ -28,6 +28,7 @@ pub(crate) struct StepFiles {
     inputs: Mutex<HashSet<PathBuf>>,
     ledger: Mutex<Option<Ledger>>,
     has_lost_output: AtomicBool,
+    work_folders: Mutex<Vec<PathBuf>>,
 }
 
 impl StepFiles {
@@ -70,6 +71,22 @@ impl StepFiles {
 
     pub fn has_lost_output(&self) -> bool {
         self.has_lost_output.load(Ordering::Relaxed)
+    }
+
+    /// Says that this folder holds only what a restart of the step would need.
+    pub fn remove_when_complete(&self, folder: PathBuf) {
+        locked(&self.work_folders).push(folder);
+    }
+
+    /// Call it once the step's result is committed.
+    pub fn remove_work_folders(&self) {
+        for folder in std::mem::take(&mut *locked(&self.work_folders)) {
+            if let Err(error) = std::fs::remove_dir_all(&folder)
+                && error.kind() != std::io::ErrorKind::NotFound
+            {
+                self.warn(format!("{} is no longer needed, but stays: {error}", folder.display()));
+            }
+        }
     }
 
     /// Logs this, and keeps it with the execution for whoever looks at it later.

@@ -11,6 +11,7 @@ use crate::options::{Keys, Options, is_zero};
 use crate::types;
 
 const KEYS: Keys = &[
+    "at_least_once",
     "chunk = 500",
     "database = \"name\"",
     "listener = function",

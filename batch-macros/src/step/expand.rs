@@ -39,6 +39,7 @@ pub(super) fn step(step: &Step) -> Expansion {
     let calls =
         callable.calls(&quote!(#private::Unit::Step(<Self as #private::Step>::STEP)), &quote!());
     let (database, rerun) = (option(step.database.as_ref()), options.has("rerun"));
+    let at_least_once = options.has("at_least_once").then(|| quote!(__step.at_least_once();));
     let start_limit = option(options.value("start_limit"));
     let tunables =
         callable.arguments.iter().filter(|argument| argument.parameter.is_marked("tunable"));
@@ -68,6 +69,7 @@ pub(super) fn step(step: &Step) -> Expansion {
             fn __run(__step: &#private::StepRun<'_>, __arguments: &#private::Arguments) -> #private::Result<()> {
                 // A parameter may have the function's name.
                 let __function = #name;
+                #at_least_once
                 #run
             }
         };

@@ -10,10 +10,10 @@ use postgres::{Client, Statement};
 
 use super::session::{Call, Session};
 use super::write::{Parameter, check_fit};
-use super::{OWN_SCHEMA, explain, holders, lock, read};
+use super::{OWN_SCHEMA, explain, fragile, holders, lock, read};
 use crate::database::driver::{Access, Driver};
 use crate::database::sql_text::{self, Cache, Translation};
-use crate::database::{Dialect, Interrupt, Parameters, Rows};
+use crate::database::{Dialect, FragileTable, Interrupt, Parameters, Rows};
 use crate::{Error, Result};
 
 pub(crate) struct PostgresDriver {
@@ -25,6 +25,8 @@ pub(crate) struct PostgresDriver {
     longest_idle: Cell<&'static str>,
     ended: Cell<bool>,
     held: RefCell<Option<String>>,
+    /// Asked again after any statement that may have made one.
+    has_fragile_tables: Cell<Option<bool>>,
 }
 
 pub(crate) struct Prepared {
@@ -54,6 +56,7 @@ impl PostgresDriver {
             longest_idle: "1min".into(),
             ended: false.into(),
             held: None.into(),
+            has_fragile_tables: None.into(),
         }
     }
 
@@ -116,6 +119,7 @@ impl Driver for PostgresDriver {
         // Statements prepared before a change of schema may no longer fit it.
         if sql_text::starts_with(sql, Dialect::Postgres, &["ALTER", "CREATE", "DROP"]) {
             self.statements.clear();
+            self.has_fragile_tables.set(None);
         }
         self.call(|client| client.execute(&prepared.statement, &arguments))
     }
@@ -181,7 +185,19 @@ impl Driver for PostgresDriver {
         self.ended.get()
     }
 
+    fn fragile_tables_written(&self) -> Result<Vec<FragileTable>> {
+        let any =
+            self.has_fragile_tables.get().map_or_else(|| self.call(fragile::any_exist), Ok)?;
+        self.has_fragile_tables.set(Some(any));
+        if any { self.call(fragile::written) } else { Ok(Vec::new()) }
+    }
+
+    fn has_unlogged_rows(&self, id: i64) -> Result<bool> {
+        self.call(|client| fragile::has_unlogged_rows(client, id))
+    }
+
     fn check_foreign_statements(&self) -> Result<()> {
+        self.has_fragile_tables.set(None);
         let sql = "SELECT 1 WHERE current_setting('batch.transaction', true) = 'open'";
         self.ended.set(self.call(|client| client.execute_typed(sql, &[]))? == 0);
         Ok(())

@@ -3,6 +3,7 @@
 mod address;
 mod driver;
 mod errors;
+mod fragile;
 mod read;
 mod session;
 mod socket;

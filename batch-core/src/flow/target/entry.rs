@@ -17,6 +17,13 @@ impl JobRun {
         ledger.hold(address, execution, options.accepts_changes)?;
         // A rival without its lock may have committed up to the moment when it was shut out.
         self.check_repository_knows(ledger)?;
+        let starts_over = |step: &str| self.reruns.contains(step);
+        ledger.settle_lost_rows(
+            &address.instance,
+            execution,
+            options.accepts_changes,
+            starts_over,
+        )?;
         // An owner of release 0.1.0 may only be frozen, and was never the holder.
         if let Some(abandoned) = self.repository.abandoned_for(&self.attempt.instance)? {
             ledger.fence(&abandoned, execution)?;

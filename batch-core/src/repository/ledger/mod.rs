@@ -1,5 +1,6 @@
 //! A step's checkpoint. It lives in the step's own database, and commits with the step's data.
 
+mod fragile;
 mod holder;
 mod witness;
 
@@ -234,6 +235,10 @@ pub(crate) struct Claim {
     pub address: StepAddress,
     /// As of the last commit.
     pub checkpoint: Checkpoint,
+    /// The step accepts that a crash repeats what it writes to a foreign table.
+    pub is_at_least_once: bool,
+    /// The instance has written to an unlogged table of this database.
+    has_unlogged_rows: bool,
 }
 
 impl Claim {
@@ -265,9 +270,10 @@ impl Claim {
         let checkpoint = load(transaction.connection(), address)?
             .filter(|_| claimed == 1)
             .ok_or_else(replaced)?;
-        let mut claim = Self { address: address.clone(), checkpoint };
+        let (address, is_at_least_once, has_unlogged_rows) = (address.clone(), false, false);
+        let mut claim = Self { address, checkpoint, is_at_least_once, has_unlogged_rows };
         if claim.checkpoint.generation < generation {
-            super::skips::forget(transaction, address)?;
+            super::skips::forget(transaction, &claim.address)?;
             let blank = Checkpoint {
                 generation,
                 owner,

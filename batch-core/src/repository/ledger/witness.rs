@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use super::{Checkpoint, Claim, Ledger, StepAddress, holder};
+use super::{Checkpoint, Claim, Ledger, StepAddress, fragile, holder};
 use crate::database::{Connection, Database};
 use crate::repository::schema;
 use crate::threads::locked;
@@ -62,6 +62,7 @@ impl Ledger {
             return Ok(());
         }
         if schema::database_id(connection)?.as_ref() == Some(&self.database_id) {
+            fragile::check(connection, &instance, execution)?;
             let sql = "SELECT step, sequence FROM _batch_checkpoint WHERE instance = $1";
             let held: HashMap<String, u64> =
                 connection.query(sql, &instance)?.into_iter().collect();
@@ -77,11 +78,13 @@ impl Claim {
     /// A database loses only its latest commits. So if it has the earlier claim, it has all that
     /// came before the step, too.
     pub fn check_target(
-        &self,
+        &mut self,
         connection: &Connection,
         earlier: Option<&Checkpoint>,
     ) -> Result<()> {
         let Checkpoint { epoch, sequence, owner, .. } = self.checkpoint;
+        self.has_unlogged_rows =
+            fragile::check(connection, &self.address.instance, owner.execution)?;
         if earlier.is_some_and(|earlier| epoch <= earlier.epoch || sequence < earlier.sequence) {
             return Err(lost(connection.database(), &self.address.step, owner.execution));
         }

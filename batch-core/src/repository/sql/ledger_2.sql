@@ -21,3 +21,15 @@ CREATE TABLE _batch_holder (
     search_path TEXT NOT NULL,
     abandoned   BIGINT NOT NULL DEFAULT 0
 );
+
+CREATE TABLE _batch_unlogged (
+    instance TEXT NOT NULL,
+    table_id BIGINT NOT NULL,
+    step     TEXT NOT NULL,
+    name     TEXT NOT NULL,
+    token    TEXT NOT NULL,
+    reported BIGINT NOT NULL DEFAULT 0,
+    PRIMARY KEY (instance, table_id, step)
+);
+
+CREATE {unlogged} TABLE _batch_canary (token TEXT NOT NULL);

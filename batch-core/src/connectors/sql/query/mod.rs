@@ -1,14 +1,17 @@
+mod kept;
 mod keys;
 mod page_bytes;
 mod pager;
 mod pages;
 
 use std::marker::PhantomData;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use self::kept::{Kept, KeptPages};
 use self::keys::{KeyPart, KeyedQuery};
 use self::pager::Pager;
 use self::pages::{Pages, empty_page};
@@ -53,10 +56,11 @@ enum Origin {
 }
 
 /// Which rows are read from one state of the database.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(PartialEq)]
 enum Snapshot {
     EachPage,
     EachAttempt,
+    KeptIn(PathBuf),
 }
 
 /// How far a [`Query`] has read.
@@ -69,6 +73,8 @@ pub struct QueryPosition {
     rows: u64,
     /// Where the first row's key begins with an integer, which gives the progress.
     lowest: Option<i64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    kept: Option<Kept>,
 }
 
 impl<T> Query<T> {
@@ -123,6 +129,14 @@ impl<T> Query<T> {
         Self { snapshot: Snapshot::EachPage, ..self }
     }
 
+    /// Has restarts read the same snapshot as the first attempt, from a copy in this folder.
+    ///
+    /// All the rows are copied before the first is given. The copy is removed when the step completes.
+    #[must_use]
+    pub fn keep_snapshot_in(self, folder: impl Into<PathBuf>) -> Self {
+        Self { snapshot: Snapshot::KeptIn(folder.into()), ..self }
+    }
+
     /// Connects, and finds where to start.
     fn begin(
         &self,
@@ -130,14 +144,28 @@ impl<T> Query<T> {
         from: Option<QueryPosition>,
         context: &Context<'_>,
     ) -> Result<(QueryPosition, Supply)> {
+        if let Some(position @ QueryPosition { kept: Some(kept), rows, .. }) = &from {
+            let accepts_loss = context.accepts_changes();
+            let is_given_up =
+                accepts_loss && !kept.open(*rows, context)?.is_some_and(KeptPages::reads_whole);
+            if !is_given_up {
+                let pages = kept.open(*rows, context)?.ok_or_else(|| kept.lost())?;
+                return Ok((position.clone(), Supply::Copy(pages)));
+            }
+        }
         let connection = database.connect_read_only()?;
         let holds_snapshot = self.snapshot != Snapshot::EachPage;
         if holds_snapshot {
             connection.begin_snapshot()?;
         }
-        let position = self.start(&connection, from, context)?;
+        let mut position = QueryPosition { kept: None, ..self.start(&connection, from, context)? };
         let pages = Pages::new(connection, self.query.clone(), &position, self.most_rows);
-        Ok((position, Supply::Database(Pager::start(pages, holds_snapshot)?)))
+        let Snapshot::KeptIn(folder) = &self.snapshot else {
+            return Ok((position, Supply::Database(Pager::start(pages, holds_snapshot)?)));
+        };
+        let kept = position.kept.insert(Kept::write(pages, position.rows, folder, context)?);
+        let pages = kept.open(position.rows, context)?.ok_or_else(|| kept.lost())?;
+        Ok((position, Supply::Copy(pages)))
     }
 
     fn start(
@@ -163,6 +191,7 @@ impl<T> Query<T> {
                 last: None,
                 rows: 0,
                 lowest: None,
+                kept: None,
             }),
         }
     }
@@ -267,6 +296,7 @@ struct Cursor {
 
 enum Supply {
     Database(Pager),
+    Copy(KeptPages),
 }
 
 impl Cursor {
@@ -296,6 +326,7 @@ impl Cursor {
         (self.next, self.end) = (0, 0);
         let already_read = match &mut self.supply {
             Supply::Database(pager) => pager.next(&mut self.page).map(|()| 0)?,
+            Supply::Copy(pages) => pages.next(&mut self.page)?,
         };
         if self.page.len() == 0 {
             return Ok(());

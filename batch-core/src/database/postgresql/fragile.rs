@@ -1,0 +1,34 @@
+//! Finds the unlogged and foreign tables that a transaction has changed, by the locks that it holds.
+//! That also shows what it reached through a view, a trigger or a partitioned table.
+
+use postgres::{Client, Error};
+
+use crate::database::FragileTable;
+
+/// Whether the database has any. Most have none, which spares every commit the look at the locks.
+pub(super) fn any_exist(client: &mut Client) -> Result<bool, Error> {
+    let sql = "SELECT FROM pg_class WHERE (relkind = 'f' OR relkind = 'r' AND relpersistence = 'u')
+               AND relname <> '_batch_canary' LIMIT 1";
+    Ok(client.execute_typed(sql, &[])? > 0)
+}
+
+/// `CREATE TABLE AS` takes only the strongest lock. So does a statement that leaves the table empty,
+/// with nothing to lose.
+pub(super) fn written(client: &mut Client) -> Result<Vec<FragileTable>, Error> {
+    let sql = "SELECT DISTINCT c.oid::bigint, c.oid::regclass::text, relkind = 'f'
+               FROM pg_locks JOIN pg_class c ON c.oid = relation
+               WHERE pid = pg_backend_pid() AND relname <> '_batch_canary' AND CASE
+                   WHEN relkind = 'f' THEN mode = 'RowExclusiveLock'
+                   WHEN relkind = 'r' AND relpersistence = 'u' AND mode IN ('RowExclusiveLock', 'AccessExclusiveLock')
+                   THEN pg_relation_size(c.oid) > 0 END";
+    let table = |row: &postgres::Row| {
+        Ok(FragileTable { id: row.try_get(0)?, name: row.try_get(1)?, is_foreign: row.try_get(2)? })
+    };
+    client.query_typed(sql, &[])?.iter().map(table).collect()
+}
+
+/// Whether this is still an unlogged table, with something in it.
+pub(super) fn has_unlogged_rows(client: &mut Client, id: i64) -> Result<bool, Error> {
+    let sql = "SELECT FROM pg_class WHERE oid = $1::bigint::oid AND relpersistence = 'u' AND pg_relation_size(oid) > 0";
+    Ok(client.execute(sql, &[&id])? > 0)
+}
