@@ -2,6 +2,7 @@
 
 use batch_tests::for_pairings;
 use batch_tests::postgres::{OwnServer, TestDatabase};
+use batch_tests::process::Ended;
 
 use crate::failovers::{PARTS, assert_all_parts, on};
 use crate::*;
@@ -22,6 +23,11 @@ fn with_unlogged_ids(server: &OwnServer, pairing: Pairing) -> Program {
     program
 }
 
+/// Of the latest execution. A crash makes the ids jump.
+fn restart(program: &Program, options: &str) -> Ended {
+    program.run(&format!("restart {} {options}", program.history().last().unwrap()["id"]))
+}
+
 fn a_crash_that_empties_an_unlogged_table_fails_the_step(pairing: Pairing) {
     let server = OwnServer::start();
     let program = with_unlogged_ids(&server, pairing);
@@ -32,8 +38,8 @@ fn a_crash_that_empties_an_unlogged_table_fails_the_step(pairing: Pairing) {
     job.wait().exits(1).logs(EMPTIED).logs(&format!("`restart 1 {reruns}`"));
 
     program.run(PARTS).exits(1).logs(EMPTIED);
-    program.run("restart 2 --rerun fill-part[0]").exits(1).logs(EMPTIED);
-    program.run(&format!("restart 3 {}", reruns.replace('\'', ""))).exits(0);
+    restart(&program, "--rerun fill-part[0]").exits(1).logs(EMPTIED);
+    restart(&program, &reruns.replace('\'', "")).exits(0);
     assert_all_parts(&program);
 }
 
@@ -55,7 +61,7 @@ fn a_crash_between_two_runs_is_noticed_whatever_the_flags(pairing: Pairing) {
     kill_at(&program, "process-7", PARTS);
     server.crash_and_restart();
     program.run("restart 1 --accept-changes").exits(1).logs(EMPTIED);
-    program.run("restart 2 --accept-changes").exits(0);
+    restart(&program, "--accept-changes").exits(0);
     assert_eq!(in_table(&program), Vec::from_iter(7..=12));
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Attempt, Failure, JobRun, Unit};
 use crate::database::Database;
+use crate::error::shell_word;
 use crate::item::Services;
 use crate::repository::StepHistory;
 use crate::{Error, ErrorKind, Repository, Result};
@@ -113,8 +114,10 @@ impl Committed<'_> {
         let mut steps: Vec<_> = histories.values().filter(|step| step.has_committed).collect();
         steps.sort_by_key(|step| step.order);
         let of_some = for_some.into_iter().flatten().filter_map(|option| {
-            let is_named =
-                |name: &str| message.contains(&format!("{option} {}`", shell_word(name)));
+            let is_named = |name: &str| {
+                let given = format!("{option} {}", shell_word(name));
+                [" --", "`"].iter().any(|after| message.contains(&format!("{given}{after}")))
+            };
             let named = steps.iter().filter(|step| is_named(&step.step) || is_named(&step.site));
             let verb = if option == "--rerun" { "repeats" } else { "can repeat" };
             Some(format!(
@@ -185,11 +188,4 @@ impl Committed<'_> {
 
 fn written(steps: &[&StepHistory]) -> u64 {
     steps.iter().map(|step| step.committed_items).sum()
-}
-
-pub(super) fn shell_word(key: &str) -> String {
-    match key.chars().all(|c| c.is_alphanumeric() || "-_/".contains(c)) {
-        true => key.to_owned(),
-        false => format!("'{}'", key.replace('\'', r"'\''")),
-    }
 }

@@ -24,7 +24,7 @@ impl Repository {
             match schema::version(&store, &schema::LEDGER)? {
                 0 => {}
                 1 => stores.push((store, &SKIPS[..])),
-                _ => stores.push((store, &SKIPS_AND_FILES[..])),
+                _ => stores.push((store, &SKIPS_AND_NOTES[..])),
             }
         }
         let (mut after, mut pruned) = (0u64, 0);
@@ -56,8 +56,9 @@ impl Repository {
 }
 
 const SKIPS: [&str; 2] = ["_batch_skip", "_batch_skip_tally"];
-const SKIPS_AND_FILES: [&str; 3] = [SKIPS[0], SKIPS[1], "_batch_file"];
-const HISTORY: [&str; 3] = ["_batch_checkpoint", "_batch_step_execution", "_batch_execution"];
+const SKIPS_AND_NOTES: [&str; 4] = [SKIPS[0], SKIPS[1], "_batch_file", "_batch_unlogged"];
+const HISTORY: [&str; 4] =
+    ["_batch_unlogged", "_batch_checkpoint", "_batch_step_execution", "_batch_execution"];
 const ROUTE: [&str; 3] = ["_batch_outline", "_batch_placement", "_batch_final_failure"];
 
 /// Leaves alone an instance that `restart --rerun` has opened again in the meantime.

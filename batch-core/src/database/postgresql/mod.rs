@@ -103,7 +103,7 @@ impl Server {
             config.target_session_attrs(TargetSessionAttrs::ReadWrite);
         }
         let tls = self.uses_tls.then(|| tls::connector(&self.address)).transpose()?;
-        let connector = Connector { tls, cutter: Cutter::default() };
+        let connector = Connector { tls, cutter: Cutter::default(), lingers: false };
         let session = Session::open(&config, connector, interrupt)?;
         let replies = session.call(LONGEST_SILENCE)?.simple_query(&format!("{MARK}; {SETTINGS}"));
         let replies = replies.map_err(|error| session.blame_stop(explain(error)))?;

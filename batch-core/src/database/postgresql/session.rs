@@ -36,7 +36,7 @@ struct Watch {
     /// When the call in hand began, and how long it may last even without a stop.
     call: Option<(Instant, Duration)>,
     overdue_since: Option<Instant>,
-    cancelling: Option<JoinHandle<()>>,
+    cancelling: Option<(JoinHandle<()>, Cutter)>,
     was_stopped: bool,
 }
 
@@ -126,11 +126,13 @@ impl Watch {
         }
         self.was_stopped |= is_stopped;
         // Asked again and again, since a request that comes between two statements does nothing.
-        if self.cancelling.as_ref().is_none_or(JoinHandle::is_finished) {
+        if self.cancelling.as_ref().is_none_or(|(thread, _)| thread.is_finished()) {
             let token = self.token.clone();
-            let connector = Connector { cutter: Cutter::default(), ..self.connector.clone() };
+            let cutter = Cutter::default();
+            let connector =
+                Connector { cutter: cutter.clone(), lingers: true, ..self.connector.clone() };
             let cancel = move || drop(token.cancel_query(connector));
-            self.cancelling = threads::builder("batch-cancel").spawn(cancel).ok();
+            self.cancelling = threads::builder("batch-cancel").spawn(cancel).ok().zip(Some(cutter));
         }
         let overdue = self.overdue_since.get_or_insert_with(Instant::now).elapsed();
         if overdue > CANCEL_TIMEOUT || self.interrupt.is_stuck() && overdue >= WATCH_INTERVAL {
@@ -138,6 +140,7 @@ impl Watch {
                 self.interrupt.note_stuck();
             }
             self.connector.cutter.cut();
+            self.cancelling.iter().for_each(|(_, cutter)| cutter.cut());
         }
     }
 }

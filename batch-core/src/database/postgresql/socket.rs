@@ -49,6 +49,8 @@ pub(super) struct Connector {
     /// `None` for plain text.
     pub tls: Option<MakeRustlsConnect>,
     pub cutter: Cutter,
+    /// Leaves it to the server to close the connection.
+    pub lingers: bool,
 }
 
 impl MakeTlsConnect<Socket> for Connector {
@@ -72,12 +74,19 @@ impl TlsConnect<Socket> for Handshake {
     type Future = Pin<Box<dyn Future<Output = io::Result<Self::Stream>> + Send>>;
 
     fn connect(self, socket: Socket) -> Self::Future {
-        let socket = Cuttable { socket, cutter: self.connector.cutter };
-        let Some(mut tls) = self.connector.tls else {
-            return Box::pin(async { Ok(Box::new(socket) as _) });
-        };
-        let Ok(handshake) = MakeTlsConnect::<Cuttable>::make_tls_connect(&mut tls, &self.host);
-        Box::pin(async { Ok(Box::new(handshake.connect(socket).await?) as _) })
+        let Connector { tls, cutter, lingers } = self.connector;
+        let socket = Cuttable { socket, cutter };
+        Box::pin(async move {
+            let stream: Self::Stream = match tls {
+                None => Box::new(socket),
+                Some(mut tls) => {
+                    let Ok(handshake) =
+                        MakeTlsConnect::<Cuttable>::make_tls_connect(&mut tls, &self.host);
+                    Box::new(handshake.connect(socket).await?)
+                }
+            };
+            Ok(if lingers { Box::new(Lingering(stream)) } else { stream })
+        })
     }
 }
 
@@ -136,5 +145,43 @@ impl AsyncWrite for Cuttable {
 
     fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
         Pin::new(&mut self.socket).poll_shutdown(context)
+    }
+}
+
+/// The driver hangs up as soon as it has sent a request to cancel. PgBouncer may then drop the
+/// request, and its version 1.18 can crash. So this waits for the other side to hang up, as libpq does.
+struct Lingering(Box<dyn Stream>);
+
+impl TlsStream for Lingering {
+    fn channel_binding(&self) -> ChannelBinding {
+        self.0.channel_binding()
+    }
+}
+
+impl AsyncRead for Lingering {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.0).poll_read(context, buffer)
+    }
+}
+
+impl AsyncWrite for Lingering {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.0).poll_write(context, bytes)
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.0).poll_flush(context)
+    }
+
+    fn poll_shutdown(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.poll_read(context, &mut ReadBuf::new(&mut [0]))
     }
 }

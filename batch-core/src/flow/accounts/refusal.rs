@@ -4,7 +4,7 @@ use super::names::CallName;
 use super::records::Record;
 use super::sites::CallSite;
 use crate::Error;
-use crate::flow::advice::shell_word;
+use crate::error::shell_word;
 
 /// What lets a refused restart go on.
 #[derive(Clone, Copy, PartialEq)]
