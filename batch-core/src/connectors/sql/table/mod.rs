@@ -9,6 +9,8 @@ mod plans;
 mod postgres;
 #[cfg(feature = "postgres")]
 mod rejection;
+#[cfg(feature = "postgres")]
+mod sequences;
 mod shape;
 mod sqlite;
 mod sqlite_column;

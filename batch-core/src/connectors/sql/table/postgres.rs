@@ -6,6 +6,7 @@ use serde::Deserialize;
 use super::Refusal;
 use super::copy::Copy;
 use super::rejection::Rejection;
+use super::sequences::SequenceKeys;
 use super::shape::{Appender, Fields, Shape};
 use super::target::{Definition, Duplicates, SelfReference, Target};
 use crate::connectors::sql::quote_all;
@@ -27,8 +28,8 @@ pub(super) struct Insert {
     columns: Vec<String>,
     /// Checks the deferred constraints now. At the commit no record could be blamed or skipped.
     check_deferred: Option<String>,
-    /// The unique indexes on columns that the items leave to a sequence, each with its column.
-    sequence_keys: Vec<(String, String)>,
+    sequence_keys: SequenceKeys,
+    ignores_duplicates: bool,
     /// The most rows to send at once.
     window: usize,
 }
@@ -70,16 +71,11 @@ struct Column {
     /// INSERT refuses a value for it, which COPY would accept.
     is_always_generated: bool,
     is_required: bool,
-    /// Its unique index, if a sequence fills it.
-    sequence_key: Option<String>,
 }
 
 const COLUMNS: &str = "
     SELECT attname AS name, attidentity = 'a' AS is_always_generated,
-           (attnotnull OR typnotnull) AND NOT atthasdef AND attidentity = '' AND typdefault IS NULL AS is_required,
-           (SELECT relname FROM pg_index JOIN pg_class c ON c.oid = indexrelid
-            WHERE indrelid = attrelid AND indisunique AND indnkeyatts = 1 AND indkey[0] = attnum
-            AND pg_get_serial_sequence($1, attname) IS NOT NULL LIMIT 1) AS sequence_key
+           (attnotnull OR typnotnull) AND NOT atthasdef AND attidentity = '' AND typdefault IS NULL AS is_required
     FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
     WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped AND attgenerated = '' ORDER BY attnum";
 
@@ -135,11 +131,14 @@ impl Insert {
         let check_deferred = relation.deferred.map(|names| {
             format!("SET CONSTRAINTS {names} IMMEDIATE; SET CONSTRAINTS {names} DEFERRED")
         });
-        let left_out = all.into_iter().filter(|column| !names.contains(&column.name));
-        let sequence_keys =
-            left_out.filter_map(|column| Some((column.sequence_key?, column.name))).collect();
-        let insert =
-            Self { method, columns: names, check_deferred, sequence_keys, window: usize::MAX };
+        let insert = Self {
+            method,
+            sequence_keys: SequenceKeys::of(&target.name, &names, transaction)?,
+            ignores_duplicates: target.duplicates == Duplicates::Ignore,
+            columns: names,
+            check_deferred,
+            window: usize::MAX,
+        };
         Ok((insert, definition))
     }
 
@@ -190,9 +189,12 @@ impl Insert {
                 transaction.advance_savepoint()?;
             }
             let outcome = transaction.with_postgres(|driver| {
+                if self.ignores_duplicates {
+                    self.sequence_keys.check_ahead(size, driver)?;
+                }
                 match self.send(&items[done..done + size], shape, driver) {
                     Err(rejection) if rejection.error.record().is_none() => Err(rejection.error),
-                    Err(rejection) => self.check_sequences(&rejection).map(|()| Err(rejection)),
+                    Err(rejection) => self.sequence_keys.check(&rejection).map(|()| Err(rejection)),
                     outcome => Ok(outcome),
                 }
             })?;
@@ -221,17 +223,6 @@ impl Insert {
             }
         }
         Ok(done)
-    }
-
-    /// A key that a sequence made is taken through no fault of the row, as after a load with explicit ids.
-    fn check_sequences(&self, rejection: &Rejection) -> Result<()> {
-        let is_broken =
-            |(index, _): &&(String, String)| Some(index) == rejection.constraint.as_ref();
-        self.sequence_keys.iter().find(is_broken).map_or(Ok(()), |(_, column)| {
-            Err(Error::new(&rejection.error).advise(format_args!(
-                "The sequence of the column `{column}` is behind the table: move it on with `setval`"
-            )))
-        })
     }
 
     fn name_column(&self, rejection: Rejection, item: &impl Fields, shape: &mut Shape) -> Error {

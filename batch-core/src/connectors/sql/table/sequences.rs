@@ -1,0 +1,79 @@
+//! Unique keys that a PostgreSQL sequence fills. Such a key is taken through no fault of the row,
+//! as after a load with explicit ids.
+
+use serde::Deserialize;
+
+use super::rejection::Rejection;
+use crate::connectors::sql::{TableName, quote};
+use crate::database::Transaction;
+use crate::database::postgresql::PostgresDriver;
+use crate::{Error, Result};
+
+/// The keys of a table that its items leave to a sequence.
+pub(super) struct SequenceKeys {
+    table: String,
+    keys: Vec<Key>,
+}
+
+#[derive(Deserialize)]
+struct Key {
+    index: String,
+    column: String,
+    sequence: String,
+    increment: i64,
+    /// A number, which the role may read, as it may the sequence.
+    can_look_ahead: bool,
+}
+
+const KEYS: &str = "
+    SELECT relname AS index, attname AS column, seqrelid::regclass::text AS sequence, seqincrement AS increment,
+           has_sequence_privilege(seqrelid, 'SELECT') AND has_column_privilege(attrelid, attnum, 'SELECT')
+           AND atttypid = ANY ('{int2, int4, int8, numeric}'::regtype[]) AS can_look_ahead
+    FROM pg_index JOIN pg_class c ON c.oid = indexrelid
+    JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[0]
+    JOIN pg_sequence ON seqrelid = (SELECT to_regclass(pg_get_serial_sequence($1, attname)))
+    WHERE indrelid = to_regclass($1) AND indisunique AND indnkeyatts = 1";
+
+impl SequenceKeys {
+    pub fn of(table: &TableName, given: &[String], transaction: &Transaction) -> Result<Self> {
+        let table = table.to_string();
+        let mut keys: Vec<Key> = transaction.query(KEYS, &table)?;
+        keys.retain(|key| !given.contains(&key.column));
+        Ok(Self { table, keys })
+    }
+
+    /// Fails if it was one of these keys that refused a row.
+    pub fn check(&self, rejection: &Rejection) -> Result<()> {
+        let broken = self.keys.iter().find(|key| Some(&key.index) == rejection.constraint.as_ref());
+        broken.map_or(Ok(()), |key| Err(key.is_behind(&rejection.error)))
+    }
+
+    /// Fails if one of the next `rows` would get a key that is taken. `ON CONFLICT DO NOTHING` would
+    /// drop it without a word, and afterwards the sequence may have caught up.
+    pub fn check_ahead(&self, rows: usize, driver: &PostgresDriver) -> Result<()> {
+        for key in self.keys.iter().filter(|key| key.can_look_ahead) {
+            let Key { sequence, increment, .. } = key;
+            let (table, column) = (&self.table, quote(&key.column));
+            let prepared = driver.prepare(&format!(
+                "SELECT FROM {table} WHERE {column} = ANY (ARRAY(
+                     SELECT last_value + (is_called::int + n) * {increment}
+                     FROM {sequence}, generate_series(0, $1::bigint - 1) n)) LIMIT 1"
+            ))?;
+            if driver.call(|client| client.execute(&prepared.statement, &[&(rows as i64)]))? > 0 {
+                return Err(
+                    key.is_behind(format!("a new row of {table} would get a key that is taken"))
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Key {
+    fn is_behind(&self, problem: impl std::fmt::Display) -> Error {
+        Error::new(problem).advise(format_args!(
+            "The sequence of the column `{}` is behind the table: move it on with `setval`",
+            self.column
+        ))
+    }
+}
