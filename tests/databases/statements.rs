@@ -98,6 +98,15 @@ fn turning_foreign_keys_off_too_late_is_refused() {
 }
 
 #[test]
+fn turning_foreign_keys_off_for_a_later_step_is_refused() {
+    for sql in ["PRAGMA foreign_keys = OFF", "PRAGMA foreign_keys = OFF; CREATE TABLE new (id INT)"]
+    {
+        let outcome = family().run(execute_sql::with(sql));
+        assert_mentions(outcome.failed(), &["one transaction", "`PRAGMA foreign_keys = ON`"]);
+    }
+}
+
+#[test]
 fn a_rebuild_that_would_leave_orphans_is_refused() {
     let mut test = family();
     let outcome = rebuild(&mut test, "PRAGMA foreign_keys = OFF", "id = 1");
@@ -113,6 +122,7 @@ fn off_then_delete(
     *round += 1;
     if *round == 1 {
         transaction.execute("PRAGMA foreign_keys = OFF", ())?;
+        transaction.execute("PRAGMA foreign_keys = ON", ())?;
         return Ok(Repeat::Again);
     }
     transaction.execute("DELETE FROM parents WHERE id = 1", ())?;
@@ -124,4 +134,37 @@ fn foreign_keys_are_on_again_in_the_next_transaction() {
     let mut test = family();
     test.run(off_then_delete::with()).completed();
     assert_eq!(children(&test), [2]);
+}
+
+#[step]
+fn copy_twice(
+    attach: &str,
+    #[state] round: &mut u8,
+    transaction: &Transaction,
+) -> batch_core::Result<Repeat> {
+    *round += 1;
+    if *round == 1 {
+        transaction.execute_batch(attach)?;
+    }
+    transaction.execute("INSERT INTO t SELECT id + $1, n FROM other.old", *round)?;
+    Ok(if *round == 1 { Repeat::Again } else { Repeat::Done(()) })
+}
+
+#[test]
+fn an_attached_file_may_be_read_but_not_written() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("other.db").display().to_string();
+    let other = crate::prepare(
+        &path.parse().unwrap(),
+        "CREATE TABLE old (id INT, n INT); INSERT INTO old VALUES (10, 0)",
+    );
+    let attach = format!("ATTACH '{path}' AS other");
+    let mut test = test_on(&Database::in_memory(), ONE_ROW);
+    let archive = format!("{attach}; INSERT INTO other.old SELECT * FROM t; DELETE FROM t");
+    assert_mentions(test.run(execute_sql::with(&archive)).failed(), &["attached", "other.db"]);
+    assert_eq!(other.query::<i64>("SELECT id FROM old", ()).unwrap(), [10]);
+
+    let with_scratch = format!("{attach}; ATTACH '' AS scratch; CREATE TABLE scratch.s (id)");
+    test.run(copy_twice::with(&with_scratch)).completed();
+    assert_eq!(test.query::<i64>("SELECT id FROM t ORDER BY 1"), [1, 11, 12]);
 }

@@ -24,12 +24,15 @@ pub(crate) trait Backend: Display + Send + Sync {
     fn request_stop(&self, key: &str) -> Result<()>;
 }
 
-/// A table that a commit does not make safe. Unless it is foreign, it is unlogged.
-pub(crate) struct FragileTable {
-    /// Stays the same through a rename.
-    pub id: i64,
-    pub name: String,
-    pub is_foreign: bool,
+/// A table that a commit does not make safe.
+pub(crate) enum FragileTable {
+    /// The `id` stays the same through a rename.
+    #[cfg_attr(not(feature = "postgres"), expect(dead_code))]
+    Unlogged { id: i64, name: String },
+    #[cfg_attr(not(feature = "postgres"), expect(dead_code))]
+    Foreign { name: String },
+    /// Any table of an attached SQLite file.
+    Attached { path: String },
 }
 
 pub(crate) trait HeldLock: Send {
@@ -66,9 +69,7 @@ pub(crate) trait Driver: Any + Send {
     }
 
     /// Those that the open transaction has changed.
-    fn fragile_tables_written(&self) -> Result<Vec<FragileTable>> {
-        Ok(Vec::new())
-    }
+    fn fragile_tables_written(&self) -> Result<Vec<FragileTable>>;
     /// Whether the table with this id is still unlogged, and not empty.
     fn has_unlogged_rows(&self, _id: i64) -> Result<bool> {
         Ok(false)

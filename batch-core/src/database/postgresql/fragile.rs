@@ -1,4 +1,4 @@
-//! Finds the unlogged and foreign tables that a transaction has changed, by the locks that it holds.
+//! Finds the unlogged and foreign tables that a transaction has used, by the locks that it holds.
 //! That also shows what it reached through a view, a trigger or a partitioned table.
 
 use postgres::{Client, Error};
@@ -22,7 +22,12 @@ pub(super) fn written(client: &mut Client) -> Result<Vec<FragileTable>, Error> {
                    WHEN relkind = 'r' AND relpersistence = 'u' AND mode IN ('RowExclusiveLock', 'AccessExclusiveLock')
                    THEN pg_relation_size(c.oid) > 0 END";
     let table = |row: &postgres::Row| {
-        Ok(FragileTable { id: row.try_get(0)?, name: row.try_get(1)?, is_foreign: row.try_get(2)? })
+        let (id, name, is_foreign) = (row.try_get(0)?, row.try_get(1)?, row.try_get(2)?);
+        Ok(if is_foreign {
+            FragileTable::Foreign { name }
+        } else {
+            FragileTable::Unlogged { id, name }
+        })
     };
     client.query_typed(sql, &[])?.iter().map(table).collect()
 }

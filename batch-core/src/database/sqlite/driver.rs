@@ -7,6 +7,7 @@ use std::sync::Arc;
 use rusqlite::types::{Null, ValueRef};
 use rusqlite::{CachedStatement, ErrorCode, OpenFlags, Statement, ffi};
 
+use super::attached::Attached;
 use super::backfill::Backfill;
 use super::beside;
 use super::file::{self, FileId};
@@ -14,7 +15,7 @@ use super::foreign_keys::ForeignKeys;
 use super::queue::Queue;
 use crate::database::driver::{Access, Driver};
 use crate::database::sql_text::{self, Cache, Translation};
-use crate::database::{Dialect, Interrupt, Parameters, Rows, Value};
+use crate::database::{Dialect, FragileTable, Interrupt, Parameters, Rows, Value};
 use crate::{Error, ErrorKind, RecordError, Result};
 
 /// `page_size` affects only a new file. A negative `cache_size` is in KiB.
@@ -37,6 +38,7 @@ pub(crate) struct SqliteDriver {
     log: Cell<Option<FileId>>,
     translations: Cache<Translation>,
     foreign_keys: ForeignKeys,
+    attached: Attached,
 }
 
 impl SqliteDriver {
@@ -79,6 +81,7 @@ impl SqliteDriver {
             log: Cell::default(),
             translations: Cache::new(),
             foreign_keys: ForeignKeys::default(),
+            attached: Attached::default(),
         };
         driver.execute_batch(SETTINGS)?;
         driver.execute_batch(if durable {
@@ -308,6 +311,7 @@ impl Driver for SqliteDriver {
     }
 
     fn begin(&self) -> Result<()> {
+        self.call(|native| self.attached.note_at_begin(native))?;
         self.queue.enter().and_then(|()| self.control(&["BEGIN IMMEDIATE"])).inspect_err(|_| {
             self.queue.end_wait();
             self.queue.leave();
@@ -342,6 +346,11 @@ impl Driver for SqliteDriver {
 
     fn has_ended(&self) -> bool {
         self.native.is_autocommit()
+    }
+
+    fn fragile_tables_written(&self) -> Result<Vec<FragileTable>> {
+        let paths = self.call(|native| self.attached.written(native))?;
+        Ok(paths.into_iter().map(|path| FragileTable::Attached { path }).collect())
     }
 
     fn is_wanted(&self) -> bool {

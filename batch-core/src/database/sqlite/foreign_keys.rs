@@ -13,7 +13,11 @@ use crate::{Error, Result};
 pub(super) struct ForeignKeys {
     /// While the keys are off: the number of rows that had no parent before.
     orphans_before: Cell<Option<u64>>,
+    /// The last statement about the keys has turned them off.
+    is_left_off: Cell<bool>,
 }
+
+const REMEDY: &str = "Begin a step with it, and end that same step with `PRAGMA foreign_keys = ON`";
 
 impl ForeignKeys {
     /// Turns the keys off if these statements ask for it, or fails if it is too late for that.
@@ -26,30 +30,41 @@ impl ForeignKeys {
         }
         let mut is_in_time = driver.has_ended();
         for statement in words(sql, Dialect::Sqlite).split(|word| *word == ";") {
-            match statement {
-                [] => {}
-                [first, ..] if !first.eq_ignore_ascii_case("PRAGMA") => is_in_time = false,
-                [_, setting @ ..] if !turns_off(setting) || self.orphans_before.get().is_some() => {
-                }
-                _ if is_in_time => {
+            let [first, setting @ ..] = statement else { continue };
+            if !first.eq_ignore_ascii_case("PRAGMA") {
+                is_in_time = false;
+                continue;
+            }
+            let Some(is_off) = turns_off(setting) else { continue };
+            self.is_left_off.set(is_off);
+            match is_off && self.orphans_before.get().is_none() {
+                false => {}
+                true if is_in_time => {
                     // A key that names no proper parent cannot be checked, and may be what is being mended.
                     self.orphans_before.set(Some(orphans(driver).map_or(0, |(count, _)| count)));
                     driver.execute_batch("PRAGMA foreign_keys = OFF")?;
                 }
-                _ => {
+                true => {
                     return Err(Error::new(
-                        "SQLite ignores `PRAGMA foreign_keys = OFF` once a transaction has begun. Make it \
-                         the first statement of a step of its own",
-                    ));
+                        "SQLite ignores `PRAGMA foreign_keys = OFF` unless it is the first statement of a transaction",
+                    )
+                    .advise(REMEDY));
                 }
             }
         }
         Ok(())
     }
 
-    /// Fails if the transaction, with the keys off, has left more rows without a parent.
+    /// Fails if the transaction has left the keys off, or more rows without a parent.
     pub fn check(&self, driver: &SqliteDriver) -> Result<()> {
         let Some(before) = self.orphans_before.get() else { return Ok(()) };
+        // Whoever leaves them off may count on that in a later step, where they are on again.
+        if self.is_left_off.get() {
+            return Err(Error::new(
+                "`PRAGMA foreign_keys = OFF` holds for one transaction, so all the statements that need it must be there",
+            )
+            .advise(REMEDY));
+        }
         match orphans(driver)? {
             (now, tables) if now > before => Err(Error::new(format!(
                 "with foreign keys off, these statements would leave {} more rows of {tables} without a \
@@ -69,13 +84,13 @@ impl ForeignKeys {
     }
 }
 
-/// SQLite takes any value for "off" that it does not know for "on".
-fn turns_off(setting: &[&str]) -> bool {
-    let ([_, ".", name, _, value, ..] | [name, _, value, ..]) = setting else { return false };
+/// `None` for any other pragma. SQLite takes any value for "off" that it does not know for "on".
+fn turns_off(setting: &[&str]) -> Option<bool> {
+    let ([_, ".", name, _, value, ..] | [name, _, value, ..]) = setting else { return None };
     let value = unquoted(value);
     let is_on = ["on", "yes", "true"].iter().any(|on| on.eq_ignore_ascii_case(value))
         || value.parse::<u8>().is_ok_and(|number| number > 0);
-    unquoted(name).eq_ignore_ascii_case("foreign_keys") && !is_on
+    unquoted(name).eq_ignore_ascii_case("foreign_keys").then_some(!is_on)
 }
 
 /// The number of rows without a parent, and their tables.

@@ -1,5 +1,6 @@
 //! SQLite: a file, with lock files beside it while they are held.
 
+mod attached;
 mod backfill;
 mod driver;
 mod file;

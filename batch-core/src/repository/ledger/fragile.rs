@@ -1,5 +1,5 @@
-//! Tables that a commit does not make safe: a foreign one commits apart from the checkpoint, and an
-//! unlogged one is emptied by a crash of its server or by a failover.
+//! Tables that a commit does not make safe: a foreign or attached one commits apart from the checkpoint,
+//! and an unlogged one is emptied by a crash of its server or by a failover.
 //!
 //! A step that writes to an unlogged table notes that, with the token that is then in
 //! `_batch_canary`. That table is unlogged too, so the token vanishes exactly when the rows do.
@@ -18,16 +18,26 @@ impl Claim {
             return Ok(());
         }
         for table in transaction.connection().fragile_tables_written()? {
-            if !table.is_foreign {
-                note(transaction, &self.address, &table)?;
-                self.has_unlogged_rows = true;
-            } else if !self.is_at_least_once {
-                return Err(Error::new(format!(
-                    "it writes to the foreign table {}, which commits apart from the checkpoint, so a crash \
-                     could double rows. Give the step the database that holds the table; or, if rows may \
-                     repeat, mark it `#[step(at_least_once)]`",
-                    table.name
-                )));
+            match table {
+                FragileTable::Unlogged { id, name } => {
+                    note(transaction, &self.address, id, &name)?;
+                    self.has_unlogged_rows = true;
+                }
+                FragileTable::Foreign { .. } if self.is_at_least_once => {}
+                FragileTable::Foreign { name } => {
+                    return Err(Error::new(format!(
+                        "it writes to the foreign table {name}, which commits apart from the checkpoint, so a \
+                         crash could double rows. Give the step the database that holds the table; or, if rows \
+                         may repeat, mark it `#[step(at_least_once)]`"
+                    )));
+                }
+                FragileTable::Attached { path } => {
+                    return Err(Error::new(format!(
+                        "it writes to the attached file {path}, which commits after the checkpoint, so a crash \
+                         could lose rows. Give the step that file with `#[step(database = \"…\")]`, and attach \
+                         only what it reads"
+                    )));
+                }
             }
         }
         if is_last && self.has_unlogged_rows {
@@ -110,7 +120,7 @@ fn losses(connection: &Connection, instance: &str) -> Result<Vec<Loss>> {
     connection.query(sql, instance)
 }
 
-fn note(transaction: &Transaction, address: &StepAddress, table: &FragileTable) -> Result<()> {
+fn note(transaction: &Transaction, address: &StepAddress, table_id: i64, name: &str) -> Result<()> {
     let own = |name| transaction.connection().own_table(name);
     let (canary, notes) = (own("_batch_canary")?, own("_batch_unlogged")?);
     transaction.execute(
@@ -122,12 +132,12 @@ fn note(transaction: &Transaction, address: &StepAddress, table: &FragileTable) 
             "INSERT INTO {notes} (instance, table_id, step, name, token)
              VALUES ($1, $2, $3, $4, (SELECT min(token) FROM {canary})) ON CONFLICT DO NOTHING"
         ),
-        (&address.instance, table.id, &address.step, &table.name),
+        (&address.instance, table_id, &address.step, name),
     )?;
     Ok(())
 }
 
-/// A table that has since been dropped, emptied or made logged has nothing left to lose.
+/// A table that has since been dropped, truncated or made logged has nothing left to lose.
 fn forget_harmless(transaction: &Transaction, instance: &str) -> Result<()> {
     let notes = transaction.connection().own_table("_batch_unlogged")?;
     let sql = format!("SELECT DISTINCT table_id FROM {notes} WHERE instance = $1");
