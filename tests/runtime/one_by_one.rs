@@ -1,6 +1,6 @@
 //! Writers that take one item and cannot roll back.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Barrier;
 
 use batch_core::prelude::*;
@@ -93,6 +93,78 @@ fn a_crash_repeats_at_most_one_item_for_each_concurrent_call() {
     test.run(mail_concurrently::with(0)).completed();
     assert_eq!(HashSet::<u32>::from_iter(sent(&world)).len(), 200);
     assert!(sent(&world).len() <= 208, "{}", sent(&world).len());
+}
+
+type Unordered = (u32, HashMap<u32, u32>, HashSet<u32>);
+
+#[reader]
+fn unordered() -> impl Iterator<Item = Unordered> {
+    (1..=2).map(|id| (id, (0..50).zip(0..).collect(), (0..50).collect()))
+}
+
+#[processor(flat)]
+fn three_of_unordered(record: Unordered) -> [u32; 3] {
+    three_of(record.0)
+}
+
+#[step]
+fn mail_unordered() -> impl ChunkStep {
+    read(unordered::with()).process(three_of_unordered::with()).write(send::with())
+}
+
+#[test]
+fn a_record_that_holds_a_hash_map_is_recognised_as_sent() {
+    let (world, mut test) = world_and_test();
+    world.fail("send 22", 1);
+    test.run(mail_unordered::with()).failed();
+    test.run(mail_unordered::with()).completed();
+    assert_eq!(sent(&world), [10, 11, 12, 20, 21, 22]);
+}
+
+#[processor]
+fn bare(record: Id) -> u32 {
+    record.id
+}
+
+#[step]
+fn mail_file(input: &Path) -> impl ChunkStep {
+    read(Csv::<Id>::from(input)).process(bare::with()).write(send::with()).concurrency(4)
+}
+
+#[test]
+fn a_record_does_not_get_the_key_under_which_another_was_sent() {
+    let (world, mut test) = world_and_test();
+    let input = id_file(&test, 1..=4);
+    world.fail("send 1", ALWAYS);
+    test.run(mail_file::with(&input)).failed();
+
+    id_file(&test, 2..=5);
+    let refusal = test.run(mail_file::with(&input)).failed();
+    assert!(refusal.contains("ids.csv, line 3 is not the record that was already"), "{refusal}");
+
+    id_file(&test, [100, 2, 3, 4, 5]);
+    test.run(mail_file::with(&input)).completed();
+    let mut sent = sent(&world);
+    sent.sort_unstable();
+    assert_eq!(sent, [2, 3, 4, 5, 100]);
+}
+
+#[job]
+fn mailing(input: PathBuf) -> JobResult {
+    mail_file(&input)?;
+    Ok(())
+}
+
+#[test]
+fn a_sent_record_that_was_edited_keeps_its_key_once_that_is_accepted() {
+    let (world, mut test) = world_and_test();
+    let input = id_file(&test, 1..=2);
+    world.fail("send 1", 1);
+    test.run(mailing::with(input.clone())).failed();
+    id_file(&test, ["1", "02"]);
+    test.run(mailing::with(input)).failed();
+    test.run(Launch::restart(1).accept_changes()).completed();
+    assert_eq!((sent(&world).len(), HashSet::<String>::from_iter(world.log()).len()), (3, 2));
 }
 
 #[writer]

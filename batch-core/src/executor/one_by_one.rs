@@ -3,7 +3,8 @@
 //! The reader's place moves up to the first item that is not done. Items that are done beyond it,
 //! by concurrent calls or as parts of one record, are listed in the checkpoint as sent.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap};
+use std::sync::atomic::Ordering;
 use std::sync::{Mutex, mpsc};
 
 use super::batch::{Batch, Incidents, Journal, Reject, among};
@@ -21,6 +22,7 @@ use crate::{Error, threads};
 
 impl<T> Delivery<'_, T> {
     pub(super) fn deliver_one_by_one(&mut self, batch: &mut Batch<T>, until: usize) -> Staged<()> {
+        self.check_keys(&batch.journal, until).map_err(|error| (Stage::Read, error))?;
         let mut walk = Walk::new(
             &batch.items.origins,
             &batch.journal,
@@ -56,6 +58,27 @@ impl<T> Delivery<'_, T> {
             walk.finish(index, writing.write(index..index + 1, false).map_err(at_write)?);
         }
     }
+
+    /// A key stands for a position. A record that has moved to where another was sent would get that
+    /// one's key, and the service would drop it as a repeat.
+    fn check_keys(&self, journal: &Journal, until: usize) -> crate::Result<()> {
+        let position = &self.progress.position;
+        if !position.uses_keys || self.progress.session.scope.accepts_changes {
+            return Ok(());
+        }
+        let records = journal.absolute_span(&(journal.delivered..until));
+        let other = (position.sent.iter().filter(|sent| records.contains(&sent.0)))
+            .map(|Sent(record, _, digest)| ((record - journal.first_record) as u32, *digest))
+            .find(|(record, digest)| !journal.trail.has_digest(*record, *digest));
+        let Some((record, _)) = other else { return Ok(()) };
+        Err(Error::changed(format!(
+            "{} is not the record that was already sent from that position, and its `ItemKey` would \
+             pass it off as a repeat. Put back the records that were removed. If it is the same \
+             record, edited, use `restart ID --accept-changes`. If the input now has only what is \
+             left to send, `abandon` the instance and run it again",
+            journal.place(record)
+        )))
+    }
 }
 
 fn at_write(error: Error) -> (Stage, Error) {
@@ -80,7 +103,7 @@ struct Walk {
 }
 
 fn sent(origin: Origin, journal: &Journal) -> Sent {
-    let digest = xxhash_rust::xxh3::xxh3_64(&journal.trail.raw(origin.record).0);
+    let digest = journal.trail.digest(origin.record);
     Sent(journal.first_record + u64::from(origin.record), origin.part, digest)
 }
 
@@ -93,9 +116,13 @@ impl Walk {
         upstream_writes: bool,
     ) -> Self {
         let end = journal.absolute_span(&(0..until)).end;
-        let known: HashSet<_> = earlier.iter().collect();
-        let was_sent =
-            |index: &usize| !known.is_empty() && known.contains(&sent(origins[*index], journal));
+        let known: HashMap<_, _> =
+            earlier.iter().map(|Sent(record, part, digest)| ((*record, *part), *digest)).collect();
+        let was_sent = |index: &usize| {
+            let Origin { record, part } = origins[*index];
+            let digest = known.get(&(journal.first_record + u64::from(record), part));
+            digest.is_some_and(|digest| journal.trail.has_digest(record, *digest))
+        };
         let (written, open) = (0..origins.len()).partition(was_sent);
         let sent_later = earlier.iter().filter(|sent| sent.0 >= end).copied().collect();
         Self {
@@ -132,6 +159,7 @@ impl Walk {
         if commits {
             let here = self.written.iter().map(|index| sent(origins[*index], journal));
             progress.position.sent = here.chain(self.sent_later.iter().copied()).collect();
+            progress.position.uses_keys |= progress.session.scope.uses_keys.load(Ordering::Relaxed);
             progress.commit().map_err(at_write)?;
             self.has_news = false;
         }

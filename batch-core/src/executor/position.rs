@@ -34,13 +34,16 @@ pub(super) struct Position {
     /// Items past the reader's place that a one-item writer has already written.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub sent: Vec<Sent>,
+    /// They may have been sent under their `ItemKey`s.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub uses_keys: bool,
     #[serde(skip_serializing_if = "Refusals::is_empty")]
     pub refusals: Refusals,
     /// The writer has finished, and only has to publish.
     pub finished: bool,
 }
 
-/// An item's record and part, and a digest of the raw record.
+/// An item's record and part, and the record's digest.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Sent(pub u64, pub u64, pub u64);
 

@@ -21,6 +21,12 @@ impl Fingerprint {
         Ok(fingerprint)
     }
 
+    /// The hash of one item alone.
+    pub fn digest(item: &impl Serialize) -> Result<u64, Error> {
+        let mut fingerprint = Self::default();
+        fingerprint.add(item).map(|()| fingerprint.0)
+    }
+
     /// Adds an item.
     #[inline]
     pub fn add(&mut self, item: &impl Serialize) -> Result<(), Error> {

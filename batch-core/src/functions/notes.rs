@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use super::fingerprint::Fingerprint;
 use super::size::deep_size;
 use crate::item::{Description, Source, Trail};
 use crate::{Error, Frame, Result};
@@ -24,6 +25,10 @@ impl Notes {
     pub fn item(&self, trail: &mut Trail, position: u64, item: &impl Serialize) -> Result<()> {
         let (size, mut written) = (deep_size(item), Ok(()));
         trail.note_with(&self.0, position, size, |raw| written = serde_json::to_writer(raw, item));
+        if trail.keeps_raw() && written.is_ok() {
+            // The JSON of a `HashMap` or a `HashSet` has another order each time.
+            written = Fingerprint::digest(item).map(|digest| trail.note_digest(digest));
+        }
         written.map_err(|error| self.unstorable(position, &error))
     }
 

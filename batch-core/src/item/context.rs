@@ -67,6 +67,8 @@ pub(crate) struct Scope {
     pub launcher_folder: Option<String>,
     /// See [`Context::input_comes_once`].
     pub input_comes_once: Arc<AtomicBool>,
+    /// Whether any stage has asked for an [`ItemKey`].
+    pub uses_keys: Arc<AtomicBool>,
 }
 
 impl Scope {
@@ -88,6 +90,7 @@ impl Scope {
             files: Arc::default(),
             launcher_folder: None,
             input_comes_once: Arc::default(),
+            uses_keys: Arc::default(),
         }
     }
 
@@ -151,6 +154,9 @@ impl<'a> Context<'a> {
 
     /// The key of the item being processed (index 0), or of `items[index]` in a write.
     pub fn item_key(&self, index: usize) -> ItemKey {
+        if !self.scope.uses_keys.load(Ordering::Relaxed) {
+            self.scope.uses_keys.store(true, Ordering::Relaxed);
+        }
         let origin = self.origins.get(index).copied().unwrap_or(Origin { record: 0, part: 0 });
         ItemKey {
             step: self.scope.step_id,

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
 use crate::Frame;
 
 /// An input, as errors and skipped records name it.
@@ -23,6 +25,8 @@ pub struct Trail {
     notes: Vec<Note>,
     sources: Vec<Arc<Source>>,
     raw: Vec<u8>,
+    /// By record, for those whose raw form may differ from one reading to the next.
+    digests: Vec<(u32, u64)>,
     size: usize,
     /// The size of the items' type, which has room for that many bytes of their values.
     item_size: usize,
@@ -98,6 +102,7 @@ impl Trail {
                 buffer.extend_from_slice(other.raw_of(index))
             });
         }
+        other.digests.iter().for_each(|(_, digest)| self.note_digest(*digest));
         self.size += other.size + other.notes.len() * VALUE;
         other.clear();
     }
@@ -115,6 +120,7 @@ impl Trail {
         self.notes.clear();
         self.sources.clear();
         self.raw.clear();
+        self.digests.clear();
         self.size = 0;
     }
 
@@ -131,6 +137,26 @@ impl Trail {
     pub(crate) fn forget_current(&mut self) {
         self.notes.truncate(self.notes_of(self.current).start);
         self.raw.truncate(self.notes.last().map_or(0, |note| note.raw_end));
+        self.digests.truncate(self.digests.partition_point(|(record, _)| *record < self.current));
+    }
+
+    /// Says how to recognise the record being read, where its raw form would not do.
+    pub(crate) fn note_digest(&mut self, digest: u64) {
+        self.digests.push((self.current, digest));
+    }
+
+    /// The same each time that the record is read.
+    pub(crate) fn digest(&self, record: u32) -> u64 {
+        let first = self.digests.partition_point(|(other, _)| *other < record);
+        let own = self.digests[first..].iter().take_while(|(other, _)| *other == record);
+        own.map(|(_, digest)| *digest)
+            .reduce(|before, digest| xxh3_64_with_seed(&digest.to_le_bytes(), before))
+            .unwrap_or_else(|| xxh3_64(&self.raw(record).0))
+    }
+
+    /// Release 0.1.0 always stored the digest of the raw form.
+    pub(crate) fn has_digest(&self, record: u32, digest: u64) -> bool {
+        digest == self.digest(record) || digest == xxh3_64(&self.raw(record).0)
     }
 
     #[inline]
