@@ -22,12 +22,13 @@ pub(super) struct Reading {
 pub(super) struct Clock {
     /// The last time that was believed, and the uptime then.
     trusted: (Timestamp, Duration),
-    doubted_since: Option<Duration>,
+    /// The uptime at which the latest jump was first seen, and its size.
+    doubt: Option<(Duration, SignedDuration)>,
 }
 
 impl Clock {
     pub fn start() -> Self {
-        Self { trusted: (Timestamp::now(), uptime()), doubted_since: None }
+        Self { trusted: (Timestamp::now(), uptime()), doubt: None }
     }
 
     pub fn read(&mut self) -> Reading {
@@ -37,19 +38,22 @@ impl Clock {
     fn judge(&mut self, system: Timestamp, uptime: Duration) -> Reading {
         let passed = uptime.saturating_sub(self.trusted.1);
         let expected = self.trusted.0.checked_add(passed).unwrap_or(system);
-        if system.duration_since(expected).abs() > SMALL_STEP {
-            let since = *self.doubted_since.get_or_insert_with(|| {
+        let jump = system.duration_since(expected);
+        if jump.abs() > SMALL_STEP {
+            // A further jump has to last its own hour.
+            self.doubt.take_if(|(_, earlier)| (jump - *earlier).abs() > SMALL_STEP);
+            let (since, _) = *self.doubt.get_or_insert_with(|| {
                 tracing::warn!(
                     "the system's clock has jumped from {expected:.0} to {system:.0}. Schedules go by the \
                      earlier time for an hour. If the clock is right, restart the server to end the wait"
                 );
-                uptime
+                (uptime, jump)
             });
             if uptime.saturating_sub(since) < SETTLING {
                 return Reading { now: system.min(expected), is_trusted: false };
             }
         }
-        if self.doubted_since.take().is_some() {
+        if self.doubt.take().is_some() {
             tracing::info!("schedules follow the system's clock again");
         }
         self.trusted = (system, uptime);
@@ -74,7 +78,7 @@ mod tests {
 
     /// For each uptime and system time in seconds, the time that schedules go by.
     fn followed(readings: &[(u64, i64)]) -> Vec<i64> {
-        let mut clock = Clock { trusted: Default::default(), doubted_since: None };
+        let mut clock = Clock { trusted: Default::default(), doubt: None };
         let follow = |&(uptime, system): &(u64, i64)| {
             let system = Timestamp::from_second(system).unwrap();
             clock.judge(system, Duration::from_secs(uptime)).now.as_second()
@@ -93,6 +97,11 @@ mod tests {
     #[test]
     fn a_jump_ahead_that_lasts_is_followed_after_an_hour() {
         assert_eq!(followed(&[(10, DAY), (3610, DAY + 3600)]), [10, DAY + 3600]);
+    }
+
+    #[test]
+    fn a_second_jump_does_not_inherit_the_hour_of_the_first() {
+        assert_eq!(followed(&[(10, 310), (3610, 3 * DAY)]), [10, 3610]);
     }
 
     #[test]
