@@ -162,6 +162,30 @@ fn a_run_of_another_process_is_shown() {
 }
 
 #[test]
+fn a_launch_by_hand_does_not_overlap_a_fire() {
+    let folder = TempDir::new().unwrap();
+    let by_hand = ["run", "daily-sales", "--database", "target.db", "--day"];
+    printed(&folder, &[&by_hand[..], &["2020-01-01"]].concat());
+    let target: Database = folder.path().join("target.db").to_str().unwrap().parse().unwrap();
+    let holder = target.connect().unwrap();
+    holder.execute_batch("BEGIN IMMEDIATE").unwrap();
+    let since = (Timestamp::now() - std::time::Duration::from_secs(2 * 86_400)).to_string();
+    let _server = Process::serve(&folder, &["--since", &since, "--database", "target.db"]);
+    eventually("a fire", || printed(&folder, &["history"]).contains("RUNNING"));
+
+    let another_day = [&by_hand[..], &["2020-01-02"]].concat();
+    for arguments in [&another_day[..], &["restart", "1"]] {
+        let refused = program(&folder).args(arguments).output().unwrap();
+        assert_eq!(refused.status.code(), Some(5));
+        assert!(String::from_utf8_lossy(&refused.stderr).contains("running for its schedule"));
+    }
+    drop(holder);
+    eventually("the fires end", || {
+        program(&folder).args(&another_day).output().unwrap().status.success()
+    });
+}
+
+#[test]
 fn jobs_shows_the_next_fire_and_creates_no_repository() {
     let folder = TempDir::new().unwrap();
     let jobs: Vec<Value> = serde_json::from_str(&printed(&folder, &["jobs", "--json"])).unwrap();

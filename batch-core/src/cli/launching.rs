@@ -59,8 +59,15 @@ fn launch_and_report(
 ) -> Result<u8> {
     launch.request.options.accepts_changes = matches.get_flag("accept-changes");
     let starts_over = launch.request.options.afresh || !launch.request.options.reruns.is_empty();
-    let running = Running::<Value>::spawn(app.clone(), launch.request, signals::stop_on_signal()?);
-    let Ended { execution, outcome } = progress::show_until(app, running.id()?, || running.join())?;
+    let stop = signals::stop_on_signal()?;
+    let (running, id) = {
+        #[cfg(feature = "serve")]
+        let _turn = app.turn_by_hand(&launch.request.subject, &stop)?;
+        let running = Running::<Value>::spawn(app.clone(), launch.request, stop);
+        let id = running.id()?;
+        (running, id)
+    };
+    let Ended { execution, outcome } = progress::show_until(app, id, || running.join())?;
     try_to_print(output, &execution);
     let Err(error) = outcome else { return Ok(0) };
     if execution.status == Status::Stopped {

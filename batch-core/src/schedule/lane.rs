@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use jiff::{SignedDuration, Timestamp};
 
 use super::clock::Reading;
+use super::turn::fire_key;
 use super::{CatchUp, Fire, Runs, Since, Timetable};
 use crate::flow::JobDefinition;
 use crate::launch::identity_of;
@@ -110,6 +111,7 @@ impl Lane {
                 return Ok(true);
             }
             let Some(_turn) = runs.take_turn(self.job.name)? else { return Ok(false) };
+            let _fire = runs.repository.database().try_lock(&fire_key(self.job.name))?;
             // Before anything is resumed, which would look like the launch of an announced fire.
             self.entries.iter_mut().try_for_each(|entry| entry.read_bookmark(runs, now))?;
             match self.cut_short(runs)? {

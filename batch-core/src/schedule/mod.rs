@@ -6,6 +6,7 @@ mod lane;
 mod runs;
 mod scheduler;
 mod timetable;
+mod turn;
 
 pub use cron::{CatchUp, Fire, Schedule};
 pub(crate) use lane::FAR_AHEAD;

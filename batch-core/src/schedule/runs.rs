@@ -6,6 +6,7 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 use serde_json::Value;
 
+use super::turn::turn_key;
 use crate::database::Lock;
 use crate::launch::Ended;
 use crate::model::Stop;
@@ -50,8 +51,9 @@ impl Runs {
     /// The right to launch this job, which one thread of all the servers has at a time.
     /// `None` also while the job is running, whoever started it.
     pub fn take_turn(&self, job: &str) -> Result<Option<Lock>> {
-        let key = format!("turn-{:032x}", xxhash_rust::xxh3::xxh3_128(job.as_bytes()));
-        let Some(turn) = self.repository.database().try_lock(&key)? else { return Ok(None) };
+        let Some(turn) = self.repository.database().try_lock(&turn_key(job))? else {
+            return Ok(None);
+        };
         let unended = self.repository.unended(Some(job))?;
         Ok(unended.iter().all(|(.., status)| *status != Status::Running).then_some(turn))
     }
