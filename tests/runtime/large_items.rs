@@ -1,8 +1,11 @@
 //! Chunks that are too large to hold reach the writer in parts, and nothing else about them changes.
 
+use std::collections::BTreeSet;
+
 use batch_core::Frame;
 use batch_core::item::{Effects, Fault, Reader, Source, Trail};
 use batch_core::prelude::*;
+use batch_core::testing::Point;
 use batch_tests::rounds;
 
 use crate::support::*;
@@ -185,6 +188,57 @@ fn a_chunk_in_parts_commits_whole_or_not_at_all() {
 #[test]
 fn a_one_item_writer_gets_each_item_of_a_chunk_in_parts_once() {
     check(one_by_one::with, false);
+}
+
+#[test]
+fn a_crash_at_any_commit_leaves_whole_chunks() {
+    for call in [ahead::with, on_threads::with, in_transaction::with] {
+        for commit in 1..=3 {
+            let (_, mut test) = world_and_test();
+            test.execute("CREATE TABLE seen (id BIGINT UNIQUE)");
+            test.crash::<ahead>(Point::BeforeCommit(commit));
+            test.crash::<on_threads>(Point::BeforeCommit(commit));
+            test.crash::<in_transaction>(Point::BeforeCommit(commit));
+            assert_eq!(test.run(call(1, 10)).status, Status::Crashed);
+            assert!([0, 10, 20, 30].map(written_of).contains(&ids(&test)));
+            test.run(call(1, 10)).completed();
+            assert_eq!(ids(&test), written_of(RECORDS));
+        }
+    }
+}
+
+#[writer(idempotent)]
+fn post(items: &[Large], context: &Context<'_>, #[resource] world: &World) -> Result<(), String> {
+    items.iter().enumerate().try_for_each(|(index, item)| {
+        let key = context.item_key(index).to_string();
+        world.check(format!("post {}", item.id))?;
+        world.note(format!("{} {}", item.id, key.split_once('-').unwrap().1));
+        Ok(())
+    })
+}
+
+#[step(chunk = 1000)]
+fn posted(seed: u64) -> impl ChunkStep {
+    read(Records { seed, last: 0 })
+        .process(split_up::with(seed))
+        .write(post::with())
+        .retry(2, |_| true)
+}
+
+#[test]
+fn an_item_has_one_key_wherever_its_chunk_is_cut() {
+    let all = Vec::from_iter((1..=RECORDS).flat_map(parts_of));
+    let keys = all.iter().map(|id| format!("{id} {}-{}", id / 100 - 1, id % 100));
+    let expected = BTreeSet::from_iter(keys);
+    for seed in 0..rounds(5) {
+        let (world, mut test) = world_and_test();
+        let culprit = fastrand::Rng::with_seed(seed).choice(&all).unwrap();
+        world.fail(&format!("post {culprit}"), ALWAYS);
+        test.run(posted::with(seed)).failed();
+        world.fail(&format!("post {culprit}"), 1);
+        assert_eq!(test.run(posted::with(seed)).completed().written, all.len() as u64);
+        assert_eq!(BTreeSet::from_iter(world.log()), expected, "seed {seed}");
+    }
 }
 
 #[processor(flat)]

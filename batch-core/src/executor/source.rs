@@ -116,7 +116,8 @@ impl<R: Reader> ReaderStage<R> {
             if std::mem::take(&mut self.begun) > 0 {
                 self.mark(journal, true)?;
             }
-            if journal.exhausted || journal.trail.size() > Self::LARGE {
+            if journal.exhausted || journal.trail.size() > Self::LARGE || Self::size(journal) > PART
+            {
                 break;
             }
         }

@@ -68,8 +68,8 @@ fn orphan(target: &Target, parent: &str, later_fault: Option<Error>) -> Error {
         )),
         None => Error::new(format!(
             "a row breaks a foreign key of {table}: its parent, with {parent}, is neither in the table \
-             nor written before it or in its chunk. Put parents before their children. If they are, \
-             `Table::parents_come_first` lets `skip` have such a row"
+             nor written before it or along with it, in the same 6 MiB of a chunk. Put parents before \
+             their children. If they are, `Table::parents_come_first` lets `skip` have such a row"
         )),
     }
 }
