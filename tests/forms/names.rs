@@ -254,3 +254,22 @@ fn cfg_applies_to_parameters_statements_and_arms() {
     assert_eq!(outcome.completed(), 84);
     assert_eq!(outline::<conditional>(), "0 <kind>{_: 2} 3");
 }
+
+#[test]
+fn a_macro_may_bind_a_variable_or_choose_by_configuration() {
+    macro_rules! bind {
+        ($name:ident = $value:expr) => {
+            let $name = $value;
+        };
+    }
+    #[job]
+    fn bound() -> JobResult<u32> {
+        bind!(number = 2);
+        let factor = cfg_select! {
+            not(test) => 0,
+            _ => 10,
+        };
+        double(number * factor)
+    }
+    assert_eq!(Test::new().run(bound::with()).completed(), 40);
+}

@@ -73,3 +73,28 @@ fn an_assignment_is_drawn_in_the_order_in_which_it_runs() {
     assert_eq!((test.run(assigning::with()).completed(), service.passed()), (2, vec![2, 1]));
     assert_eq!(outline::<assigning>(), "1 0");
 }
+
+#[test]
+fn a_test_for_success_needs_no_else_if_the_outcome_is_then_passed_on() {
+    #[job]
+    fn celebrating() -> JobResult<u32> {
+        let outcome = call(7);
+        if let Ok(number) = &outcome {
+            call(number + 1)?;
+        }
+        outcome
+    }
+    #[job]
+    fn alerting() -> JobResult<u32> {
+        let outcome = call(7);
+        if outcome.is_ok() {
+            call(8)?;
+        } else {
+            call(0)?;
+        }
+        outcome
+    }
+    assert_eq!(restarted(celebrating::with()), (vec![7, 8], 7));
+    assert_eq!(outline::<alerting>(), "0 <outcome.is_ok()>{yes: 1; no: 2! fail}");
+    assert_eq!(restarted(alerting::with()), (vec![0, 7, 8], 7));
+}

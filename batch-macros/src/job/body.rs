@@ -170,7 +170,7 @@ impl Body {
             Expr::Block(inner) if inner.label.is_none() => {
                 return self.block(&mut inner.block, usage);
             }
-            Expr::If(choice) => return self.choice(choice, usage),
+            Expr::If(choice) => return self.choice(choice, usage, false),
             Expr::Match(choice) => return self.cases(choice, usage),
             Expr::Call(_) | Expr::MethodCall(_) => self.call(expr, usage),
             Expr::Path(_) => self.path(expr),
@@ -250,7 +250,9 @@ impl Body {
         let name = invoked.path.segments.last()?.ident.to_string();
         let (scope, mut first) = (&self.scope, None);
         let tokens = syntax::replace_calls(invoked, &mut |path| {
-            (scope.meaning(path) != Some(Meaning::Variable)).then(|| {
+            let is_condition = name == "cfg_select"
+                && ["all", "any", "not"].iter().any(|word| path.is_ident(word));
+            (!is_condition && scope.meaning(path) != Some(Meaning::Variable)).then(|| {
                 first.get_or_insert_with(|| syntax::last_name(path).clone());
                 quote!(__MISTAKES)
             })
@@ -293,16 +295,10 @@ impl Body {
         let mut held = None;
         match statement {
             Stmt::Expr(last, None) if next.is_none() => self.expr(last, tail),
-            Stmt::Expr(expr, _) => {
-                let failure_arm = self.failure_passed_on(expr, next, tail);
-                self.expr(expr, Use::Value);
-                if let (Some(arm), Some(Node::Branch { arms, .. })) =
-                    (failure_arm, self.nodes.last_mut())
-                    && !graph::diverges(&arms[arm].1)
-                {
-                    arms[arm].1.push(Node::Fail);
-                }
-            }
+            Stmt::Expr(expr, _) => match (self.is_passed_on(expr, next, tail), expr) {
+                (true, Expr::If(choice)) => self.choice_before_passing_on(choice),
+                (_, expr) => self.expr(expr, Use::Value),
+            },
             Stmt::Local(local) => {
                 // Only the next statement counts: a step in between would run without knowing of
                 // the failure.
@@ -315,6 +311,7 @@ impl Body {
                 self.local(local, later);
             }
             Stmt::Macro(invoked) => {
+                self.scope.mention(&invoked.mac);
                 if let Some(replacement) = self.invocation(&mut invoked.mac) {
                     *statement = Stmt::Expr(Expr::Verbatim(replacement), invoked.semi_token);
                 }

@@ -4,7 +4,7 @@ use syn::visit_mut::VisitMut;
 use syn::{BinOp, Error, Expr, ExprBinary, ExprIf, ExprMatch, Pat, Stmt, UnOp};
 
 use super::body::{Body, Context, Use};
-use super::graph::Node;
+use super::graph::{self, Node};
 use super::syntax::{self, text};
 use crate::conditional::is_off;
 use crate::options::ungrouped;
@@ -27,7 +27,8 @@ impl Body {
         }
     }
 
-    pub(super) fn choice(&mut self, choice: &mut ExprIf, usage: Use) {
+    /// `is_passed_on` is for an `if` that tests a variable first, which the next statement passes on.
+    pub(super) fn choice(&mut self, choice: &mut ExprIf, usage: Use, is_passed_on: bool) {
         let subject = text(&choice.cond);
         let constant = match ungrouped(&choice.cond) {
             Expr::Lit(syn::ExprLit { lit: syn::Lit::Bool(constant), .. }) => Some(constant.value),
@@ -35,7 +36,9 @@ impl Body {
         };
         let tests = self.tests(&choice.cond);
         let is_followed = self.context.hidden.is_none();
-        if is_followed && tests.contains(&Test::Success) && choice.else_branch.is_none() {
+        let needs_else =
+            tests.iter().skip(usize::from(is_passed_on)).any(|test| *test == Test::Success);
+        if is_followed && needs_else && choice.else_branch.is_none() {
             let message = "if this step fails, the job goes on as if nothing had happened. Add `?` to the call to fail the job, or an `else` for the recovery";
             self.report(Error::new_spanned(&choice.cond, message));
         }
@@ -72,22 +75,24 @@ impl Body {
         }
     }
 
-    /// In `let r = a(); if r.is_err() { … } r?`, the arm of the `if` that is sure to end in failure.
-    pub(super) fn failure_passed_on(
-        &self,
-        expr: &Expr,
-        next: Option<&Stmt>,
-        tail: Use,
-    ) -> Option<usize> {
-        let (Expr::If(choice), Some(held)) = (expr, &self.held) else { return None };
-        let is_one_test = matches!(ungrouped(&choice.cond), Expr::Let(_) | Expr::MethodCall(_));
-        let is_passed_on = syntax::use_of(held, next?, tail) == Use::Tried;
-        if !is_one_test || !is_passed_on || syntax::may_change(held, expr) {
-            return None;
-        }
-        match self.tests(&choice.cond)[..] {
-            [Test::Failure] => Some(0),
+    /// Whether this is the `if` of `let r = a(); if r.is_err() { … } r?`.
+    pub(super) fn is_passed_on(&self, expr: &Expr, next: Option<&Stmt>, tail: Use) -> bool {
+        let (Expr::If(_), Some(held), Some(next)) = (expr, &self.held, next) else { return false };
+        syntax::use_of(held, next, tail) == Use::Tried && !syntax::may_change(held, expr)
+    }
+
+    /// Follows such an `if`. An arm that only a failure takes is sure to end in that failure.
+    pub(super) fn choice_before_passing_on(&mut self, choice: &mut ExprIf) {
+        let failing = match (ungrouped(&choice.cond), &self.tests(&choice.cond)[..]) {
+            (Expr::Let(_) | Expr::MethodCall(_), [Test::Failure]) => Some(0),
+            (Expr::MethodCall(_), [Test::Success]) => Some(1),
             _ => None,
+        };
+        self.choice(choice, Use::Value, true);
+        if let (Some(arm), Some(Node::Branch { arms, .. })) = (failing, self.nodes.last_mut())
+            && !graph::diverges(&arms[arm].1)
+        {
+            arms[arm].1.push(Node::Fail);
         }
     }
 
@@ -125,7 +130,7 @@ impl Body {
         self.expr(value, Use::Matched);
         let mut otherwise = self.route(false, |body| body.expr(otherwise, Use::Value));
         // It cannot go on, so a macro or a method ends it, and those can only fail.
-        if !super::graph::diverges(&otherwise) {
+        if !graph::diverges(&otherwise) {
             otherwise.push(Node::Fail);
         }
         self.branch(

@@ -44,7 +44,13 @@ pub fn expand(options: TokenStream, tokens: TokenStream) -> TokenStream {
 
 fn keep(item: &ItemFn) -> Expansion {
     let (body, _) = function::body(item);
-    Expansion { function: function::signature(item), beside: quote!(const _: () = { #body };) }
+    with_signature(item, &quote!(const _: () = { #body };))
+}
+
+/// A job's function names the job's type, so in an `impl` it must go unseen along with that.
+fn with_signature(item: &ItemFn, beside: &TokenStream) -> Expansion {
+    let signature = function::signature(item);
+    Expansion { function: TokenStream::new(), beside: quote!(#signature #beside) }
 }
 
 fn check_signature(function: &Function) -> Result<()> {
@@ -120,5 +126,5 @@ fn definition(callable: &Callable) -> Result<Expansion> {
         };
         #definition
     };
-    Ok(Expansion { function: function::signature(&function.item), beside })
+    Ok(with_signature(&function.item, &beside))
 }

@@ -1,14 +1,17 @@
 //! The names that a body has bound at the place being read.
 
+use proc_macro2::TokenTree;
 use syn::ext::IdentExt;
 use syn::visit::{self, Visit};
-use syn::{Expr, Ident, Item, Pat, Path, Stmt, UseTree};
+use syn::{Expr, Ident, Item, Macro, Pat, Path, Stmt, UseTree};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Meaning {
     Variable,
     /// A function or an import of a block.
     Item,
+    /// It was given to a macro, which may have made a variable of it.
+    Mentioned,
 }
 
 /// The innermost names come last.
@@ -26,6 +29,14 @@ impl Scope {
 
     pub fn bind(&mut self, pattern: &Pat) {
         self.visit_pat(pattern);
+    }
+
+    pub fn mention(&mut self, invoked: &Macro) {
+        for token in invoked.tokens.clone() {
+            if let TokenTree::Ident(name) = token {
+                self.add(&name, Meaning::Mentioned);
+            }
+        }
     }
 
     /// Items are in scope in the whole of their block, where they hide the variables outside it.
@@ -55,13 +66,18 @@ impl Scope {
 
     /// What the path means, if the body itself gives it a meaning.
     pub fn meaning(&self, path: &Path) -> Option<Meaning> {
-        let name = path.get_ident()?.unraw();
-        self.0.iter().rfind(|(known, _)| *known == name).map(|(_, meaning)| *meaning)
+        self.meanings(path).rfind(|meaning| *meaning != Meaning::Mentioned)
     }
 
     /// Whether the path may be a variable. An import of its name may be a module, which hides none.
     pub fn has_variable(&self, path: &Path) -> bool {
-        path.get_ident().is_some_and(|name| self.0.contains(&(name.unraw(), Meaning::Variable)))
+        self.meanings(path).any(|meaning| meaning != Meaning::Item)
+    }
+
+    fn meanings(&self, path: &Path) -> impl DoubleEndedIterator<Item = Meaning> {
+        let name = path.get_ident().map(IdentExt::unraw);
+        let named = self.0.iter().filter(move |(known, _)| Some(known) == name.as_ref());
+        named.map(|(_, meaning)| *meaning)
     }
 }
 
