@@ -182,16 +182,27 @@ fn a_missing_partition_fails_the_step_until_it_is_there() {
 #[test]
 #[ignore = "needs the server of scripts/test-servers"]
 fn a_sequence_that_is_behind_its_table_makes_no_row_a_duplicate() {
-    let server = TestDatabase::create();
-    let mut test = test_on(
-        &server.database(),
-        "CREATE TABLE t (key SERIAL PRIMARY KEY, id BIGINT UNIQUE, n BIGINT);
-         INSERT INTO t SELECT key, -key FROM generate_series(1, 500) key",
-    );
-    let rows = || pairs([(1, 1), (1, 2), (2, 2)]);
-    fails_with_no_skip(run(&mut test, "t", "insert", rows()), &["`key`", "setval"]);
-    test.execute("SELECT setval('t_key_seq', 500)");
-    assert_eq!(run(&mut test, "t", "insert", rows()).completed().skipped, 1);
+    for (table, duplicates) in [
+        ("CREATE TABLE t (key SERIAL PRIMARY KEY, id BIGINT UNIQUE, n BIGINT)", 1),
+        (
+            "CREATE SEQUENCE t_key_seq;
+             CREATE TABLE t (key INT DEFAULT nextval('t_key_seq') UNIQUE, id BIGINT UNIQUE, n BIGINT)",
+            1,
+        ),
+        (
+            "CREATE TABLE t (key SERIAL PRIMARY KEY, id BIGINT, n BIGINT) PARTITION BY RANGE (key);
+             CREATE TABLE rest PARTITION OF t DEFAULT",
+            0,
+        ),
+    ] {
+        let server = TestDatabase::create();
+        let mut test = test_on(&server.database(), table);
+        test.execute("INSERT INTO t SELECT key, -key FROM generate_series(1, 500) key");
+        let rows = || pairs([(1, 1), (1, 2), (2, 2)]);
+        fails_with_no_skip(run(&mut test, "t", "insert", rows()), &["`key`", "setval"]);
+        test.execute("SELECT setval('t_key_seq', 500)");
+        assert_eq!(run(&mut test, "t", "insert", rows()).completed().skipped, duplicates);
+    }
 }
 
 #[test]

@@ -52,7 +52,7 @@ pub(super) fn migrate(store: &Store, parts: &[&Part]) -> Result<()> {
     if current {
         return Ok(());
     }
-    store.write(|transaction| {
+    let migrated = store.write(|transaction| {
         transaction.serialize_on("schema")?;
         transaction.create_beside_own_tables()?;
         transaction.execute_batch(
@@ -71,6 +71,10 @@ pub(super) fn migrate(store: &Store, parts: &[&Part]) -> Result<()> {
             )?;
         }
         Ok(())
+    });
+    let database = &store.database;
+    migrated.map_err(|error| {
+        error.context(format_args!("cannot create or upgrade the `_batch_` tables in {database}"))
     })
 }
 

@@ -17,21 +17,32 @@ pub(super) struct SequenceKeys {
 
 #[derive(Deserialize)]
 struct Key {
-    index: String,
+    /// Its index, and those of the table's partitions.
+    indexes: Vec<String>,
     column: String,
     sequence: String,
     increment: i64,
-    /// A number, which the role may read, as it may the sequence.
+    /// The key is the sequence's plain number, and the role may read both.
     can_look_ahead: bool,
 }
 
+/// A default depends on its sequence, whereas the sequence of an identity depends on its column.
 const KEYS: &str = "
-    SELECT relname AS index, attname AS column, seqrelid::regclass::text AS sequence, seqincrement AS increment,
-           has_sequence_privilege(seqrelid, 'SELECT') AND has_column_privilege(attrelid, attnum, 'SELECT')
-           AND atttypid = ANY ('{int2, int4, int8, numeric}'::regtype[]) AS can_look_ahead
-    FROM pg_index JOIN pg_class c ON c.oid = indexrelid
-    JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[0]
-    JOIN pg_sequence ON seqrelid = (SELECT to_regclass(pg_get_serial_sequence($1, attname)))
+    SELECT ARRAY(SELECT relname::text FROM pg_class
+                 WHERE oid = ANY (indexrelid || ARRAY(SELECT relid::oid FROM pg_partition_tree(indexrelid)))) AS indexes,
+           attname AS column, seqrelid::regclass::text AS sequence, seqincrement AS increment,
+           (d.oid IS NULL OR pg_get_expr(adbin, adrelid) = format('nextval(%L::regclass)', seqrelid::regclass))
+           AND atttypid = ANY ('{int2, int4, int8, numeric}'::regtype[])
+           AND has_column_privilege(attrelid, attnum, 'SELECT') AND has_sequence_privilege(seqrelid, 'SELECT')
+           AND has_schema_privilege(s.relnamespace, 'USAGE') AS can_look_ahead
+    FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[0]
+    LEFT JOIN pg_attrdef d ON adrelid = attrelid AND adnum = attnum
+    JOIN pg_sequence ON seqrelid = ANY (ARRAY(
+        SELECT refobjid FROM pg_depend
+        WHERE (classid, objid, refclassid) = ('pg_attrdef'::regclass, d.oid, 'pg_class'::regclass)
+        UNION SELECT objid FROM pg_depend
+        WHERE (refclassid, refobjid, refobjsubid, deptype) = ('pg_class'::regclass, attrelid, attnum, 'i')))
+    JOIN pg_class s ON s.oid = seqrelid
     WHERE indrelid = to_regclass($1) AND indisunique AND indnkeyatts = 1";
 
 impl SequenceKeys {
@@ -44,7 +55,8 @@ impl SequenceKeys {
 
     /// Fails if it was one of these keys that refused a row.
     pub fn check(&self, rejection: &Rejection) -> Result<()> {
-        let broken = self.keys.iter().find(|key| Some(&key.index) == rejection.constraint.as_ref());
+        let Some(index) = &rejection.constraint else { return Ok(()) };
+        let broken = self.keys.iter().find(|key| key.indexes.contains(index));
         broken.map_or(Ok(()), |key| Err(key.is_behind(&rejection.error)))
     }
 
