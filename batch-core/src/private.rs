@@ -2,7 +2,7 @@
 
 pub use crate::executor::StepRun;
 pub use crate::flow::{Arm, Call, Flow, Job, JobDefinition, Node, Site, Unit, refuse_stray_call};
-pub use crate::functions::arguments::{ByValue, ItemOf, Lends, Resource};
+pub use crate::functions::arguments::{ByValue, ItemOf, Lends, NoPath, PathProbe, Resource};
 pub use crate::functions::asynchronous::Awaitable;
 pub use crate::functions::calls::body::{
     CallAt, CalledOnlyByAJob, Named, Renamed, ReturnedOutsideMacros, Same, check_function, rounds,

@@ -18,7 +18,7 @@ for_pairings!([OneSqlite, TwoSqlite, OnePostgres, SqliteAndPostgres]:
 const LOAD: &str = "run load-one --input a.txt";
 
 /// 20,000 of these are more than a reader takes in ahead of the writer.
-fn long_lines(ids: RangeInclusive<u32>) -> String {
+pub fn long_lines(ids: RangeInclusive<u32>) -> String {
     ids.map(|id| format!("{id:<999}\n")).collect()
 }
 
@@ -30,7 +30,7 @@ fn with_inbox(pairing: Pairing) -> Program {
     program
 }
 
-fn deliver(program: &Program, name: &str, content: &str) {
+pub fn deliver(program: &Program, name: &str, content: &str) {
     program.write("upload", content);
     fs::rename(program.path("upload"), program.path(name)).unwrap();
 }
@@ -247,4 +247,12 @@ fn a_link_that_leads_to_another_file_is_other_content() {
     load("in/a").exits(4);
     load("in/b").exits(4);
     assert_eq!(in_table(&program), [1, 2, 3, 4]);
+}
+
+#[test]
+fn a_link_is_deleted_after_its_file() {
+    let program = with_inbox(Pairing::OneSqlite);
+    std::os::unix::fs::symlink("a", program.path("in/link")).unwrap();
+    program.run("run sweep --pattern in/*").exits(0);
+    assert!(program.list("in").is_empty());
 }

@@ -7,12 +7,14 @@ mod changed_outputs;
 mod changed_routes;
 mod crowds;
 mod failovers;
+mod file_costs;
 mod fragile_tables;
 mod identity;
 mod kills;
 mod lost_replies;
 #[cfg(target_os = "linux")]
 mod memory;
+mod own_files;
 mod replaced_databases;
 mod rivals;
 mod search_paths;

@@ -1,11 +1,12 @@
 //! What an instance has done with files so far, and whether they are still as it left them.
 
 use std::collections::{HashMap, HashSet, VecDeque};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
-use super::local::Found;
-use crate::model::{FileNote, FileRole, Stop};
-use crate::repository::{Ledger, NoteOwner, StoredNote};
+use super::fresh::FreshFiles;
+use super::local::{Found, LocalFile};
+use crate::model::{FileNote, FileRole, FileVersion, Stop};
+use crate::repository::{FILE_PAGE, Ledger, NoteOwner, StoredNote};
 use crate::threads::locked;
 use crate::{Error, Repository, Result};
 
@@ -20,6 +21,7 @@ pub(crate) struct History {
     /// The keys of the files that the job's parameters name.
     pub parameters: HashSet<String>,
     pub route: Mutex<Route>,
+    pub fresh: Mutex<FreshFiles>,
 }
 
 /// How far an execution has come.
@@ -30,7 +32,11 @@ pub(crate) struct Route {
     /// Those whose output no deletion has checked yet.
     unchecked: Vec<String>,
     /// Some of the files that the latest steps have read or written.
-    pub(super) recent: VecDeque<String>,
+    pub(super) recent: VecDeque<LocalFile>,
+    /// For a file that several steps read: the version that was last compared with their notes.
+    compared: HashMap<String, FileVersion>,
+    /// The versions of the job's parameters whose checksums are known.
+    summed: HashMap<String, FileVersion>,
 }
 
 /// A file that is not what a completed step has read or published.
@@ -43,7 +49,9 @@ impl Stale {
     pub fn problem(&self) -> String {
         let FileNote { path, role, .. } = &self.stored.note;
         let what = match (role, &self.found) {
-            (FileRole::Read, _) => "has other content than when step `STEP` read it",
+            (FileRole::Read | FileRole::Given, _) => {
+                "has other content than when step `STEP` read it"
+            }
             (_, Some(_)) => "has other content than when step `STEP` wrote it",
             (_, None) => "is gone, and step `STEP` wrote it",
         };
@@ -67,8 +75,15 @@ impl Notes {
         self.0.get(key).map_or(&[], Vec::as_slice)
     }
 
-    pub fn has(&self, key: &str, role: FileRole) -> bool {
-        self.on(key).iter().any(|stored| stored.note.role == role)
+    /// Whether the file is to count as read by the step of this note. A tasklet's does not if the
+    /// reading is another step's business.
+    fn counts_as_read(&self, StoredNote { note, step, .. }: &StoredNote) -> bool {
+        let is_reader = |other: &StoredNote| match other.note.role {
+            FileRole::Given => !other.is_final && other.step != *step,
+            role => role == FileRole::Read,
+        };
+        note.role == FileRole::Read
+            || note.is_presumed_read() && !self.on(&note.key).iter().any(is_reader)
     }
 }
 
@@ -77,9 +92,35 @@ impl History {
         self.repository.ledger()
     }
 
+    pub(super) fn fresh(&self) -> MutexGuard<'_, FreshFiles> {
+        locked(&self.fresh)
+    }
+
+    /// `None` if the file cannot be read: the step may have had no need to, and no right to.
+    pub(super) fn checksum(&self, file: &LocalFile, found: &Found) -> Option<u32> {
+        let known = locked(&self.route).summed.get(&file.key).cloned();
+        if let Some(known) = known.filter(|known| found.version.is_untouched_since(known)) {
+            return known.checksum;
+        }
+        let checksum = found.checksum(&self.stop).ok();
+        if self.parameters.contains(&file.key) {
+            let version = FileVersion { checksum, ..found.version.clone() };
+            locked(&self.route).summed.insert(file.key.clone(), version);
+        }
+        checksum
+    }
+
     /// For at most a page of files.
     pub fn notes<'a>(&self, keys: impl IntoIterator<Item = &'a str>) -> Result<Notes> {
         Notes::load(self.ledger(), &self.instance, &Vec::from_iter(keys))
+    }
+
+    /// Those of at most a page of files that a step has noted in one of these roles.
+    pub(super) fn noted_as(&self, roles: &[FileRole], keys: &[&str]) -> Result<HashSet<String>> {
+        if keys.is_empty() {
+            return Ok(HashSet::new());
+        }
+        self.ledger().noted_as(&self.instance, roles, keys)
     }
 
     pub fn store(
@@ -106,13 +147,44 @@ impl History {
         if !sample.is_empty() {
             route.unchecked.push(step.to_owned());
         }
-        sample.into_iter().for_each(|path| route.recent.push_front(path));
+        for (key, path) in sample {
+            route.recent.retain(|file| file.key != key);
+            route.recent.push_front(LocalFile { key, path: path.into() });
+        }
         route.recent.truncate(RECENT);
         Ok(())
     }
 
-    pub fn has_passed(&self, step: &str) -> bool {
-        locked(&self.route).passed.contains_key(step)
+    /// Gives `refuse` those of a page of files that are not what the steps so far have read.
+    ///
+    /// Thousands of steps may be given one file, so the notes on it are not compared again for each.
+    pub fn check_given(
+        &self,
+        files: &[(LocalFile, FileVersion)],
+        refuse: impl Fn(Vec<Stale>) -> Result<()>,
+    ) -> Result<()> {
+        let mut files = Vec::from_iter(files);
+        files
+            .retain(|(file, version)| locked(&self.route).compared.get(&file.key) != Some(version));
+        let notes = self.notes(files.iter().map(|(file, _)| &*file.key))?;
+        let place = |stored: &StoredNote| locked(&self.route).passed.get(&stored.step).copied();
+        for (file, version) in files {
+            let notes = notes.on(&file.key);
+            let changes = notes.iter().filter(|it| it.note.role.changes_file());
+            let last_change = changes.max_by_key(|it| place(it).unwrap_or(usize::MAX));
+            let is_needed = |it: &&StoredNote| {
+                it.note.role == FileRole::Read
+                    && place(it).is_some()
+                    && !last_change
+                        .is_some_and(|change| self.is_superseded(it, std::slice::from_ref(change)))
+            };
+            let needed = Vec::from_iter(notes.iter().filter(is_needed).cloned());
+            needed.chunks(FILE_PAGE).try_for_each(|page| refuse(self.stale(page.to_vec())?))?;
+            if needed.len() > 1 {
+                locked(&self.route).compared.insert(file.key.clone(), version.clone());
+            }
+        }
+        Ok(())
     }
 
     /// Whether the job went on to change the file itself. What a step before it does on a restart
@@ -122,7 +194,8 @@ impl History {
         let is_later =
             |other: &StoredNote| match (passed.get(&other.step), passed.get(&stored.step)) {
                 _ if other.step == stored.step => {
-                    stored.note.role == FileRole::Read && stored.generation == other.generation
+                    matches!(stored.note.role, FileRole::Read | FileRole::Given)
+                        && stored.generation == other.generation
                 }
                 (None, _) => true,
                 (Some(other), own) => own.is_some_and(|own| other > own),
@@ -135,7 +208,7 @@ impl History {
         let mut differing = Vec::new();
         for stored in page.into_iter().filter(|stored| stored.is_final) {
             let FileNote { role, path, version, .. } = &stored.note;
-            if *role != FileRole::Read && !role.is_output() {
+            if *role != FileRole::Read && !role.is_output() && !stored.note.is_presumed_read() {
                 continue;
             }
             let found = Found::at(path)?;
@@ -144,7 +217,7 @@ impl History {
                     true
                 }
                 Some(found) => found.is(version, &self.stop)?,
-                None => *role == FileRole::Read,
+                None => !role.is_output(),
             };
             differing.extend((!holds).then_some(Stale { stored, found }));
         }
@@ -157,7 +230,8 @@ impl History {
                     && other.is_final
                     && other.note.version.has_tag_of(&now)
             };
-            !(self.is_superseded(stored, others) || others.iter().any(accepts))
+            (stored.note.role.is_output() || notes.counts_as_read(stored))
+                && !(self.is_superseded(stored, others) || others.iter().any(accepts))
         });
         Ok(differing)
     }
@@ -188,17 +262,30 @@ pub(crate) fn changed_input(repository: &Repository, instance: &str) -> Result<O
     let stop = repository.database().stop();
     let mut changed = None;
     repository.ledger().visit_notes(instance, None, |mut page| {
-        page.retain(|it| changed.is_none() && it.is_final && it.note.role == FileRole::Read);
-        let keys = Vec::from_iter(page.iter().map(|stored| &*stored.note.key));
+        let is_input = |note: &FileNote| note.role == FileRole::Read || note.is_presumed_read();
+        page.retain(|it| changed.is_none() && it.is_final && is_input(&it.note));
+        let mut differing = Vec::new();
+        for stored in page {
+            if let Some(found) = Found::at(&stored.note.path)?
+                && !found.version.is_untouched_since(&stored.note.version)
+            {
+                differing.push((stored, found));
+            }
+        }
+        let keys = Vec::from_iter(differing.iter().map(|(stored, _)| &*stored.note.key));
         let notes = Notes::load(repository.ledger(), instance, &keys)?;
-        for StoredNote { note, .. } in &page {
+        for (stored, found) in differing.iter().filter(|(stored, _)| notes.counts_as_read(stored)) {
+            let note = &stored.note;
             let others = || notes.on(&note.key).iter().map(|stored| &stored.note);
             // What the job wrote itself is no input, and the next instance may have written it again.
-            let is_own =
-                others().any(|it| it.role.changes_file() && it.version.has_tag_of(&note.version));
-            let Some(found) = Found::at(&note.path)?.filter(|_| !is_own) else { continue };
-            let mut is_known = false;
-            for known in others().filter(|it| it.role == FileRole::Read || it.role.is_output()) {
+            let is_own = |other: &FileNote| {
+                note.is_presumed_read() || other.version.has_tag_of(&note.version)
+            };
+            let mut is_known = others()
+                .any(|it| it.role.changes_file() && it.role != FileRole::Removed && is_own(it));
+            for known in
+                others().filter(|it| it.role == FileRole::Read || it.role.is_output()).chain([note])
+            {
                 is_known = is_known || found.is(&known.version, stop)?;
             }
             if !is_known {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::StepFiles;
-use super::local::{LocalFile, checksum_of, version_of};
+use super::local::{LocalFile, age_of, checksum_of, is_ours, version_of};
 use super::open_files::writer_of;
 use crate::model::{FileRole, FileVersion};
 use crate::{Error, Result};
@@ -57,6 +57,15 @@ impl InputFile {
         })
     }
 
+    pub(super) fn name(&self) -> &LocalFile {
+        &self.name
+    }
+
+    /// It has a checksum once the file has been read to its end.
+    pub(super) fn version(&self) -> &FileVersion {
+        &self.version
+    }
+
     fn read_checked(&mut self, buffer: &mut [u8]) -> Result<usize> {
         let length = self.file.read(buffer)?;
         self.position += length as u64;
@@ -66,9 +75,8 @@ impl InputFile {
         self.check_unchanged()?;
         if length == 0 && !buffer.is_empty() && !self.has_ended {
             self.wait_until_whole()?;
-            let checksum = Some(self.hasher.clone().finalize());
-            let version = FileVersion { checksum, ..self.version.clone() };
-            self.step.note(&self.name, FileRole::Read, version);
+            self.version.checksum = Some(self.hasher.clone().finalize());
+            self.step.note(&self.name, FileRole::Read, self.version.clone());
             self.has_ended = true;
         }
         Ok(length)
@@ -76,7 +84,8 @@ impl InputFile {
 
     /// A file that another has replaced, by a rename, is still open here as it was.
     pub fn check_unchanged(&mut self) -> Result<()> {
-        let now = version_of(&self.file.metadata()?);
+        let checksum = self.version.checksum;
+        let now = FileVersion { checksum, ..version_of(&self.file.metadata()?) };
         if now == self.version {
             return Ok(());
         }
@@ -85,11 +94,7 @@ impl InputFile {
             self.version = now;
             return Ok(());
         }
-        Err(Error::changed(
-            "the file changed while it was being read, and nothing of the change is committed. Once \
-             it is whole, go on with `restart ID`. To deliver a file, write it under another name \
-             and then rename it",
-        ))
+        Err(changed_while_read())
     }
 
     fn still_starts_as_read(&mut self) -> Result<bool> {
@@ -106,12 +111,22 @@ impl InputFile {
         // UTF-16 ends a line with a zero byte.
         let is_within_line = self.is_text && !b"\n\r\0".contains(&self.last_byte);
         let quiet = if is_within_line { QUIET_WITHIN_LINE } else { QUIET };
-        // The clock of another machine can date a file in the future.
-        let age = self.file.metadata()?.modified()?.elapsed().unwrap_or_default();
-        if age < quiet && self.step.is_own(&self.name, &self.version)? {
+        let metadata = self.file.metadata()?;
+        let mut wait = quiet.saturating_sub(age_of(&metadata));
+        if !wait.is_zero() && self.step.is_own(&self.name, &self.version)? {
             return Ok(());
         }
-        let (wait, start) = (quiet.saturating_sub(age), Instant::now());
+        let history = self.step.history.clone().filter(|_| !wait.is_zero() && is_ours(&metadata));
+        if history.as_ref().is_some_and(|it| it.fresh().is_trusted(&self.name, &self.version)) {
+            wait = Duration::ZERO;
+        }
+        self.wait_for_writers(wait)?;
+        history.inspect(|it| it.fresh().has_stayed(&self.name, &self.version));
+        Ok(())
+    }
+
+    fn wait_for_writers(&mut self, wait: Duration) -> Result<()> {
+        let start = Instant::now();
         loop {
             match writer_of(&self.name.path, &self.version) {
                 None if start.elapsed() >= wait => return self.check_unchanged(),
@@ -127,6 +142,14 @@ impl InputFile {
             self.check_unchanged()?;
         }
     }
+}
+
+pub(super) fn changed_while_read() -> Error {
+    Error::changed(
+        "the file changed while it was being read, and nothing of the change is committed. Once \
+         it is whole, go on with `restart ID`. To deliver a file, write it under another name \
+         and then rename it",
+    )
 }
 
 impl Read for InputFile {

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::fs::{self, File, Metadata};
 use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use crate::model::{FileNote, FileRole, FileVersion, Stop};
 use crate::{Error, Result};
@@ -94,6 +94,11 @@ impl Found {
         self.version.has_tag_of(&version_of(metadata))
     }
 
+    /// Whether it is the file that `earlier` was of, and not another that has taken its name.
+    pub fn is_same_file_as(&self, earlier: &FileVersion) -> bool {
+        self.version.tag.rsplit('-').next() == earlier.tag.rsplit('-').next()
+    }
+
     /// The version that it will be under another name, given its checksum.
     pub fn once_renamed(&self, checksum: u32) -> FileVersion {
         FileVersion { touched: None, checksum: Some(checksum), ..self.version.clone() }
@@ -140,6 +145,22 @@ pub(crate) fn version_of(metadata: &Metadata) -> FileVersion {
     let (inode, touched) = (0, modified);
     let tag = format!("{modified:x}-{inode:x}");
     FileVersion { size: metadata.len(), tag, touched: Some(touched), checksum: None }
+}
+
+/// How long ago the file was last written.
+pub(super) fn age_of(metadata: &Metadata) -> Duration {
+    // A copy or an archive can bring a time in the future along, but not the time of its arrival.
+    let since_touched = || {
+        let touched = version_of(metadata).touched.unwrap_or(i64::MAX);
+        let since = nanoseconds(SystemTime::now()).saturating_sub(touched);
+        Duration::from_nanos(since.try_into().unwrap_or(0))
+    };
+    metadata.modified().ok().and_then(|time| time.elapsed().ok()).unwrap_or_else(since_touched)
+}
+
+/// Whether the file belongs to the user that this process runs as.
+pub(super) fn is_ours(metadata: &Metadata) -> bool {
+    std::os::unix::fs::MetadataExt::uid(metadata) == rustix::process::geteuid().as_raw()
 }
 
 /// The time by which files are dated, in nanoseconds. On Linux that is up to a tick behind.

@@ -2,12 +2,22 @@
 
 use std::fmt;
 
+use jiff::Timestamp;
+
 use super::local::{Found, LocalFile};
 use super::open_files::writer_of;
 use super::{History, StepFiles};
 use crate::Result;
 use crate::model::FileRole;
 use crate::repository::StoredNote;
+
+/// What is to become of a file.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Removal {
+    Move,
+    /// Deleted or replaced, which cannot be put right afterwards.
+    Loss,
+}
 
 /// Why a file stays.
 #[derive(Clone, Copy)]
@@ -32,7 +42,11 @@ impl StepFiles {
     }
 
     /// For each of at most a page of files, why it must stay, if it must.
-    pub fn reasons_to_keep(&self, files: &[(LocalFile, Found)]) -> Result<Vec<Option<Keep>>> {
+    pub fn reasons_to_keep(
+        &self,
+        files: &[(LocalFile, Found)],
+        removal: Removal,
+    ) -> Result<Vec<Option<Keep>>> {
         let (Some(history), Some((owner, _))) = (&self.history, &self.owner) else {
             return Ok(vec![None; files.len()]);
         };
@@ -40,8 +54,14 @@ impl StepFiles {
         let judge = |(file, found): &(LocalFile, Found)| {
             let mut notes = notes.on(&file.key).to_vec();
             notes.retain(|stored| stored.step != owner.address.step);
-            if !history.has_dealt_with(found, &notes)? {
+            if !history.has_dealt_with(file, found, &notes, removal)? {
                 return Ok(Some(Keep::OtherVersion));
+            }
+            let is_whole = |it: &StoredNote| {
+                it.note.role == FileRole::Published && it.note.version.has_tag_of(&found.version)
+            };
+            if notes.iter().any(is_whole) {
+                return Ok(None);
             }
             Ok(writer_of(&file.path, &found.version).map(Keep::OpenIn))
         };
@@ -69,7 +89,13 @@ impl StepFiles {
 impl History {
     /// Goes by the best evidence that there is: what was read, else what was given to a step, else
     /// what was listed.
-    pub(super) fn has_dealt_with(&self, found: &Found, notes: &[StoredNote]) -> Result<bool> {
+    pub(super) fn has_dealt_with(
+        &self,
+        file: &LocalFile,
+        found: &Found,
+        notes: &[StoredNote],
+        removal: Removal,
+    ) -> Result<bool> {
         let (mut same, mut other) = (Vec::new(), Vec::new());
         for stored in notes {
             // A step that failed may have read a version of which it committed only part.
@@ -80,27 +106,44 @@ impl History {
         }
         let has = |among: &[&StoredNote], role| among.iter().any(|it| it.note.role == role);
         let exists = |role| has(&same, role) || has(&other, role);
+        let is_needed =
+            |role| move |it: &&StoredNote| it.note.role == role && !self.is_superseded(it, notes);
         if notes.iter().any(|it| it.note.role == FileRole::Accepted && it.is_final) {
             Ok(false)
         } else if same.iter().any(|it| it.note.role.is_output()) {
             Ok(true)
         } else if exists(FileRole::Read) {
-            let is_needed =
-                |it: &&StoredNote| it.note.role == FileRole::Read && !self.is_superseded(it, notes);
-            Ok(has(&same, FileRole::Read) && !other.iter().any(is_needed))
+            Ok(has(&same, FileRole::Read) && !other.iter().any(is_needed(FileRole::Read)))
         } else if exists(FileRole::Listed) {
             Ok(!same.is_empty() && !has(&other, FileRole::Given))
         } else if other.is_empty() && same.is_empty() {
             self.came_during_a_run(found)
+        } else if removal == Removal::Loss && has(&other, FileRole::Given) {
+            // What looks like the work of a step that was given the file may be a new delivery.
+            Ok(!self.parameters.contains(&file.key)
+                && has(&same, FileRole::Given)
+                && !other.iter().any(is_needed(FileRole::Given)))
         } else {
-            Ok(!same.is_empty())
+            Ok(!same.is_empty() && !other.iter().any(is_needed(FileRole::Given)))
         }
     }
 
-    /// All that can be said of a file that no step has noted, as none did in release 0.1.0.
+    /// All that can be said of a file that no step has noted, as none did in release 0.1.0: one that
+    /// came between two runs may have taken the place of what a completed step had read.
     fn came_during_a_run(&self, found: &Found) -> Result<bool> {
-        let away = self.repository.time_away(&self.instance, self.execution)?;
-        let [left, back] = away.map(|time| time.as_nanosecond().try_into().unwrap_or(i64::MAX));
-        Ok(!found.is_touched_since(left) || found.is_touched_since(back))
+        let came_since = |time: Timestamp| {
+            found.is_touched_since(time.as_nanosecond().try_into().unwrap_or(i64::MAX))
+        };
+        let mut follows_a_step = false;
+        for run in self.repository.working_times(&self.instance)? {
+            let came_after_its_steps = run.last_completed_at.is_some_and(came_since);
+            let came_before_a_step = run.last_completed_at.is_some() && !came_after_its_steps;
+            if came_since(run.started_at) && (came_before_a_step || run.execution == self.execution)
+            {
+                return Ok(true);
+            }
+            follows_a_step |= came_after_its_steps;
+        }
+        Ok(!follows_a_step)
     }
 }

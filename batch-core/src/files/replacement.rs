@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use super::StepFiles;
 use super::local::{Found, LocalFile};
+use super::{Removal, StepFiles};
 use crate::model::{FileRole, FileVersion};
 use crate::repository::StoredNote;
 use crate::{Error, Result};
@@ -74,7 +74,7 @@ impl StepFiles {
         match &self.history {
             Some(history)
                 if notes.iter().filter(is_read).any(|it| !history.is_superseded(it, &notes))
-                    && !history.has_dealt_with(found, &notes)? =>
+                    && !history.has_dealt_with(file, found, &notes, Removal::Loss)? =>
             {
                 Ok(Some("has changed since this job read it".into()))
             }

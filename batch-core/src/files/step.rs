@@ -111,17 +111,35 @@ impl StepFiles {
         version: &FileVersion,
     ) -> Result<Vec<StoredNote>> {
         let Some((_, database)) = &self.owner else { return Ok(Vec::new()) };
-        let repository = self.history.as_ref().map(|history| history.repository.ledger());
-        let mut found =
-            repository.map_or(Ok(Vec::new()), |it| it.publishers(&file.key, version))?;
-        if repository.is_none_or(|repository| repository.database() != database) {
-            let mut ledger = locked(&self.ledger);
-            let ledger = match &mut *ledger {
-                Some(ledger) => ledger,
-                None => ledger.insert(Ledger::open(&database.stopped_by(&self.stop))?),
-            };
-            found.extend(ledger.publishers(&file.key, version)?);
+        let mut found = self.ask_own_ledger(|ledger| ledger.publishers(&file.key, version))?;
+        if let Some(history) = self.history.as_ref().filter(|it| it.ledger().database() != database)
+        {
+            found.extend(history.ledger().publishers(&file.key, version)?);
         }
         Ok(found)
+    }
+
+    /// The version of this file that the step's last commit has noted as read.
+    pub(super) fn version_read_before(&self, file: &LocalFile) -> Result<Option<FileVersion>> {
+        let Some((owner, _)) = &self.owner else { return Ok(None) };
+        let notes = self.ask_own_ledger(|it| it.notes_by(owner, FileRole::Read, &[&file.key]))?;
+        let current = notes.into_iter().find(|stored| stored.generation == owner.generation);
+        Ok(current.map(|stored| stored.note.version))
+    }
+
+    fn ask_own_ledger(
+        &self,
+        ask: impl FnOnce(&Ledger) -> Result<Vec<StoredNote>>,
+    ) -> Result<Vec<StoredNote>> {
+        let Some((_, database)) = &self.owner else { return Ok(Vec::new()) };
+        if let Some(history) = self.history.as_ref().filter(|it| it.ledger().database() == database)
+        {
+            return ask(history.ledger());
+        }
+        let mut ledger = locked(&self.ledger);
+        ask(match &mut *ledger {
+            Some(ledger) => ledger,
+            None => ledger.insert(Ledger::open(&database.stopped_by(&self.stop))?),
+        })
     }
 }

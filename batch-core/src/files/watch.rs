@@ -12,41 +12,49 @@ use super::History;
 use super::local::{Found, LocalFile, clock, is_sqlite_in_use};
 use crate::Result;
 use crate::model::{Arguments, FileNote, FileRole, FileVersion};
-use crate::repository::{FILE_PAGE, NoteOwner, StoredNote};
+use crate::repository::{FILE_PAGE, NoteOwner};
 use crate::threads::locked;
 
 /// The files around one run of a step.
 pub(crate) struct Watch<'a> {
     history: &'a History,
-    is_tasklet: bool,
+    /// Its name, if the step is a tasklet.
+    tasklet: Option<&'static str>,
     began: i64,
     given: Vec<(LocalFile, FileVersion)>,
     folders: Vec<PathBuf>,
+    /// What may be the paths of files that a tasklet is to write.
+    absent: Vec<PathBuf>,
     /// A tasklet may also touch a file whose path it was not given.
     recent: Vec<(LocalFile, FileVersion)>,
 }
 
 impl<'a> Watch<'a> {
-    pub fn new(history: &'a History, arguments: &Arguments, is_tasklet: bool) -> Self {
-        let paths = paths_in(arguments.values());
-        let given = Vec::from_iter(paths.iter().filter_map(|path| look_at(path)));
-        let (mut folders, mut recent) = (Vec::new(), Vec::new());
-        if is_tasklet {
-            let named = paths.iter().filter(|path| path.is_dir());
-            folders.extend(named.filter_map(|folder| std::path::absolute(folder).ok()));
-            let paths: BTreeSet<_> = locked(&history.route).recent.iter().cloned().collect();
-            recent.extend(paths.iter().filter_map(|path| look_at(Path::new(path))));
+    pub fn new(history: &'a History, arguments: &Arguments, tasklet: Option<&'static str>) -> Self {
+        let (mut given, mut folders, mut absent, mut recent) = (vec![], vec![], vec![], vec![]);
+        for path in paths_in(arguments.values()) {
+            match look_at(path) {
+                Some(file) => given.push(file),
+                None if tasklet.is_none() => {}
+                None if path.is_dir() => folders.extend(std::path::absolute(path).ok()),
+                None => absent.push(path.to_owned()),
+            }
         }
-        Self { history, is_tasklet, began: clock(), given, folders, recent }
+        if tasklet.is_some() {
+            let files = locked(&history.route).recent.clone();
+            let version = |file: &LocalFile| Some(Found::at(&file.path).ok()??.version);
+            recent.extend(files.into_iter().filter_map(|file| version(&file).map(|it| (file, it))));
+        }
+        Self { history, tasklet, began: clock(), given, folders, absent, recent }
     }
 
-    pub fn given(&self) -> impl Iterator<Item = &LocalFile> {
-        self.given.iter().map(|(file, _)| file)
+    pub fn given(&self) -> &[(LocalFile, FileVersion)] {
+        &self.given
     }
 
     /// Stores what a tasklet is given, which after a crash is all that says what it may have changed.
     pub fn start(&self, owner: &NoteOwner) -> Result<()> {
-        if !self.is_tasklet {
+        if self.tasklet.is_none() {
             return Ok(());
         }
         let files =
@@ -59,12 +67,12 @@ impl<'a> Watch<'a> {
 
     /// `result` is the step's, if it has completed.
     pub fn end(&self, owner: &NoteOwner, result: Option<&Value>) -> Result<()> {
-        if !self.is_tasklet {
+        let Some(tasklet) = self.tasklet else {
             let mut pages = self.given.chunks(FILE_PAGE);
             return pages.try_for_each(|page| self.note_inputs(owner, page, result.is_some()));
-        }
+        };
         self.history.store(owner, self.given.iter().filter_map(change_to))?;
-        let given: HashSet<_> = self.given().map(|file| &file.key).collect();
+        let given: HashSet<_> = self.given.iter().map(|(file, _)| &file.key).collect();
         let others = self.recent.iter().filter(|(file, _)| !given.contains(&file.key));
         let mut emptied = BTreeSet::new();
         for page in Vec::from_iter(others.filter_map(change_to)).chunks(FILE_PAGE) {
@@ -80,44 +88,85 @@ impl<'a> Watch<'a> {
             emptied.extend(self.folders.iter().cloned());
             self.history.credit_changes_in(owner, &Vec::from_iter(emptied))?;
         }
-        let named = paths_in(result).into_iter().filter_map(look_at);
+        let Some(result) = result else { return Ok(()) };
+        self.given.chunks(FILE_PAGE).try_for_each(|page| self.presume_read(owner, page))?;
+        let is_new = |version: &FileVersion| version.touched >= Some(self.began);
+        let add_if_new = |(file, version): &(LocalFile, FileVersion)| {
+            if is_new(version) {
+                self.history.fresh().add(file, version.clone(), tasklet);
+            }
+        };
+        let arguments = self.given.iter().map(|(file, _)| &file.path).chain(&self.absent);
+        arguments.filter_map(|path| look_at(path)).for_each(|file| add_if_new(&file));
+        let named = paths_in([result]).into_iter().filter_map(look_at).inspect(add_if_new);
         let listed = named.filter(|(file, _)| !given.contains(&file.key)).map(|(file, version)| {
-            let is_new = version.touched >= Some(self.began);
-            file.note(if is_new { FileRole::Made } else { FileRole::Listed }, version)
+            file.note(if is_new(&version) { FileRole::Made } else { FileRole::Listed }, version)
         });
         self.history.store(owner, listed.flatten())
     }
 
-    /// A reader of the user's own says nothing of its file. One that the job has listed is taken
-    /// for read, and so is a parameter of the job that the step has left as it was.
+    /// Text in an argument may name a file by chance, or name a program. So this takes only the
+    /// job's parameters, and what it has listed or written.
+    fn presume_read(&self, owner: &NoteOwner, page: &[(LocalFile, FileVersion)]) -> Result<()> {
+        use FileRole::{Given, Listed, Made, Published, Read};
+
+        let unchanged = |(file, version): &(LocalFile, FileVersion)| {
+            let found = Found::at(&file.path).ok()??;
+            (found.version.has_tag_of(version) && !is_sqlite_in_use(&file.path))
+                .then(|| (file.clone(), found))
+        };
+        let (history, files) = (self.history, Vec::from_iter(page.iter().filter_map(unchanged)));
+        let keys = Vec::from_iter(files.iter().map(|(file, _)| &*file.key));
+        let (known, read) = (
+            history.noted_as(&[Listed, Made, Published], &keys)?,
+            history.noted_as(&[Read], &keys)?,
+        );
+        let is_input =
+            |key| (known.contains(key) || history.parameters.contains(key)) && !read.contains(key);
+        let notes =
+            files.iter().filter(|(file, _)| is_input(&file.key)).filter_map(|(file, found)| {
+                let checksum = history.checksum(file, found);
+                file.note(Given, FileVersion { checksum, ..found.version.clone() })
+            });
+        history.store(owner, notes)
+    }
+
+    /// A `Reader` of the user's own says nothing of its file, nor a writer. A file that the job has
+    /// listed is taken for read, and so is a parameter of the job that the step has left as it was.
+    /// Any other that has changed in place is taken for the step's output.
     fn note_inputs(
         &self,
         owner: &NoteOwner,
         page: &[(LocalFile, FileVersion)],
         has_completed: bool,
     ) -> Result<()> {
+        use FileRole::{Appended, Given, Listed, Made, Published, Read};
+
         let history = self.history;
-        let notes = history.notes(page.iter().map(|(file, _)| &*file.key))?;
-        let is_reported = |it: &StoredNote| {
-            it.step == owner.address.step
-                && it.is_final
-                && (it.note.role == FileRole::Read || it.note.role.is_output())
-        };
+        let keys = Vec::from_iter(page.iter().map(|(file, _)| &*file.key));
+        let (listed, mut reported) = (history.noted_as(&[Listed], &keys)?, HashSet::new());
+        for role in [Read, Published, Appended] {
+            let notes = history.ledger().notes_by(owner, role, &keys)?;
+            reported.extend(notes.into_iter().filter(|it| it.is_final).map(|it| it.note.key));
+        }
         let mut inferred = Vec::new();
-        for (file, version) in page.iter().filter(|it| !notes.on(&it.0.key).iter().any(is_reported))
-        {
-            let unchanged =
-                Found::at(&file.path)?.filter(|found| found.version.has_tag_of(version));
-            let is_input = notes.has(&file.key, FileRole::Listed)
+        for (file, version) in page.iter().filter(|(file, _)| !reported.contains(&file.key)) {
+            let found = Found::at(&file.path)?;
+            let unchanged = found.as_ref().filter(|found| found.version.has_tag_of(version));
+            let is_input = listed.contains(&file.key)
                 || unchanged.is_some() && history.parameters.contains(&file.key);
-            inferred.extend(match has_completed && is_input && !is_sqlite_in_use(&file.path) {
-                true => {
-                    // The step itself may have had no need to open it, and no right to.
-                    let checksum = unchanged.and_then(|found| found.checksum(&history.stop).ok());
-                    file.note(FileRole::Read, FileVersion { checksum, ..version.clone() })
-                }
-                false => file.note(FileRole::Given, version.clone()),
-            });
+            if has_completed && is_input && !is_sqlite_in_use(&file.path) {
+                let checksum = unchanged.and_then(|found| history.checksum(file, found));
+                inferred.extend(file.note(Read, FileVersion { checksum, ..version.clone() }));
+                continue;
+            }
+            inferred.extend(file.note(Given, version.clone()));
+            let is_output = |found: &&Found| {
+                has_completed && !is_input && unchanged.is_none() && found.is_same_file_as(version)
+            };
+            inferred.extend(
+                found.as_ref().filter(is_output).and_then(|it| file.note(Made, it.version.clone())),
+            );
         }
         history.store(owner, inferred)
     }
@@ -163,10 +212,9 @@ impl History {
     /// Those of these changes that a tasklet could make without being given the file's path. It
     /// knows neither a parameter of the job nor a listed file.
     fn plausible(&self, mut changes: Vec<FileNote>) -> Result<Vec<FileNote>> {
-        let notes = self.notes(changes.iter().map(|note| &*note.key))?;
-        changes.retain(|it| {
-            !(self.parameters.contains(&it.key) || notes.has(&it.key, FileRole::Listed))
-        });
+        let keys = Vec::from_iter(changes.iter().map(|note| &*note.key));
+        let listed = self.noted_as(&[FileRole::Listed], &keys)?;
+        changes.retain(|it| !(self.parameters.contains(&it.key) || listed.contains(&it.key)));
         Ok(changes)
     }
 }

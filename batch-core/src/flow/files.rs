@@ -31,6 +31,7 @@ pub(super) fn history(
         }),
         parameters: keys_in(&attempt.arguments),
         route: Default::default(),
+        fresh: Default::default(),
     })
 }
 
@@ -70,15 +71,10 @@ impl JobRun {
     pub(super) fn watch_files(&self, step: &StepDefinition, task: &Task) -> Result<Watch<'_>> {
         let history = &self.files;
         let is_tasklet = is_tasklet(step);
-        let watch = Watch::new(history, &task.arguments, is_tasklet);
+        let watch = Watch::new(history, &task.arguments, is_tasklet.then_some(step.path));
         // A tasklet may be there to fetch the file anew, or to delete it.
-        let keys = Vec::from_iter(watch.given().filter(|_| !is_tasklet).map(|file| &*file.key));
-        for keys in keys.chunks(FILE_PAGE) {
-            let mut notes = history.ledger().notes_on(&history.instance, keys)?;
-            notes.retain(|it| it.note.role == FileRole::Read && history.has_passed(&it.step));
-            for page in notes.chunks(FILE_PAGE) {
-                self.refuse_or_accept(history.stale(page.to_vec())?)?;
-            }
+        for page in watch.given().chunks(FILE_PAGE).filter(|_| !is_tasklet) {
+            history.check_given(page, |stale| self.refuse_or_accept(stale))?;
         }
         watch.start(&self.note_owner(&task.address.step, task.generation))?;
         Ok(watch)

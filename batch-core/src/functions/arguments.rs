@@ -2,6 +2,7 @@
 
 use std::any::TypeId;
 use std::borrow::{Borrow, Cow};
+use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -119,6 +120,26 @@ impl<T: Clone> ByValue for T {
     #[inline]
     fn for_call(&self) -> Self {
         self.clone()
+    }
+}
+
+/// `PathProbe::<T>::path` gives the value if it is a path. An inherent function hides that of [`NoPath`].
+pub struct PathProbe<T: ?Sized>(PhantomData<T>);
+
+/// The answer for any other type.
+pub trait NoPath<T: ?Sized> {
+    /// `None`.
+    fn path(_value: &T) -> Option<&Path> {
+        None
+    }
+}
+
+impl<T: ?Sized> NoPath<T> for PathProbe<T> {}
+
+impl<T: ?Sized + AsRef<Path>> PathProbe<T> {
+    /// The value, as a path.
+    pub fn path(value: &T) -> Option<&Path> {
+        Some(value.as_ref())
     }
 }
 

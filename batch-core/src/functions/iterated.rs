@@ -5,12 +5,14 @@
 
 use std::any::Any;
 use std::marker::PhantomData;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use super::Function;
 use super::fingerprint::Fingerprint;
 use super::notes::Notes;
+use crate::files::ReaderFiles;
 use crate::item::{Context, Description, Effects, Fault, Reader, StageError, Trail};
 use crate::{Error, ErrorKind, Result};
 
@@ -58,9 +60,14 @@ impl<I: Iterator<Item: 'static>> Pull for I {
 
 trait Open {
     fn items(&self, context: &Context<'_>) -> Result<Items<'_>>;
+    fn paths(&self) -> Vec<Option<&Path>>;
 }
 
 impl<F: Iterates> Open for F {
+    fn paths(&self) -> Vec<Option<&Path>> {
+        Function::paths(self)
+    }
+
     fn items(&self, context: &Context<'_>) -> Result<Items<'_>> {
         self.call(context)
     }
@@ -83,6 +90,7 @@ pub struct Iterated<'f, F> {
     cell: Cell<'f>,
     place: Place,
     notes: Notes,
+    files: ReaderFiles,
     function: PhantomData<fn() -> F>,
 }
 
@@ -100,6 +108,7 @@ impl<'f, F: Iterates + Send + 'f> Iterated<'f, F> {
             cell: Cell::new(Box::new(function), |_| None),
             place: Place::default(),
             notes: Notes::new(F::describe()),
+            files: ReaderFiles::default(),
             function: PhantomData,
         }
     }
@@ -139,7 +148,11 @@ impl<F: Iterates> Iterated<'_, F> {
                 Err(other) => last_error = Some((self.place.records, other)),
             }
         }
-        if self.place == committed || context.accepts_changes() {
+        if self.place == committed {
+            return Ok(());
+        }
+        if context.accepts_changes() {
+            self.files.note_accepted();
             return Ok(());
         }
         let (name, before, now) = (self.notes.name(), committed.records, self.place.records);
@@ -163,6 +176,8 @@ impl<F: Iterates> Reader for Iterated<'_, F> {
     const EFFECTS: Effects = F::EFFECTS;
 
     fn open(&mut self, from: Option<Place>, context: &Context<'_>) -> Result<()> {
+        let paths = self.cell.borrow_owner().paths();
+        self.files = ReaderFiles::opened_once(paths, &context.scope.files)?;
         let opened = self.cell.with_dependent_mut(|function, items| {
             function.items(context).map(|opened| *items = Some(opened))
         });
@@ -186,11 +201,12 @@ impl<F: Iterates> Reader for Iterated<'_, F> {
                 self.notes.failure(trail, self.place.records);
                 Err(Fault::Record(error))
             }
-            None => Ok(None),
+            None => Ok(self.files.check_unchanged().map(|()| None)?),
         }
     }
 
     fn checkpoint(&mut self) -> Result<Place> {
+        self.files.check_unchanged()?;
         Ok(self.place)
     }
 

@@ -18,6 +18,8 @@ pub mod returned;
 mod size;
 pub mod writer;
 
+use std::path::Path;
+
 use crate::Result;
 use crate::item::{Description, Effects, Fault, Stored};
 
@@ -37,4 +39,9 @@ pub trait Function {
 
     /// Its name and needs.
     fn describe() -> Description;
+
+    /// The paths in a reader's configuration, which are taken for its input.
+    fn paths(&self) -> Vec<Option<&Path>> {
+        Vec::new()
+    }
 }

@@ -6,6 +6,7 @@ use super::fingerprint::Fingerprint;
 use super::notes::Notes;
 use super::{Function, Next};
 use crate::Result;
+use crate::files::ReaderFiles;
 use crate::item::{Context, Description, Effects, Fault, Reader, Rewind, StageError, Trail};
 use crate::model::copy;
 
@@ -26,6 +27,7 @@ pub struct NextItem<F: Function> {
     function: F,
     place: Place<F::State>,
     notes: Notes,
+    files: ReaderFiles,
 }
 
 /// The checkpoint of a [`NextItem`].
@@ -40,7 +42,12 @@ pub struct Place<S> {
 impl<F: Function> NextItem<F> {
     /// A stage that has not been opened.
     pub fn new(function: F) -> Self {
-        Self { function, place: Place::default(), notes: Notes::new(F::describe()) }
+        Self {
+            function,
+            place: Place::default(),
+            notes: Notes::new(F::describe()),
+            files: ReaderFiles::default(),
+        }
     }
 }
 
@@ -51,7 +58,9 @@ impl<F: ReadsNext + Send> Reader for NextItem<F> {
 
     const EFFECTS: Effects = F::EFFECTS;
 
-    fn open(&mut self, from: Option<Self::Checkpoint>, _: &Context<'_>) -> Result<()> {
+    fn open(&mut self, from: Option<Self::Checkpoint>, context: &Context<'_>) -> Result<()> {
+        let (paths, step) = (self.function.paths(), &context.scope.files);
+        self.files = ReaderFiles::opened_at_each_call(paths, step, from.is_some())?;
         self.rewind(from.unwrap_or_default())
     }
 
@@ -74,6 +83,7 @@ impl<F: ReadsNext + Send> Reader for NextItem<F> {
                 Ok(Some(item))
             }
             Ok(None) => {
+                self.files.check_unchanged()?;
                 self.place.ended = true;
                 Ok(None)
             }
@@ -88,6 +98,7 @@ impl<F: ReadsNext + Send> Reader for NextItem<F> {
     }
 
     fn checkpoint(&mut self) -> Result<Self::Checkpoint> {
+        self.files.check_unchanged()?;
         Ok(Place { state: copy(&self.place.state)?, ..self.place })
     }
 

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::fingerprint::Fingerprint;
 use super::notes::Notes;
 use super::{Function, Next};
+use crate::files::ReaderFiles;
 use crate::item::{Context, Description, Effects, Fault, Reader, Rewind, StageError, Trail};
 use crate::model::copy;
 use crate::{Error, Result};
@@ -41,6 +42,7 @@ pub struct Paged<F: ReadsPages> {
     /// The rest of the current page, which is never empty, and the state after it.
     fetched: Option<(std::vec::IntoIter<F::Item>, F::State)>,
     notes: Notes,
+    files: ReaderFiles,
 }
 
 /// The checkpoint of a [`Paged`].
@@ -55,7 +57,13 @@ pub struct Place<S> {
 impl<F: ReadsPages> Paged<F> {
     /// A stage that has not been opened.
     pub fn new(function: F) -> Self {
-        Self { function, place: Place::default(), fetched: None, notes: Notes::new(F::describe()) }
+        Self {
+            function,
+            place: Place::default(),
+            fetched: None,
+            notes: Notes::new(F::describe()),
+            files: ReaderFiles::default(),
+        }
     }
 
     /// Fetches pages until one has an unread item. Leaves `fetched` empty at the end of the input.
@@ -128,7 +136,9 @@ impl<F: ReadsPages + Send> Reader for Paged<F> {
 
     const EFFECTS: Effects = F::EFFECTS;
 
-    fn open(&mut self, from: Option<Self::Checkpoint>, _: &Context<'_>) -> Result<()> {
+    fn open(&mut self, from: Option<Self::Checkpoint>, context: &Context<'_>) -> Result<()> {
+        let (paths, step) = (self.function.paths(), &context.scope.files);
+        self.files = ReaderFiles::opened_at_each_call(paths, step, from.is_some())?;
         self.rewind(from.unwrap_or_default())
     }
 
@@ -142,6 +152,7 @@ impl<F: ReadsPages + Send> Reader for Paged<F> {
             self.fetch(context)?;
         }
         let Some(item) = self.fetched.as_mut().and_then(|(items, _)| items.next()) else {
+            self.files.check_unchanged()?;
             return Ok(None);
         };
         self.place.offset += 1;
@@ -159,6 +170,7 @@ impl<F: ReadsPages + Send> Reader for Paged<F> {
     }
 
     fn checkpoint(&mut self) -> Result<Self::Checkpoint> {
+        self.files.check_unchanged()?;
         let Place { offset, fingerprint, items, .. } = self.place;
         Ok(Place { state: copy(&self.place.state)?, offset, fingerprint, items })
     }

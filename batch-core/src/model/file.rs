@@ -19,6 +19,10 @@ impl FileVersion {
     pub fn has_tag_of(&self, other: &Self) -> bool {
         self.size == other.size && self.tag == other.tag
     }
+
+    pub fn is_untouched_since(&self, earlier: &Self) -> bool {
+        self.has_tag_of(earlier) && self.touched == earlier.touched
+    }
 }
 
 /// What a step had to do with a file.
@@ -27,7 +31,7 @@ impl FileVersion {
 pub(crate) enum FileRole {
     /// A tasklet's result names it, and it was there before the tasklet.
     Listed,
-    /// The step's arguments name it.
+    /// The step's arguments name it. See also [`FileNote::is_presumed_read`].
     Given,
     /// A tasklet's arguments name this folder.
     GivenFolder,
@@ -64,4 +68,11 @@ pub(crate) struct FileNote {
     /// The absolute path, with any links in it as they were given.
     pub path: String,
     pub version: FileVersion,
+}
+
+impl FileNote {
+    /// A tasklet was given this file and left it as it was, so it may have read it with its own code.
+    pub fn is_presumed_read(&self) -> bool {
+        self.role == FileRole::Given && self.version.checksum.is_some()
+    }
 }

@@ -1,7 +1,8 @@
 //! The files of an instance's steps. A step's notes commit in its ledger, and the repository has a copy.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Repository;
@@ -32,6 +33,15 @@ pub(crate) struct StoredNote {
     pub generation: u64,
     /// The step has completed, and has not started over since.
     pub is_final: bool,
+}
+
+/// When an execution did the work that has lasted.
+#[derive(Deserialize)]
+pub(crate) struct WorkingTime {
+    pub execution: u64,
+    pub started_at: Timestamp,
+    /// The end of the last step that it completed.
+    pub last_completed_at: Option<Timestamp>,
 }
 
 #[derive(Deserialize)]
@@ -143,10 +153,50 @@ impl Ledger {
         self.notes_where(&condition, &[&[instance], keys].concat())
     }
 
-    /// The paths of a few of the files that a step has read or written.
-    pub fn some_files_of(&self, instance: &str, step: &str) -> Result<Vec<String>> {
-        let sql = "SELECT path FROM _batch_file WHERE instance = $1 AND step = $2
-                   AND role IN ('APPENDED', 'PUBLISHED', 'READ') ORDER BY role, file LIMIT 20";
+    /// The same, of one step in one role.
+    pub fn notes_by(
+        &self,
+        owner: &NoteOwner,
+        role: FileRole,
+        keys: &[&str],
+    ) -> Result<Vec<StoredNote>> {
+        use Parameter::{Role, Text};
+
+        let mut values = vec![Text(&owner.address.instance), Text(&owner.address.step), Role(role)];
+        values.extend(keys.iter().map(|key| Text(key)));
+        let keys = placeholders(3, keys.len());
+        let condition =
+            format!("f.instance = $1 AND f.step = $2 AND f.role = $3 AND f.file IN ({keys})");
+        self.notes_where(&condition, &values)
+    }
+
+    /// Those of these keys that any step of the instance has noted in one of these roles.
+    pub fn noted_as(
+        &self,
+        instance: &str,
+        roles: &[FileRole],
+        keys: &[&str],
+    ) -> Result<HashSet<String>> {
+        let sql = format!(
+            "SELECT DISTINCT file FROM _batch_file WHERE instance = $1 AND role IN ({}) AND file IN ({})",
+            placeholders(1, roles.len()),
+            placeholders(1 + roles.len(), keys.len())
+        );
+        let mut values = vec![Parameter::Text(instance)];
+        values.extend(roles.iter().copied().map(Parameter::Role));
+        values.extend(keys.iter().map(|key| Parameter::Text(key)));
+        let found: Vec<String> = self.store.read(|connection| connection.query(&sql, &values))?;
+        Ok(found.into_iter().collect())
+    }
+
+    /// The keys and paths of a few of the files that a step has written, or read without their
+    /// being listed.
+    pub fn some_files_of(&self, instance: &str, step: &str) -> Result<Vec<(String, String)>> {
+        let sql = "SELECT file, path FROM _batch_file f WHERE instance = $1 AND step = $2
+                   AND (role IN ('APPENDED', 'PUBLISHED') OR role IN ('GIVEN', 'READ') AND checksum IS NOT NULL AND NOT EXISTS (
+                       SELECT 1 FROM _batch_file listed
+                       WHERE listed.file = f.file AND listed.role = 'LISTED' AND listed.instance = $1))
+                   ORDER BY role, file LIMIT 20";
         self.store.read(|connection| connection.query(sql, (instance, step)))
     }
 
@@ -194,23 +244,25 @@ impl Repository {
         Ok((self.execution(id)?.status == Status::Running).then_some(id))
     }
 
-    /// When the last step that completed in the instance's first execution ended, or that execution
-    /// began; and when `execution` began.
-    pub(crate) fn time_away(&self, instance: &str, execution: u64) -> Result<[jiff::Timestamp; 2]> {
-        let sql = "SELECT coalesce((SELECT max(ended_at) FROM _batch_step_execution
-                                    WHERE instance = $1 AND execution = e.id AND e.id <> $2
-                                      AND status = 'COMPLETED'), e.started_at),
-                          (SELECT started_at FROM _batch_execution WHERE id = $2)
-                   FROM _batch_execution e WHERE e.instance = $1 ORDER BY e.id LIMIT 1";
-        let (left, back) =
-            self.store().read(|connection| connection.query_one(sql, (instance, execution)))?;
-        Ok([left, back])
+    /// One for each execution of the instance.
+    pub(crate) fn working_times(&self, instance: &str) -> Result<Vec<WorkingTime>> {
+        let sql = "SELECT e.id AS execution, e.started_at, max(s.ended_at) AS last_completed_at
+                   FROM _batch_execution e LEFT JOIN _batch_step_execution s
+                       ON s.instance = $1 AND s.execution = e.id AND s.status = 'COMPLETED'
+                   WHERE e.instance = $1 GROUP BY e.id, e.started_at";
+        self.store().read(|connection| connection.query(sql, instance))
     }
 
     /// Keeps only what a later launch can still use: the versions read or published of files that
     /// are still there, unless a later instance has published the same file.
     pub(super) fn prune_notes(&self, instance: &str) -> Result<()> {
-        let sql = "DELETE FROM _batch_file WHERE instance = $1 AND (role IN ('LISTED', 'GIVEN', 'GIVEN_FOLDER', 'REMOVED', 'ACCEPTED')
+        // What the instance wrote itself would pass for an input once the note of that has gone.
+        let sql = "DELETE FROM _batch_file WHERE instance = $1 AND (role IN ('LISTED', 'GIVEN_FOLDER', 'REMOVED', 'ACCEPTED')
+                       OR role = 'GIVEN' AND checksum IS NULL
+                       OR role IN ('GIVEN', 'READ') AND EXISTS (
+                           SELECT 1 FROM _batch_file own
+                           WHERE own.file = _batch_file.file AND own.role = 'PUBLISHED' AND own.instance = $1
+                             AND (own.tag = _batch_file.tag OR _batch_file.role = 'GIVEN'))
                        OR role = 'PUBLISHED' AND EXISTS (
                            SELECT 1 FROM _batch_file later JOIN _batch_instance i ON i.id = later.instance
                            WHERE later.file = _batch_file.file AND later.role = 'PUBLISHED'

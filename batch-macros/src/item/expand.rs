@@ -180,9 +180,14 @@ impl Expansion<'_> {
                 )
             }
         };
-        let header = self.implement(quote!(#private::#name));
+        let (header, paths) = (self.implement(quote!(#private::#name)), &stage.paths);
         quote! {
-            #function { #described }
+            #function {
+                #described
+                fn paths(&self) -> ::std::vec::Vec<::core::option::Option<&::std::path::Path>> {
+                    ::std::vec![#(#paths),*]
+                }
+            }
             #header { type Item = __Item; type Error = __Error; #members }
         }
     }

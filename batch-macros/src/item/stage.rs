@@ -18,6 +18,8 @@ pub(super) struct Stage {
     /// For each `&C` of configuration: the generic type that is kept for it, and `C`.
     lent: Vec<(Ident, Type)>,
     arguments: Vec<TokenStream>,
+    /// An `Option<&Path>` for each piece of configuration that looks like a path.
+    pub paths: Vec<TokenStream>,
 }
 
 impl Stage {
@@ -57,13 +59,27 @@ impl Stage {
             self.initial.push(quote!(#field: #private::Lends::keep(#name)));
             self.with_parameters.push(quote!(#name: #generic));
             self.lent.push((generic, lent.clone()));
-            quote!(::core::borrow::Borrow::<#lent>::borrow(&self.#field))
+            let argument = quote!(::core::borrow::Borrow::<#lent>::borrow(&self.#field));
+            self.note_path(&lent, &argument);
+            argument
         } else {
             let ty = types::outside(&parameter.ty);
             self.fields.push(quote!(#field: #ty));
             self.initial.push(quote!(#field: #name));
             self.with_parameters.push(quote!(#name: #ty));
+            self.note_path(&ty, &quote!(&self.#field));
             quote!(<#ty as #private::ByValue>::for_call(&self.#field))
+        }
+    }
+
+    /// The user may have a type of either name, so rustc has the last word.
+    fn note_path(&mut self, ty: &Type, reference: &TokenStream) {
+        if types::is_named(ty, "Path") || types::is_named(ty, "PathBuf") {
+            let private = paths::private();
+            self.paths.push(quote!({
+                use #private::NoPath as _;
+                #private::PathProbe::<#ty>::path(#reference)
+            }));
         }
     }
 

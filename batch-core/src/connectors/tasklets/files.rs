@@ -16,7 +16,7 @@ use crate::connectors::disk::{
 };
 use crate::connectors::pattern::matching_files;
 use crate::connectors::workspace::Workspace;
-use crate::files::{Found, Keep, LocalFile};
+use crate::files::{Found, Keep, LocalFile, Removal};
 use crate::item::Context;
 use crate::repository::FILE_PAGE;
 use crate::{Error, Repeat, Result, step};
@@ -77,13 +77,21 @@ pub fn delete_files(
         let mut present = Vec::new();
         for (file, seen) in files.iter().zip(seen) {
             put_back(file, context)?;
-            let Some(found) = Found::at(file)? else { continue };
+            let Some(found) = Found::at(file)? else {
+                // A pipe and a link that leads nowhere have no version. A folder is an error.
+                if file.symlink_metadata().is_ok_and(|other| !other.is_file()) {
+                    fs::remove_file(file).at(file)?;
+                }
+                continue;
+            };
             match Seen::of(file)?.digest() == seen.digest() {
                 true => present.push((LocalFile::at(file), found)),
                 false => report(file, "deleted", Keep::OtherVersion, context),
             }
         }
-        for ((file, found), keep) in present.iter().zip(step.reasons_to_keep(&present)?) {
+        for ((file, found), keep) in
+            present.iter().zip(step.reasons_to_keep(&present, Removal::Loss)?)
+        {
             let keep =
                 keep.map_or_else(|| remove(&file.path, found, context), |it| Ok(Some(it)))?;
             keep.into_iter().for_each(|keep| report(&file.path, "deleted", keep, context));
@@ -133,7 +141,7 @@ pub fn rename_file(
         let cannot_move = |why| Error::new(format!("cannot move {}: {why}", from.display()));
         let found = Found::at(from)?.ok_or_else(|| cannot_move("there is no such file".into()))?;
         let present = [(LocalFile::at(from), found)];
-        let mut keep = step.reasons_to_keep(&present)?.pop().flatten();
+        let mut keep = step.reasons_to_keep(&present, Removal::Move)?.pop().flatten();
         if keep.is_none() {
             if target.is_some() && !is_same_content(from, to).at(to)? {
                 return Err(cannot_move(format!(
@@ -229,7 +237,8 @@ fn undo_if_other(
     found: &Found,
     context: &Context<'_>,
 ) -> Result<Option<Keep>> {
-    if found.is_tagged_as(&fs::metadata(to).at(to)?) {
+    // It may be a link to a file that has just been deleted.
+    if if_found(fs::metadata(to)).at(to)?.is_none_or(|now| found.is_tagged_as(&now)) {
         return Ok(None);
     }
     rename_to_free_name(to, from, context).at(to).map(|()| Some(Keep::OtherVersion))
@@ -245,7 +254,7 @@ fn put_back(file: &Path, context: &Context<'_>) -> Result<()> {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => {
             let step = &context.scope.files;
             let Some(found) = Found::at(&aside)? else { return Ok(()) };
-            if step.reasons_to_keep(&[(LocalFile::at(file), found)])?[0].is_none() {
+            if step.reasons_to_keep(&[(LocalFile::at(file), found)], Removal::Loss)?[0].is_none() {
                 return fs::remove_file(&aside).at(&aside);
             }
             step.warn(format!(

@@ -13,7 +13,7 @@ CREATE TABLE _batch_file (
     generation BIGINT NOT NULL,
     PRIMARY KEY (instance, step, role, file)
 );
-CREATE INDEX _batch_file_by_file ON _batch_file (file, instance);
+CREATE INDEX _batch_file_by_file ON _batch_file (file, role, instance);
 
 CREATE TABLE _batch_holder (
     identity    TEXT PRIMARY KEY,
