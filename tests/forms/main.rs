@@ -4,6 +4,7 @@ mod asynchronous;
 mod bodies;
 mod names;
 mod parameters;
+mod placeholders;
 mod processors;
 mod readers;
 mod routes;

@@ -23,5 +23,6 @@ pub use output::{
     CsvWriter, FileWriter, FixedWidthWriter, JsonArrayWriter, JsonLinesWriter, LinesWriter,
     RejectsWriter,
 };
+pub(crate) use sql::check_placeholders;
 pub use sql::{KeyRange, Query, QueryPosition, SqlWriter, Table, execute_sql, key_ranges};
 pub use tasklets::*;

@@ -12,6 +12,10 @@ use crate::{Error, RecordError, Result};
 /// Receives the values of a row. Those of a tuple, and a lone value, have no name.
 pub(crate) trait Sink {
     fn put(&mut self, name: Option<&str>, value: Value<'_>) -> Result<()>;
+
+    /// Hears of a field that this row leaves out, and another may have.
+    #[inline(always)]
+    fn omit(&mut self, _name: &str) {}
 }
 
 /// Keeps the buffers that formatted values need.
@@ -198,6 +202,12 @@ macro_rules! fields {
             fn $method<T: Serialize + ?Sized>(&mut self, $($name: &'static str,)? value: &T) -> Result<(), Halt> {
                 self.field($label, value)
             }
+
+            $(#[inline(always)]
+            fn skip_field(&mut self, $name: &'static str) -> Result<(), Halt> {
+                self.sink.omit($name);
+                Ok(())
+            })?
 
             #[inline]
             fn end(self) -> Result<(), Halt> {

@@ -31,6 +31,7 @@ pub(crate) use parameters::Parameters;
 pub use postgres;
 /// The driver that [`Transaction::sqlite`] gives access to.
 pub use rusqlite;
+pub(crate) use sql_text::translate;
 pub use transaction::Transaction;
 pub(crate) use value::{Value, Values};
 

@@ -13,6 +13,7 @@ pub use crate::model::Lane;
 pub use context::{Context, ItemKey};
 pub(crate) use context::{Origin, Scope, Services, missing_resource};
 pub use description::Description;
+pub(crate) use description::ItemType;
 pub use fault::{Fault, StageError};
 pub use processor::{ConcurrentProcessor, Output, Processor};
 pub use reader::{Reader, Rewind};

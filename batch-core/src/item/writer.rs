@@ -96,6 +96,12 @@ pub trait Writer<T> {
         Ok(())
     }
 
+    /// The names by which its statement can refer to the item's values.
+    #[doc(hidden)]
+    fn field_names(_item: &T) -> Option<Vec<String>> {
+        None
+    }
+
     /// Its name and needs.
     fn describe() -> Description {
         Description::of::<Self>()

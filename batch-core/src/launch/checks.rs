@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::App;
+use crate::connectors::check_placeholders;
 use crate::flow::Unit;
 use crate::step::StepDefinition;
 use crate::{Error, Result};
@@ -15,7 +16,7 @@ impl App {
         jobs.flat_map(Unit::with_nested).try_for_each(check_callees)
     }
 
-    /// Refuses a launch that would get stuck at a step for want of a resource or a database.
+    /// Refuses a launch that would get stuck at a step for want of a resource, a database or a field.
     pub(crate) fn check_launch(&self, unit: Unit) -> Result<()> {
         self.check_names()?;
         distinct(
@@ -46,6 +47,9 @@ impl App {
         let services = &self.setup.services;
         step.database.map(|name| services.database(name)).transpose()?;
         let outline = (step.outline)();
+        if let Some(statement) = outline.statement {
+            check_placeholders(statement, &outline.stages)?;
+        }
         let mut needs =
             outline.stages.iter().chain([&outline.own]).flat_map(|stage| &stage.resources);
         match needs.find(|(id, _)| !services.resources.contains_key(id)) {

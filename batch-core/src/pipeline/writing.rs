@@ -75,7 +75,11 @@ impl<R: Reader, C: Chain<R::Item, Out = T>, W: Writer<T>, T: Send + 'static> Chu
     for Pipeline<R, C, W, T>
 {
     fn stages() -> Vec<Description> {
-        [vec![R::describe()], C::describe(), vec![W::describe()]].concat()
+        let writer = Description {
+            field_names: |item| W::field_names(item.downcast_ref()?),
+            ..W::describe()
+        };
+        [vec![R::describe()], C::describe(), vec![writer]].concat()
     }
 
     fn run(mut self, chunk: usize, step: &StepRun<'_>) -> Result<()> {

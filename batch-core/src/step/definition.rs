@@ -49,4 +49,6 @@ pub struct Outline {
     pub own: Description,
     /// The reader, processors and writer. A tasklet has none.
     pub stages: Vec<Description>,
+    /// The statement of its `SqlWriter`, if the step's function spells that out.
+    pub statement: Option<&'static str>,
 }

@@ -5,7 +5,7 @@ use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
 use syn::{Expr, FnArg, ItemFn, ReturnType, Stmt, Type, parse_quote};
 
-use super::{Kind, Step};
+use super::{Kind, Step, statement};
 use crate::callable::{Argument, Passing};
 use crate::function::{Expansion, Function};
 use crate::injected::{Role, awaited};
@@ -41,6 +41,9 @@ pub(super) fn step(step: &Step) -> Expansion {
     let (database, rerun) = (option(step.database.as_ref()), options.has("rerun"));
     let at_least_once = options.has("at_least_once").then(|| quote!(__step.at_least_once();));
     let start_limit = option(options.value("start_limit"));
+    // An editor would take a copy with the user's span for the user's own text.
+    let statement = statement::of(&callable.function.item.block).map(syn::LitStr::value);
+    let statement = option(statement.as_ref());
     let tunables =
         callable.arguments.iter().filter(|argument| argument.parameter.is_marked("tunable"));
     let (tunables, resources) = (tunables.map(|argument| &argument.name), roles.resources());
@@ -62,6 +65,7 @@ pub(super) fn step(step: &Step) -> Expansion {
                     outline: || #private::Outline {
                         own: #private::Description::new(#text) #(.needs::<#resources>())*,
                         stages: #stages,
+                        statement: #statement,
                     },
                     run: __run,
                 };

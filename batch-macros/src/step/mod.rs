@@ -2,6 +2,7 @@
 
 mod check;
 mod expand;
+mod statement;
 
 use proc_macro2::TokenStream;
 use syn::LitStr;

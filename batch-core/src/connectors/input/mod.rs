@@ -108,6 +108,10 @@ macro_rules! file_reader {
             fn progress(&self) -> Option<f64> {
                 self.files.progress()
             }
+
+            fn describe() -> $crate::item::Description {
+                $crate::item::Description::of::<Self>()$(.giving::<$item>())?
+            }
         }
     };
 }
@@ -117,6 +121,7 @@ mod bytes;
 mod checkpoint;
 mod control_count;
 mod csv;
+mod example;
 mod files;
 mod fixed_width;
 mod json;

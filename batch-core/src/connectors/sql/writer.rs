@@ -101,6 +101,10 @@ impl<T: Serialize> Writer<T> for SqlWriter {
         Ok(())
     }
 
+    fn field_names(item: &T) -> Option<Vec<String>> {
+        super::placeholders::field_names(item)
+    }
+
     fn describe() -> Description {
         Description::new("SqlWriter")
     }

@@ -270,7 +270,7 @@ impl<T: DeserializeOwned + Send + 'static> Reader for Query<T> {
     }
 
     fn describe() -> Description {
-        Description::new("Query")
+        Description::new("Query").giving::<T>()
     }
 }
 

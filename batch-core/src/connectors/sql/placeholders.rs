@@ -1,0 +1,58 @@
+//! Compares the `:name` placeholders of a statement with an item type, before there is an item.
+
+use serde::Serialize;
+
+use crate::database::encode::{Encoder, Sink};
+use crate::database::{Dialect, Value, translate};
+use crate::item::Description;
+use crate::{Error, Result, panic};
+
+/// Refuses a placeholder that the writer's items are sure to lack. Any doubt is left to the first item.
+pub(crate) fn check_placeholders(statement: &str, stages: &[Description]) -> Result<()> {
+    let [.., before, writer] = stages else { return Ok(()) };
+    let Some((item, read)) = before.gives.and_then(|item| Some((item, (item.fields)()?))) else {
+        return Ok(());
+    };
+    let mut unknown = placeholders(statement);
+    unknown.retain(|name| !read.contains(&name.as_str()));
+    if unknown.is_empty() {
+        return Ok(());
+    }
+    // A field may be written under another name than it is read, or not be read at all.
+    let Some(written) = (item.example)().and_then(|item| (writer.field_names)(&*item)) else {
+        return Ok(());
+    };
+    match unknown.iter().find(|name| !written.contains(name)) {
+        Some(name) => Err(Error::new(format!(
+            "the statement uses `:{name}`, but the item's fields are {written:?}. Correct the placeholder, or add the field"
+        ))),
+        None => Ok(()),
+    }
+}
+
+/// Those that the statement has whichever database it goes to.
+fn placeholders(statement: &str) -> Vec<String> {
+    let [mut names, others] = [Dialect::Sqlite, Dialect::Postgres]
+        .map(|dialect| translate(statement, dialect).map(|found| found.names).unwrap_or_default());
+    names.retain(|name| others.contains(name));
+    names
+}
+
+pub(super) fn field_names(item: &impl Serialize) -> Option<Vec<String>> {
+    let mut names = Names(Vec::new());
+    panic::catching(|| Encoder::default().encode(item, &mut names)).ok()?;
+    Some(names.0)
+}
+
+struct Names(Vec<String>);
+
+impl Sink for Names {
+    fn put(&mut self, name: Option<&str>, _: Value<'_>) -> Result<()> {
+        self.0.extend(name.map(str::to_owned));
+        Ok(())
+    }
+
+    fn omit(&mut self, name: &str) {
+        self.0.push(name.to_owned());
+    }
+}
