@@ -54,15 +54,15 @@ fn the_item_of_a_query_is_checked_before_the_first_step() {
 }
 
 #[test]
-fn the_item_of_a_processor_is_checked_before_the_first_step() {
+fn an_item_that_a_processor_passes_on_is_checked_before_the_first_step() {
     #[processor]
-    fn pay(cents: u32) -> Payment {
-        Payment { cents, day: Date::MAX, at: Timestamp::MAX, note: None, is_final: true }
+    fn finalise(payment: Payment) -> Payment {
+        Payment { is_final: true, ..payment }
     }
     #[step]
     fn book() -> impl ChunkStep {
-        read(one_to_ten::with())
-            .process(pay::with())
+        read(Csv::<Payment>::from("payments.csv"))
+            .process(finalise::with())
             .write(SqlWriter::new("INSERT INTO out VALUES (:cnets)"))
     }
     assert_refused!(book);

@@ -8,7 +8,6 @@ use std::convert::Infallible;
 use std::marker::PhantomData;
 
 use crate::executor::Repeat;
-use crate::item::Description;
 
 const BARE: u8 = 0;
 const OPTION: u8 = 1;
@@ -34,29 +33,18 @@ pub trait Otherwise {
     fn size<T>(_: &T) -> Option<usize> {
         None
     }
-
-    /// A stage's description, with the type of its items if that is `Deserialize`.
-    fn given_by(stage: Description) -> Description {
-        stage
-    }
 }
 
 impl<T: ?Sized> Otherwise for Probe<T> {}
 
 #[allow(missing_docs, reason = "described in `Otherwise`")]
 mod answers {
-    use super::{Description, NESTED, OPTION, Probe, RESULT, Repeat};
+    use super::{NESTED, OPTION, Probe, RESULT, Repeat};
 
     impl<T: serde::Serialize> Probe<T> {
         #[inline]
         pub fn size(value: &T) -> Option<usize> {
             Some(crate::functions::size::deep_size(value))
-        }
-    }
-
-    impl<T: serde::de::DeserializeOwned + 'static> Probe<T> {
-        pub fn given_by(stage: Description) -> Description {
-            stage.giving::<T>()
         }
     }
 

@@ -7,7 +7,7 @@ pub struct Description {
     pub(crate) resources: Vec<(TypeId, &'static str)>,
     /// It is a writer that can write everything again, and no trace of the first time remains.
     pub(crate) only_writes_files: bool,
-    /// The items that it gives, if their type can be examined.
+    /// The items that a reader gives, if their type can be examined.
     pub(crate) gives: Option<ItemType>,
     /// The names under which a writer sees the values of an item, if that is of its type.
     pub(crate) field_names: fn(&dyn Any) -> Option<Vec<String>>,

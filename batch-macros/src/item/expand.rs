@@ -116,7 +116,7 @@ impl Expansion<'_> {
             type State = __State;
             const EFFECTS: #private::Effects = #private::Effects::#effects;
             fn describe() -> #private::Description {
-                #private::Probe::<__Item>::given_by(#private::Description::new(#name) #(.needs::<#resources>())*)
+                #private::Description::new(#name) #(.needs::<#resources>())*
             }
         }
     }

@@ -9,8 +9,8 @@ use crate::{Error, Result, panic};
 
 /// Refuses a placeholder that the writer's items are sure to lack. Any doubt is left to the first item.
 pub(crate) fn check_placeholders(statement: &str, stages: &[Description]) -> Result<()> {
-    let [.., before, writer] = stages else { return Ok(()) };
-    let Some((item, read)) = before.gives.and_then(|item| Some((item, (item.fields)()?))) else {
+    let [reader, .., writer] = stages else { return Ok(()) };
+    let Some((item, read)) = reader.gives.and_then(|item| Some((item, (item.fields)()?))) else {
         return Ok(());
     };
     let mut unknown = placeholders(statement);
@@ -18,7 +18,8 @@ pub(crate) fn check_placeholders(statement: &str, stages: &[Description]) -> Res
     if unknown.is_empty() {
         return Ok(());
     }
-    // A field may be written under another name than it is read, or not be read at all.
+    // A field may be written under another name than it is read, or not be read at all. If a
+    // processor turns the items into another type, the writer has no names for the example.
     let Some(written) = (item.example)().and_then(|item| (writer.field_names)(&*item)) else {
         return Ok(());
     };
