@@ -13,7 +13,10 @@ for_pairings!([SqliteAndPostgres, OnePostgres]:
     a_crash_between_two_runs_is_noticed_whatever_the_flags,
     a_foreign_table_needs_the_steps_word,
 );
-for_pairings!([SqliteAndPostgres]: a_table_that_has_nothing_left_to_lose_holds_nothing_up);
+for_pairings!([SqliteAndPostgres]:
+    a_table_that_has_nothing_left_to_lose_holds_nothing_up,
+    a_crash_that_empties_the_table_of_a_query_fails_the_step,
+);
 
 const EMPTIED: &str = "has emptied the unlogged table ids";
 
@@ -87,6 +90,26 @@ fn a_table_that_has_nothing_left_to_lose_holds_nothing_up(pairing: Pairing) {
     for (program, job, status) in held {
         release(&program, "tidy-up");
         job.wait().exits(status);
+    }
+}
+
+fn a_crash_that_empties_the_table_of_a_query_fails_the_step(pairing: Pairing) {
+    let server = OwnServer::start();
+    let fill = "INSERT INTO source SELECT generate_series(1, 12)";
+    // Before the first commit, and after it.
+    for point in ["process-1", "process-7"] {
+        let program = on(&server, pairing);
+        program.execute(&format!(
+            "CREATE TABLE ids (id BIGINT); CREATE UNLOGGED TABLE source (id BIGINT PRIMARY KEY); {fill}"
+        ));
+        let job = held_at(&program, point, "run relay");
+        server.crash_and_restart();
+        release(&program, point);
+        job.wait().exits(1).logs("the unlogged table source is empty");
+        program.run("run relay").exits(1).logs("`restart 2 --accept-changes`");
+        program.execute(fill);
+        program.run("run relay").exits(0);
+        assert_all_parts(&program);
     }
 }
 

@@ -98,9 +98,19 @@ impl Connection {
         self.driver.begin_snapshot()
     }
 
-    /// The unlogged and foreign tables that the open transaction has changed.
+    /// The tables that the open transaction has changed, and that its commit does not make safe.
     pub(crate) fn fragile_tables_written(&self) -> Result<Vec<FragileTable>> {
         self.driver.fragile_tables_written()
+    }
+
+    /// The names of the unlogged tables that the open transaction has used.
+    pub(crate) fn unlogged_tables_read(&self) -> Result<Vec<String>> {
+        self.driver.unlogged_tables_read()
+    }
+
+    /// Whether the table of this name is unlogged and empty.
+    pub(crate) fn is_emptied(&self, name: &str) -> Result<bool> {
+        self.driver.is_emptied(name)
     }
 
     /// Whether the table with this id is still unlogged, and not empty.

@@ -70,6 +70,14 @@ pub(crate) trait Driver: Any + Send {
 
     /// Those that the open transaction has changed.
     fn fragile_tables_written(&self) -> Result<Vec<FragileTable>>;
+    /// The names of the unlogged tables that the open transaction has used.
+    fn unlogged_tables_read(&self) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+    /// Whether the table of this name is unlogged and empty.
+    fn is_emptied(&self, _name: &str) -> Result<bool> {
+        Ok(false)
+    }
     /// Whether the table with this id is still unlogged, and not empty.
     fn has_unlogged_rows(&self, _id: i64) -> Result<bool> {
         Ok(false)

@@ -192,6 +192,14 @@ impl Driver for PostgresDriver {
         if any { self.call(fragile::written) } else { Ok(Vec::new()) }
     }
 
+    fn unlogged_tables_read(&self) -> Result<Vec<String>> {
+        self.call(fragile::read)
+    }
+
+    fn is_emptied(&self, name: &str) -> Result<bool> {
+        self.call(|client| fragile::is_emptied(client, name))
+    }
+
     fn has_unlogged_rows(&self, id: i64) -> Result<bool> {
         self.call(|client| fragile::has_unlogged_rows(client, id))
     }

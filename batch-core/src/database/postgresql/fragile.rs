@@ -32,6 +32,19 @@ pub(super) fn written(client: &mut Client) -> Result<Vec<FragileTable>, Error> {
     client.query_typed(sql, &[])?.iter().map(table).collect()
 }
 
+pub(super) fn read(client: &mut Client) -> Result<Vec<String>, Error> {
+    let sql =
+        "SELECT DISTINCT c.oid::regclass::text FROM pg_locks JOIN pg_class c ON c.oid = relation
+               WHERE pid = pg_backend_pid() AND relkind = 'r' AND relpersistence = 'u'";
+    client.query_typed(sql, &[])?.iter().map(|row| row.try_get(0)).collect()
+}
+
+pub(super) fn is_emptied(client: &mut Client, name: &str) -> Result<bool, Error> {
+    let sql = "SELECT FROM pg_class WHERE oid = to_regclass($1) AND relpersistence = 'u'
+               AND pg_relation_size(to_regclass($1)) = 0";
+    Ok(client.execute(sql, &[&name])? > 0)
+}
+
 /// Whether this is still an unlogged table, with something in it.
 pub(super) fn has_unlogged_rows(client: &mut Client, id: i64) -> Result<bool, Error> {
     let sql = "SELECT FROM pg_class WHERE oid = $1::bigint::oid AND relpersistence = 'u' AND pg_relation_size(oid) > 0";

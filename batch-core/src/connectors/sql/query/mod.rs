@@ -3,6 +3,7 @@ mod keys;
 mod page_bytes;
 mod pager;
 mod pages;
+mod unlogged;
 
 use std::marker::PhantomData;
 use std::path::PathBuf;
@@ -75,6 +76,9 @@ pub struct QueryPosition {
     lowest: Option<i64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     kept: Option<Kept>,
+    /// The unlogged tables that the query read at the start, if they had rows.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    unlogged: Vec<String>,
 }
 
 impl<T> Query<T> {
@@ -176,7 +180,9 @@ impl<T> Query<T> {
     ) -> Result<QueryPosition> {
         let key = self.query.key.clone();
         match from {
-            Some(position) if position.key == key => Ok(position),
+            Some(position) if position.key == key => {
+                unlogged::check_rest_is_there(&position, connection, context).map(|()| position)
+            }
             Some(position) if !context.accepts_changes() => Err(Error::with_kind(
                 ErrorKind::Changed,
                 format!(
@@ -185,14 +191,19 @@ impl<T> Query<T> {
                     key.join(", ")
                 ),
             )),
-            _ => Ok(QueryPosition {
-                key,
-                highest: self.query.survey(connection)?,
-                last: None,
-                rows: 0,
-                lowest: None,
-                kept: None,
-            }),
+            _ => {
+                let highest = self.query.survey(connection)?;
+                let unlogged = unlogged::tables(highest.is_some(), connection, context)?;
+                Ok(QueryPosition {
+                    key,
+                    highest,
+                    last: None,
+                    rows: 0,
+                    lowest: None,
+                    kept: None,
+                    unlogged,
+                })
+            }
         }
     }
 }

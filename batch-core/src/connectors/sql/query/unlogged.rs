@@ -1,0 +1,47 @@
+//! A crash of PostgreSQL empties an unlogged table, which then looks as if it had been read to its end.
+
+use super::QueryPosition;
+use crate::database::Connection;
+use crate::item::Context;
+use crate::{Error, Result};
+
+/// The unlogged tables with rows that the query has just read, to find its highest key.
+pub(super) fn tables(
+    has_rows: bool,
+    connection: &Connection,
+    context: &Context<'_>,
+) -> Result<Vec<String>> {
+    let mut filled = Vec::new();
+    for table in connection.unlogged_tables_read()? {
+        if !connection.is_emptied(&table)? {
+            filled.push(table);
+        // An earlier attempt that committed nothing has left no word of what it saw.
+        } else if !has_rows && context.epoch() > 1 && !context.accepts_changes() {
+            return Err(emptied(&table));
+        }
+    }
+    Ok(filled)
+}
+
+pub(super) fn check_rest_is_there(
+    position: &QueryPosition,
+    connection: &Connection,
+    context: &Context<'_>,
+) -> Result<()> {
+    if position.last == position.highest || context.accepts_changes() {
+        return Ok(());
+    }
+    for table in &position.unlogged {
+        if connection.is_emptied(table)? {
+            return Err(emptied(table));
+        }
+    }
+    Ok(())
+}
+
+fn emptied(table: &str) -> Error {
+    Error::changed(format!(
+        "the unlogged table {table} is empty, as after a crash of its server, and the query had not read \
+         it to its end. Fill it again and restart; or do without the rest with `restart ID --accept-changes`"
+    ))
+}
