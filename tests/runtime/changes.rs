@@ -53,6 +53,62 @@ fn numbered_partitions_are_not_repeated_once_a_bad_element_is_removed() {
     assert_eq!(night.rows(), filled("a c d"));
 }
 
+#[step]
+fn list_folder(folder: &Path) -> Vec<PathBuf> {
+    let mut files: Vec<_> = folder.read_dir().unwrap().map(|it| it.unwrap().path()).collect();
+    files.sort();
+    files
+}
+
+#[step(chunk = 2)]
+fn fill_from(file: &Path) -> impl ChunkStep {
+    read(Lines::from(file)).write(insert::with())
+}
+
+#[job]
+fn numbered_files(folder: PathBuf) -> JobResult {
+    let files = list_folder(&folder)?;
+    partition(files.iter().enumerate(), |(_, file)| fill_from(file)).map(drop)
+}
+
+#[test]
+fn numbered_partitions_are_not_repeated_once_a_bad_file_is_removed_and_the_list_is_made_again() {
+    for (bad_row, kept) in [("b1", &[][..]), ("b3", &["b1", "b2"])] {
+        for is_released in [false, true] {
+            let folder = tempfile::tempdir().unwrap();
+            for name in names("a b c d") {
+                std::fs::write(folder.path().join(&name), four_rows(&name).join("\n")).unwrap();
+            }
+            let call = numbered_files::with(folder.path().into());
+            let night = Night::failing_at(bad_row, call.clone());
+            let night = if is_released { night.into_released() } else { night };
+            std::fs::remove_file(folder.path().join("b")).unwrap();
+            let refusal = night.refusal(Launch::from(call.clone()).rerun("list_folder"));
+            night.follow(call, &refusal, "--accept-changes").unwrap();
+            let (of_bad, others): (Vec<_>, Vec<_>) =
+                night.rows().into_iter().partition(|row| row.starts_with('b'));
+            assert_eq!(of_bad, kept);
+            assert_eq!(others, filled("a c d"));
+        }
+    }
+}
+
+#[test]
+fn a_numbered_element_is_known_however_far_it_has_moved() {
+    let night = Night::failing_at("b3", numbered_rounds::with(names("a b")));
+    let long = (0..5000).map(|number| format!("new{number}-")).chain(names("b a"));
+    let refusal = night.refusal(numbered_rounds::with(long.collect()));
+    assert!(refusal.contains("moved in a numbered list"), "{refusal}");
+}
+
+#[job]
+fn numbered_rounds(#[param(identifying = false)] list: Vec<String>) -> JobResult {
+    for (_, name) in list.iter().enumerate() {
+        fill(name)?;
+    }
+    Ok(())
+}
+
 #[test]
 fn a_half_done_numbered_partition_resumes_under_its_new_number() {
     let night = Night::failing_at("c3", numbered::with(names("a b c")));
@@ -158,8 +214,8 @@ fn each(#[param(identifying = false)] list: Vec<String>) -> JobResult {
 }
 
 #[test]
-fn a_list_may_change_its_order_grow_and_lose_what_is_finished() {
-    for (list, rows) in [("c b a", "a b c"), ("d c a e b", "a b c d e"), ("b c", "a b c")] {
+fn a_list_may_change_its_order_grow_or_only_lose_what_is_finished() {
+    for (list, rows) in [("c b a", "a b c"), ("d c a e b", "a b c d e"), ("b", "a b")] {
         let night = Night::failing_at("b3", each::with(names("a b c")));
         night.app.launch(each::with(names(list))).unwrap();
         assert_eq!(night.rows(), filled(rows));
@@ -169,16 +225,36 @@ fn a_list_may_change_its_order_grow_and_lose_what_is_finished() {
 
 #[test]
 fn a_finished_element_that_may_be_back_under_another_name_is_refused() {
-    for (failure, list, new) in [("b1", "A b", "A"), ("last", "b A", "A"), ("b1", "x/a x/b", "x/a")]
+    for (failure, list, new) in
+        [("b1", "A b", "A"), ("b1", "b z", "z"), ("last", "b A", "A"), ("b1", "x/a x/b", "x/a")]
     {
         let night = Night::failing_at(failure, each::with(names("a b")));
         let refusal = night.refusal(each::with(names(list)));
-        assert!(refusal.contains(&format!("--carry-over 'fill[a]' 'fill[{new}]'`")), "{refusal}");
+        assert!(refusal.contains(&format!("such as `fill[{new}]`")), "{refusal}");
+        let heir = if list == "x/a x/b" { "ELEMENT" } else { new };
+        assert!(refusal.contains(&format!("--carry-over 'fill[a]' 'fill[{heir}]'`")), "{refusal}");
     }
     let night = Night::failing_at("b1", each::with(names("a b")));
     let call = each::with(names("other b"));
     night.follow(call.clone(), &night.refusal(call), "--accept-changes").unwrap();
     assert_eq!(night.rows(), filled("a b other"));
+}
+
+#[test]
+fn a_list_that_has_lost_a_finished_element_goes_on_to_the_rest_once_that_is_accepted() {
+    let night = Night::failing_at("b3", each::with(names("a b c")));
+    let call = each::with(names("b c"));
+    night.follow(call.clone(), &night.refusal(call), "--accept-changes").unwrap();
+    assert_eq!(night.rows(), filled("a b c"));
+}
+
+#[test]
+fn numbered_rounds_are_not_repeated_after_the_repository_is_lost() {
+    let night = Night::failing_at("b3", numbered::with(names("a b c"))).without_repository();
+    let call = numbered::with(names("c a b"));
+    let refusal = night.refusal(Launch::from(call.clone()).accept_changes());
+    night.follow(call, &refusal, "--accept-changes").unwrap();
+    assert_eq!(night.rows(), filled("a b c"));
 }
 
 #[test]

@@ -151,6 +151,93 @@ fn adding_calls_of_a_step_around_one_or_removing_a_finished_one_needs_no_flag() 
 }
 
 #[test]
+fn a_renamed_step_is_carried_over_again_after_the_repository_is_lost() {
+    for at in ["a3", "last"] {
+        let night = Night::failing_at(at, plain::nightly::with());
+        let launch = || Launch::from(renamed::nightly::with());
+        night.fail_at("new", launch().carry_over("fill", "import"));
+        let night = night.without_repository();
+        assert!(night.refusal(launch()).contains("knows nothing of it"));
+        for launch in [launch().accept_changes(), launch(), launch().accept_changes()] {
+            assert!(night.refusal(launch).contains("--carry-over fill "));
+        }
+        night.app.launch(launch().carry_over("fill", "import")).unwrap();
+        assert_eq!((night.rows(), night.world.log()), (filled("a"), names("new last")));
+    }
+}
+
+version!(fills_each, (), {
+    for name in ["a", "b", "c"] {
+        fill(name)?;
+    }
+    Ok(())
+});
+version!(imports_each, (), {
+    for name in ["a", "b", "c"] {
+        import(name)?;
+    }
+    Ok(())
+});
+
+#[test]
+fn rounds_from_before_a_rename_are_not_repeated_after_the_repository_is_lost() {
+    let night = Night::failing_at("b1", fills_each::nightly::with());
+    let call = imports_each::nightly::with();
+    night.fail_at("c3", Launch::from(call.clone()).carry_over("fill", "import"));
+    let night = night.without_repository();
+    let refusal = night.refusal(Launch::from(call.clone()).accept_changes());
+    night.follow(call, &refusal, "--carry-over fill import").unwrap();
+    assert_eq!(night.rows(), filled("a b c"));
+}
+
+#[test]
+fn calls_whose_numbers_an_edit_has_changed_keep_their_work_after_the_repository_is_lost() {
+    for at in ["before3", "a3", "after3"] {
+        let night = Night::failing_at("a3", plain::nightly::with());
+        let launch = || Launch::from(grown::nightly::with());
+        night.fail_at(at, launch());
+        let night = night.without_repository();
+        for _ in 0..2 {
+            night.refusal(launch().accept_changes());
+        }
+        night
+            .app
+            .launch(launch().carry_over("fill", "fill#2").carry_over("fill~2", "fill"))
+            .unwrap();
+        assert_eq!(night.rows(), filled("a after before"));
+    }
+}
+
+version!(in_order, (), {
+    fill("a")?;
+    fill("b").map(drop)
+});
+version!(swapped, (), {
+    fill("b")?;
+    fill("a").map(drop)
+});
+
+#[test]
+fn calls_that_have_changed_places_are_not_accepted_with_the_work_of_each_other() {
+    let launch = || Launch::from(swapped::nightly::with());
+    let failed = || Night::failing_at("b3", in_order::nightly::with());
+    for night in [failed().into_released(), failed().without_repository()] {
+        for _ in 0..2 {
+            let refusal = night.refusal(launch().accept_changes());
+            assert!(
+                refusal.contains("--carry-over 'fill#2' fill --carry-over fill NEW"),
+                "{refusal}"
+            );
+        }
+        night
+            .app
+            .launch(launch().carry_over("fill#2", "fill").carry_over("fill", "fill#2"))
+            .unwrap();
+        assert_eq!(night.rows(), filled("a b"));
+    }
+}
+
+#[test]
 fn rerun_means_the_step_that_show_lists_under_that_name() {
     let night = Night::failing_at("last", plain::nightly::with());
     let finished = night.app.launch(grown::nightly::with()).unwrap();

@@ -119,3 +119,40 @@ fn it_does_not_alert_again_once_the_job_has_gone_on_from_that_failure() {
     night.app.launch(goes_on::with()).unwrap();
     assert_eq!(night.world.log(), names("check alert fallback"));
 }
+
+#[job]
+fn with_fallback() -> JobResult {
+    if fill("a").is_err() {
+        fill("b")?;
+    }
+    act("last")
+}
+
+#[test]
+fn a_failure_stays_final_after_the_repository_is_lost() {
+    for (failure, kept) in [("a1", 0), ("a3", 2)] {
+        let night = Night::new();
+        night.world.fail(failure, 1);
+        night.fail_at("b3", with_fallback::with());
+        let night = night.without_repository();
+        night.fail_at("last", Launch::from(with_fallback::with()).accept_changes());
+        night.app.launch(with_fallback::with()).unwrap();
+        assert_eq!(night.rows(), [&filled("a")[..kept], &filled("b")].concat());
+    }
+}
+
+#[job]
+fn with_alert() -> JobResult {
+    if let Err(failure) = fill("a") {
+        act("alert")?;
+        return Err(failure);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_failure_that_was_only_reported_resumes_after_the_repository_is_lost() {
+    let night = Night::failing_at("a3", with_alert::with()).without_repository();
+    night.app.launch(Launch::from(with_alert::with()).accept_changes()).unwrap();
+    assert_eq!((night.rows(), night.world.log()), (filled("a"), names("alert")));
+}

@@ -71,9 +71,16 @@ impl Night {
 
     /// Leaves the repository with no more than release 0.1.0 stored in it.
     pub fn into_released(self) -> Self {
-        let sql = "DELETE FROM _batch_outline; UPDATE _batch_step_execution SET arguments = NULL";
+        let sql = "DELETE FROM _batch_outline; DELETE FROM _batch_numbered_round;
+                   UPDATE _batch_step_execution SET arguments = NULL";
         self.repository.connect().unwrap().execute_batch(sql).unwrap();
         self
+    }
+
+    /// Keeps only the steps' own database.
+    pub fn without_repository(self) -> Self {
+        let repository = Database::in_memory();
+        Self { app: self.app.repository(repository.clone()), repository, ..self }
     }
 
     pub fn rows(&self) -> Vec<String> {

@@ -61,7 +61,8 @@ impl Flow {
         let whole = self.place_of(site);
         let (mut names, mut rounds, mut parts) = (Rounds::default(), Vec::new(), Vec::new());
         for element in list {
-            let round = names.next(&element).map_err(|error| whole.run.halt(error))?;
+            let round =
+                names.next(&element, &whole.run.accounts).map_err(|error| whole.run.halt(error))?;
             let key = format!("{}[{}]", whole.key, round.name);
             let place = Place { key, partition_of: Some(whole.key.clone()), ..whole.clone() };
             parts.push((place, call(&element).erase()));

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::Flow;
-use super::accounts::Round;
+use super::accounts::{Accounts, Round};
 use crate::Result;
 use crate::model::{encode_argument, label};
 
@@ -33,18 +33,25 @@ impl<T: Serialize> Element for T {
 
 /// Names the elements of one list.
 #[derive(Default)]
-pub(super) struct Rounds(HashMap<String, u32>);
+pub(super) struct Rounds {
+    /// How often each label has come.
+    seen: HashMap<String, u32>,
+    position: usize,
+}
 
 impl Rounds {
     /// The round `a.csv`, or `a.csv~2` for the second element that is equal.
-    pub fn next(&mut self, element: &impl Element) -> Result<Round> {
+    pub fn next(&mut self, element: &impl Element, accounts: &Accounts) -> Result<Round> {
         let element = element.stored().map_err(|error| error.context("an element of a list"))?;
         let label = label(&element);
-        let name = match *self.0.entry(label.clone()).and_modify(|count| *count += 1).or_insert(1) {
+        let name = match *self.seen.entry(label.clone()).and_modify(|it| *it += 1).or_insert(1) {
             1 => label,
             count => format!("{label}~{count}"),
         };
-        Ok(Round { name, element })
+        let round = Round { name, element, position: self.position };
+        self.position += 1;
+        accounts.note_round(&round);
+        Ok(round)
     }
 }
 
@@ -60,9 +67,9 @@ impl Flow {
         let (run, first, mut names) = (&self.place.run, self.place_of(site).key, Rounds::default());
         let mut list = list.fuse().map(move |element| {
             // After a halt, every call fails.
-            let round = names.next(&element).unwrap_or_else(|error| {
+            let round = names.next(&element, &run.accounts).unwrap_or_else(|error| {
                 run.halt(error);
-                Round { name: String::new(), element: Value::Null }
+                Round { name: String::new(), element: Value::Null, position: 0 }
             });
             (round, element)
         });

@@ -49,6 +49,8 @@ pub(crate) struct Attempt {
     pub identity: String,
     pub instance: String,
     pub execution: u64,
+    /// The instance has had no execution before, in any repository.
+    pub is_first: bool,
     pub options: Options,
     /// The database of the steps that name no other.
     pub database: Database,
@@ -87,7 +89,8 @@ impl JobRun {
         if !reruns.is_empty() {
             repository.ask_reruns(&attempt.instance, &reruns)?;
         }
-        let accounts = Accounts::open(&attempt, &repository, &mut histories, &reruns)?;
+        let in_targets = attempt.steps_in_targets(&setup.services, &repository)?;
+        let accounts = Accounts::open(&attempt, &repository, &mut histories, &in_targets, &reruns)?;
         let run = Arc::new(Self {
             abandoned: repository.abandoned_before(&attempt.instance)?,
             files: super::files::history(&attempt, &setup, &repository, &stop, audience.clone()),

@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::body::Place;
 use super::target::Target;
 use super::{Failure, JobResult, advice};
+use crate::error::shell_word;
 use crate::executor::{Observer, Trial};
 use crate::item::Scope;
 use crate::listener::Audience;
@@ -45,6 +46,15 @@ impl Place {
             return Ok(
                 Err(self.failure(history.error.clone().unwrap_or_default(), history.counts)),
             );
+        }
+        if self.entry.seems_final {
+            let message = format!(
+                "it failed in a run that the repository has lost, and the job went on. \
+                 `restart {} --carry-over {1} {1}` resumes it",
+                run.attempt.execution,
+                shell_word(&self.key)
+            );
+            return Ok(Err(self.failure(message, Counts::default())));
         }
         let audience = self.audience.joined_by((step.listeners)());
         let target = match run.target(step, &address) {

@@ -35,7 +35,7 @@ impl App {
 
     pub(super) fn admit(
         &self,
-        Request { subject, options }: Request,
+        Request { subject, mut options }: Request,
         stop: &Stop,
     ) -> Result<Admitted> {
         let database = self.database_location()?;
@@ -100,6 +100,9 @@ impl App {
             true => self.instance_to_adopt(unit, &identity, resumed, &repository)?,
             false => None,
         };
+        // The operator has accepted the loss of the repository, and has been told of no other change.
+        options.accepts_changes &= adopted.is_none();
+        let is_first = resumed.is_none() && adopted.is_none();
         let (instance, execution) = match resumed.filter(|_| adopted.is_none()) {
             Some(instance) => (
                 instance.id.clone(),
@@ -119,6 +122,7 @@ impl App {
             identity: identity.key,
             instance,
             execution,
+            is_first,
             options,
             database,
         };

@@ -20,8 +20,8 @@ pub(crate) use files::{FILE_PAGE, NoteOwner, StoredNote};
 pub use history::HistoryFilter;
 pub(crate) use history::Overview;
 pub(crate) use instances::{Identity, Instance};
-pub(crate) use ledger::{Checkpoint, Claim, Ledger, Owner, StepAddress};
-pub(crate) use routes::{Placement, Route, StoredSite};
+pub(crate) use ledger::{Checkpoint, Claim, Ledger, LedgerStep, Owner, StepAddress};
+pub(crate) use routes::{NumberedRound, Placement, Route, StoredSite};
 pub(crate) use skips::{NewSkip, SkipCursor};
 pub(crate) use steps::{NewStep, StepHistory, is_named, keys_named, step_name};
 #[cfg(feature = "serve")]

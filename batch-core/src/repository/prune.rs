@@ -59,7 +59,8 @@ const SKIPS: [&str; 2] = ["_batch_skip", "_batch_skip_tally"];
 const SKIPS_AND_NOTES: [&str; 4] = [SKIPS[0], SKIPS[1], "_batch_file", "_batch_unlogged"];
 const HISTORY: [&str; 4] =
     ["_batch_unlogged", "_batch_checkpoint", "_batch_step_execution", "_batch_execution"];
-const ROUTE: [&str; 3] = ["_batch_outline", "_batch_placement", "_batch_final_failure"];
+const ROUTE: [&str; 4] =
+    ["_batch_outline", "_batch_placement", "_batch_final_failure", "_batch_numbered_round"];
 
 /// Leaves alone an instance that `restart --rerun` has opened again in the meantime.
 fn prune_instance(transaction: &Transaction, instance: &str, execution: u64) -> Result<u64> {

@@ -35,6 +35,14 @@ pub(crate) struct Placement {
     pub left_behind: bool,
 }
 
+/// A round of a list under `enumerate`, or the like.
+#[derive(Deserialize)]
+pub(crate) struct NumberedRound {
+    /// The label of its element, without the number.
+    pub element: String,
+    pub name: String,
+}
+
 /// All that is stored of an instance's route, or the changes to it.
 #[derive(Default)]
 pub(crate) struct Route {
@@ -44,11 +52,15 @@ pub(crate) struct Route {
     pub placements: HashMap<String, Placement>,
     /// The keys of the nested jobs from whose failure the job has gone on.
     pub final_failures: HashSet<String>,
+    pub numbered: Vec<NumberedRound>,
 }
 
 impl Route {
     pub fn is_empty(&self) -> bool {
-        self.outline.is_none() && self.placements.is_empty() && self.final_failures.is_empty()
+        self.outline.is_none()
+            && self.placements.is_empty()
+            && self.final_failures.is_empty()
+            && self.numbered.is_empty()
     }
 }
 
@@ -67,6 +79,7 @@ impl Repository {
                 outline: outline.as_deref().map(from_json).transpose()?,
                 placements: placements.into_iter().map(|it| (it.step.clone(), it)).collect(),
                 final_failures: final_failures.into_iter().collect(),
+                numbered: connection.query("SELECT element, name FROM _batch_numbered_round WHERE instance = $1", instance)?,
             })
         })
     }
@@ -96,6 +109,13 @@ impl Repository {
                 transaction.execute(
                     "INSERT INTO _batch_final_failure (instance, call) VALUES ($1, $2) ON CONFLICT (instance, call) DO NOTHING",
                     (instance, call),
+                )?;
+            }
+            for NumberedRound { element, name } in &changes.numbered {
+                transaction.execute(
+                    "INSERT INTO _batch_numbered_round (instance, element, name) VALUES ($1, $2, $3)
+                     ON CONFLICT (instance, element, name) DO NOTHING",
+                    (instance, element, name),
                 )?;
             }
             if instances::is_current(transaction.connection(), execution)? { Ok(()) } else { Err(replaced()) }

@@ -57,7 +57,9 @@ pub(crate) struct StepHistory {
     pub counts: Counts,
 }
 
-fn from_json_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Labels>, D::Error> {
+pub(super) fn from_json_text<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Labels>, D::Error> {
     let text = Option::<String>::deserialize(deserializer)?;
     text.as_deref().map(from_json).transpose().map_err(serde::de::Error::custom)
 }

@@ -2,24 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use serde_json::Value;
-
 use super::Books;
-use super::elements::{counter_of, earlier_names, has_parts};
-use super::names::{CallName, element_of, mentions};
+use super::elements::{Round, counter_of, has_parts, simpler_names, with_other_numbers};
+use super::names::{CallName, mentions, unrepeated};
 use super::records::Progress;
 use super::refusal::{self, Way};
 use crate::Result;
 
-/// How many earlier names are tried for one list. Past that, the operator is asked.
+/// How many earlier numbers are tried for a list of release 0.1.0. Past that, the operator is asked.
 const MOST_GUESSES: usize = 2_000_000;
-
-/// An element of a list.
-pub(in crate::flow) struct Round {
-    /// Its label, with `~2` after it if it is the second that is equal.
-    pub name: String,
-    pub element: Value,
-}
 
 /// One run through a list.
 pub(super) struct List {
@@ -32,12 +23,12 @@ pub(super) struct List {
 type ByRound = BTreeMap<String, Vec<usize>>;
 
 /// Elements of the present list that might be a lost one under another name.
-#[derive(Clone, Copy)]
+#[derive(Default)]
 struct Suspects<'a> {
-    /// The first that has committed nothing.
-    idle: Option<&'a Round>,
-    /// The first of those that the earlier list is not likely to have had.
-    added: Option<&'a Round>,
+    /// Those that have committed nothing.
+    idle: Vec<&'a Round>,
+    /// Those of them that have never started. Nothing says whether the earlier list had them.
+    new: Vec<&'a Round>,
 }
 
 impl Books {
@@ -69,42 +60,38 @@ impl Books {
             let round = &self.records.all[index].call.rounds[list.outer.len()];
             by_round.entry(round.clone()).or_default().push(index);
         }
-        let rest = self.start_of_rest(rounds, &by_round);
-        let (counter, mut guesses) = (counter_of(rounds), MOST_GUESSES);
+        let (counter, mut suspects) = (counter_of(rounds), Suspects::default());
+        let is_noted = lost.iter().all(|name| self.numbered.has(name));
+        let mut guesses = if is_noted { 0 } else { MOST_GUESSES };
         let positions = rounds.len() + by_round.len();
-        let mut suspects = Suspects { idle: None, added: None };
-        for (position, round) in rounds.iter().enumerate() {
+        for round in rounds {
             let records = by_round.get(&round.name);
             if records.into_iter().flatten().any(|it| self.records.all[*it].has_committed) {
                 continue;
             }
-            let names = earlier_names(&round.element, counter, position, positions);
-            let names = names.take(if lost.is_empty() { 0 } else { guesses });
-            if let Some(earlier) = names.inspect(|_| guesses -= 1).find_map(|it| lost.take(&it)) {
-                self.rename_round(list, &by_round[&earlier], round)?;
-                continue;
+            if lost.is_empty() {
+                break;
             }
-            suspects.idle.get_or_insert(round);
-            if records.is_none() && position < rest {
-                suspects.added.get_or_insert(round);
+            let noted = counter.into_iter().flat_map(|it| self.numbered.names_of(round, it));
+            let guessed = with_other_numbers(round, counter, positions).take(guesses);
+            let guessed = guessed.inspect(|_| guesses -= 1);
+            let earlier = (noted.chain(simpler_names(round, counter)).chain(guessed))
+                .find_map(|name| lost.take(&name));
+            match earlier {
+                Some(earlier) => self.rename_round(list, &by_round[&earlier], round)?,
+                None => {
+                    suspects.idle.push(round);
+                    suspects.new.extend(records.is_none().then_some(round));
+                }
             }
         }
-        lost.iter().try_for_each(|name| self.lose_round(list, name, &by_round[name], suspects))
-    }
-
-    /// Where the elements begin that the earlier execution had yet to come to. There are none,
-    /// unless the round in which it broke off is still in the list.
-    fn start_of_rest(&self, rounds: &[Round], by_round: &ByRound) -> usize {
-        let mut records = rounds.iter().filter_map(|round| by_round.get(&round.name)).flatten();
-        let broke_off = records.any(|index| !self.records.all[*index].has_answer);
-        let last_started = rounds.iter().rposition(|round| by_round.contains_key(&round.name));
-        last_started.filter(|_| broke_off).map_or(rounds.len(), |last| last + 1)
+        lost.iter().try_for_each(|name| self.lose_round(list, name, &by_round[name], &suspects))
     }
 
     fn rename_round(&mut self, list: &List, records: &[usize], round: &Round) -> Result<()> {
         for &index in records {
             let record = &self.records.all[index];
-            let (Some(site), call) = (record.site, list.in_round(&record.call, round)) else {
+            let (Some(site), call) = (record.site, list.in_round(&record.call, &round.name)) else {
                 continue;
             };
             if self.accepts_changes && !self.may_leave.contains(&index) {
@@ -121,28 +108,34 @@ impl Books {
         list: &List,
         name: &str,
         records: &[usize],
-        Suspects { idle, added }: Suspects<'_>,
+        Suspects { idle, new }: &Suspects<'_>,
     ) -> Result<()> {
         let is_about_element = |books: &Self, index: usize| {
             books.records.all[index].arguments.as_ref().is_some_and(|it| mentions(it, name))
         };
-        // The round of `a.csv` is about that file, and can only be back as an element that was
-        // added. That of a position, or of a value with several parts, may be any that is idle.
-        let is_by_name = !has_parts(element_of(name))
-            && idle.is_none_or(|idle| !idle.element.is_array() && !idle.element.is_object())
+        // The round of `a.csv` is about that file, and can only be back as an element that is
+        // new. That of a position, or of a value with several parts, may be any that is idle.
+        let is_by_name = !has_parts(unrepeated(name))
+            && idle
+                .first()
+                .is_none_or(|idle| !idle.element.is_array() && !idle.element.is_object())
             && records.iter().any(|index| is_about_element(self, *index));
-        let (suspect, way) = match is_by_name {
-            true => (added.filter(|_| !self.accepts_changes), Way::AcceptLeaves),
-            false => (idle, Way::Explicit),
+        let (suspects, way) = match is_by_name {
+            true if self.accepts_changes => (&[][..], Way::AcceptLeaves),
+            true => (&new[..], Way::AcceptLeaves),
+            false => (&idle[..], Way::Explicit),
         };
         for &index in records {
             let record = &self.records.all[index];
             if !record.is_accountable() {
                 continue;
             }
-            if let Some(suspect) = suspect.filter(|_| !record.may_repeat) {
-                let call = list.in_round(&record.call, suspect);
-                self.refuse_unless_left(index, refusal::lost_round(record, &call, way))?;
+            if let Some(suspect) = suspects.first().filter(|_| !record.may_repeat) {
+                let call = list.in_round(&record.call, &suspect.name);
+                // A guess must not become a command to paste.
+                let heir = if suspects.len() == 1 { &suspect.name } else { "ELEMENT" };
+                let heir = list.in_round(&record.call, heir);
+                self.refuse_unless_left(index, refusal::lost_round(record, &call, &heir, way))?;
             }
             self.leave_half_done(index)?;
             let is_gone = is_by_name && !is_about_element(self, index);
@@ -156,9 +149,9 @@ impl Books {
 
 impl List {
     /// The same call in another round of this list.
-    fn in_round(&self, call: &CallName, round: &Round) -> CallName {
+    fn in_round(&self, call: &CallName, round: &str) -> CallName {
         let mut call = call.clone();
-        call.rounds[self.outer.len()].clone_from(&round.name);
+        call.rounds[self.outer.len()] = round.to_owned();
         call
     }
 }

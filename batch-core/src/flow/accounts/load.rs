@@ -2,36 +2,28 @@
 
 use std::collections::HashMap;
 
+use super::elements::Numbered;
 use super::names::CallName;
 use super::records::{Record, Records};
 use super::sites::Sites;
 use super::{Books, edits};
 use crate::flow::{Attempt, Unit};
-use crate::repository::{Route, StepHistory, StoredSite};
+use crate::repository::{Route, StoredSite};
 use crate::{Error, Result};
 
 impl Books {
-    /// `is_asked` says whether `--rerun` names the step of a key.
-    pub fn load(
-        attempt: &Attempt,
-        histories: &HashMap<String, StepHistory>,
-        route: Route,
-        is_asked: impl Fn(&str) -> bool,
-    ) -> Result<Self> {
+    /// `all` are in the order in which they first started.
+    pub fn load(attempt: &Attempt, mut all: Vec<Record>, route: Route) -> Result<Self> {
         let mut sites = Sites::of(attempt.unit, attempt.execution);
         let successors = route.outline.as_deref().map(|earlier| follow(earlier, &mut sites));
-        let mut histories: Vec<_> = histories.values().collect();
-        histories.sort_by_key(|history| history.order);
-        let (mut all, mut changed) = (Vec::new(), Vec::new());
-        for history in histories {
-            let placement = route.placements.get(&history.step);
-            let mut record = Record::new(history, placement, is_asked(&history.step));
+        let mut changed = Vec::new();
+        for (index, record) in all.iter_mut().enumerate() {
+            let placement = route.placements.get(&record.key).inspect(|it| record.follow(it));
             if placement.is_none_or(|placed| placed.site.is_some())
-                && place(&mut record, successors.as_ref(), &sites)
+                && place(record, successors.as_ref(), &sites)
             {
-                changed.push(all.len());
+                changed.push(index);
             }
-            all.push(record);
         }
         let doubtful = successors.is_none().then(|| edits::doubtful(&all, &sites));
         let mut records = Records::new(all, sites.all.len());
@@ -45,7 +37,9 @@ impl Books {
                 ..Route::default()
             },
             final_failures: route.final_failures,
+            numbered: Numbered::new(route.numbered),
             accepts_changes: attempt.options.accepts_changes,
+            has_forgotten: records.all.iter().any(|record| record.is_forgotten),
             may_leave: Default::default(),
             reached: Default::default(),
             failed_calls: Default::default(),

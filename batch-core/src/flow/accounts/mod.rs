@@ -1,17 +1,34 @@
 //! Accounts for the work that earlier executions have committed, before any new work starts.
 //!
-//! A step is stored under the key of the call that first ran it. Edits and parameters change those
-//! keys, so each stored step is a *record*, and belongs to at most one call of the present body:
+//! A step is stored under the key of the call that first ran it. Edits and parameters change the keys
+//! of calls, so a restart has to find out whose work each stored step is.
 //!
-//! - `load` and `edits` find that call by comparing the body with the one that ran last.
-//! - A record that the body can no longer reach is *lost*. `route` and `lists` notice that as early
-//!   as it can be known, and refuse if it is half done, or if a call to come might do its work again.
-//! - `retries` does the same within one execution, for a second try at a failed call.
+//! | word | means | file |
+//! | --- | --- | --- |
+//! | site | a place in the present body that calls a step: `load#2` | `sites` |
+//! | round | an element of a `for` or a `partition`: `a.csv` | `elements` |
+//! | call | a site in one round of each list around it: `load#2[a.csv]` | `names` |
+//! | signature | a step with its arguments. Calls with one signature do the same work | `names` |
+//! | record | a stored step. Its key never changes, and it belongs to at most one call | `records` |
+//! | lost | said of a record whose call the body will not come to | `route` |
 //!
-//! `sites` is the present body, `records` the earlier work, and `refusal` has all the messages.
+//! The rule: a lost record is refused if it is half done, or if a call that has done nothing yet
+//! might do its work again. It is applied as early as the loss can be known:
+//!
+//! | when | entry | file |
+//! | --- | --- | --- |
+//! | before the body | [`Accounts::open`] gives each record its call | `load`; `edits` compares two bodies |
+//! | a list begins | [`Accounts::check_list`] looks for rounds that are lost or renamed | `lists` |
+//! | at each call | [`Accounts::check_retry`] refuses a second try at failed work | `retries` |
+//! | at each step | [`Accounts::reach`] finds its record, and those that the route has passed by | `route` |
+//! | a step starts | [`Accounts::start`] stores what was decided | |
+//! | the body ends | [`Accounts::end`] refuses to leave a step half done | `route` |
+//!
+//! `refusal` has all the messages, and `forgotten` deals with steps that only their target knows.
 
 mod edits;
 mod elements;
+mod forgotten;
 mod lists;
 mod load;
 mod names;
@@ -24,10 +41,11 @@ mod sites;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Mutex;
 
-pub(super) use lists::Round;
+use elements::Numbered;
+pub(super) use elements::Round;
 pub(super) use names::Signature;
 use names::{CallName, fixed_arguments};
-use records::{Progress, Records};
+use records::{Progress, Record, Records};
 use retries::FailedCall;
 use route::Here;
 use sites::Sites;
@@ -35,7 +53,7 @@ use sites::Sites;
 use super::body::Place;
 use super::{Attempt, JobRun, Unit};
 use crate::model::{Arguments, Labels};
-use crate::repository::{Placement, Route, StepHistory};
+use crate::repository::{LedgerStep, Placement, Route, StepHistory};
 use crate::threads::locked;
 use crate::{Error, Repository, Result};
 
@@ -45,7 +63,10 @@ pub(super) struct Accounts(Mutex<Books>);
 struct Books {
     sites: Sites,
     records: Records,
+    numbered: Numbered,
     accepts_changes: bool,
+    /// The repository was lost or restored, and with it what had been carried over.
+    has_forgotten: bool,
     /// The records that `--leave-behind` names.
     may_leave: HashSet<usize>,
     /// The key under which each call so far is stored, by the call's own.
@@ -62,16 +83,20 @@ struct Books {
 pub(super) struct Entry {
     pub key: String,
     pub arguments: Labels,
+    /// The repository has forgotten the step, and the job seems to have gone on from its failure.
+    pub seems_final: bool,
     site: usize,
     name: CallName,
 }
 
 impl Accounts {
     /// Also gives each of the `histories` the site that it has in the present body, if any.
+    /// `in_targets` may have steps that a lost or restored repository knows nothing of.
     pub fn open(
         attempt: &Attempt,
         repository: &Repository,
         histories: &mut HashMap<String, StepHistory>,
+        in_targets: &[LedgerStep],
         reruns: &HashSet<String>,
     ) -> Result<Self> {
         // Carrying a final failure over to its own call resumes it.
@@ -80,8 +105,13 @@ impl Accounts {
                 (history.settled, history.half_done) = (false, history.has_committed);
             }
         }
-        let route = repository.route(&attempt.instance)?;
-        let books = Books::load(attempt, histories, route, |key| reruns.contains(key))?;
+        let mut known: Vec<_> = histories.values().collect();
+        known.sort_by_key(|history| history.order);
+        let known = known.into_iter().map(|it| Record::new(it, reruns.contains(&it.step)));
+        let forgotten = in_targets.iter().filter(|it| !histories.contains_key(&it.step));
+        let records = known.chain(forgotten.map(Record::forgotten)).collect();
+        let mut books = Books::load(attempt, records, repository.route(&attempt.instance)?)?;
+        books.find_final_failures(in_targets);
         for record in
             books.records.all.iter().filter(|record| record.was_moved || record.site.is_none())
         {
@@ -117,7 +147,8 @@ impl Accounts {
             None => books.new_key(&place.key, &here),
         };
         books.reached.insert(place.key.clone(), key.clone());
-        Ok(Entry { key, arguments, site, name })
+        let seems_final = own.is_some_and(|index| books.records.all[index].seems_final);
+        Ok(Entry { key, arguments, seems_final, site, name })
     }
 
     /// The last word before a step starts.
@@ -141,6 +172,13 @@ impl Accounts {
     pub fn expected_rounds(&self, first: &str) -> HashSet<String> {
         let books = locked(&self.0);
         books.expected_rounds(&books.list_at(first))
+    }
+
+    /// Remembers a numbered element, so that a restart knows it under another number.
+    pub fn note_round(&self, round: &Round) {
+        let mut books = locked(&self.0);
+        let new = books.numbered.note(round);
+        books.unsaved.numbered.extend(new);
     }
 
     /// `rounds` is the whole list, or as much as holds all the expected rounds.

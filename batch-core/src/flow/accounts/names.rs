@@ -72,14 +72,14 @@ pub(super) fn fixed_arguments(unit: Unit, arguments: &Arguments) -> Labels {
     labels(arguments, if let Unit::Step(step) = unit { step.tunables } else { &[] })
 }
 
-/// The label of a round's element, without the `~2` that marks a second equal one.
-pub(super) fn element_of(round: &str) -> &str {
-    round.split_once('~').map_or(round, |(element, _)| element)
+/// The name of a round or a step, without the `~2` that marks a second one of that name.
+pub(super) fn unrepeated(name: &str) -> &str {
+    name.split_once('~').map_or(name, |(first, _)| first)
 }
 
 /// Whether an argument is the round's element, or has it as a word, as `in/a.csv` has `a`.
 pub(super) fn mentions(arguments: &Labels, round: &str) -> bool {
-    let element = element_of(round);
+    let element = unrepeated(round);
     arguments.values().any(|argument| {
         argument.match_indices(element).any(|(at, _)| {
             !argument[..at].ends_with(char::is_alphanumeric)

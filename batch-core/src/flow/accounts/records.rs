@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use super::names::{CallName, Signature};
+use super::names::{CallName, Signature, unrepeated};
 use crate::Status;
 use crate::model::Labels;
-use crate::repository::{Placement, StepHistory, step_name};
+use crate::repository::{LedgerStep, Placement, StepHistory, step_name};
 
 /// A step of an earlier execution.
+#[derive(Default)]
 pub(super) struct Record {
     /// The name under which it is stored, which never changes.
     pub key: String,
@@ -32,12 +33,17 @@ pub(super) struct Record {
     pub was_moved: bool,
     /// In this execution, the operator has said that it belongs to its call.
     pub is_confirmed: bool,
+    /// Only its target knows it.
+    pub is_forgotten: bool,
+    /// It is forgotten, and the job seems to have gone on from its failure.
+    pub seems_final: bool,
     pub progress: Progress,
 }
 
 /// What the present execution knows of a record's call.
-#[derive(PartialEq)]
+#[derive(Default, PartialEq)]
 pub(super) enum Progress {
+    #[default]
     Expected,
     Reached,
     /// It will not come. With `--accept-changes`, an equal call at one of these sites takes its place.
@@ -49,12 +55,8 @@ pub(super) enum Progress {
 }
 
 impl Record {
-    pub fn new(history: &StepHistory, placement: Option<&Placement>, is_asked: bool) -> Self {
+    pub fn new(history: &StepHistory, is_asked: bool) -> Self {
         Self {
-            key: history.step.clone(),
-            call: CallName::parse(placement.map_or(&history.step, |placed| &placed.call)),
-            site: None,
-            text: None,
             arguments: history.arguments.clone(),
             first_execution: history.first_execution,
             last_execution: history.execution,
@@ -62,16 +64,34 @@ impl Record {
             is_half_done: history.half_done,
             has_answer: history.settled || history.status == Status::Completed,
             may_repeat: history.handler || is_asked || history.rerun > history.generation,
-            is_left_behind: placement.is_some_and(|placed| placed.left_behind),
-            was_moved: placement.is_some(),
-            is_confirmed: false,
-            progress: Progress::Expected,
+            ..Self::under(&history.step)
         }
+    }
+
+    /// Of a step that only its target knows. It counts as older than every execution.
+    pub fn forgotten(step: &LedgerStep) -> Self {
+        Self {
+            arguments: step.arguments.clone(),
+            has_committed: step.has_committed,
+            is_half_done: step.has_committed && !step.is_complete,
+            has_answer: step.is_complete,
+            is_forgotten: true,
+            ..Self::under(&step.step)
+        }
+    }
+
+    fn under(key: &str) -> Self {
+        Self { key: key.to_owned(), call: CallName::parse(key), ..Self::default() }
+    }
+
+    pub fn follow(&mut self, placement: &Placement) {
+        self.call = CallName::parse(&placement.call);
+        (self.is_left_behind, self.was_moved) = (placement.left_behind, true);
     }
 
     /// The name of the step that it is a record of.
     pub fn step(&self) -> &str {
-        step_name(&self.call.site)
+        unrepeated(step_name(&self.call.site))
     }
 
     pub fn signature(&self) -> Signature {
@@ -167,6 +187,12 @@ impl Records {
     pub fn leave_behind(&mut self, index: usize) {
         self.change(index, |record| record.is_left_behind = true);
         self.mark_unsaved(index);
+    }
+
+    pub fn take_as_final(&mut self, index: usize) {
+        self.change(index, |it| {
+            (it.seems_final, it.has_answer, it.is_half_done) = (true, true, false)
+        });
     }
 
     pub fn detach(&mut self, index: usize) {

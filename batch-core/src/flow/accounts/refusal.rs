@@ -77,9 +77,10 @@ pub(super) fn renamed_round(record: &Record, call: &CallName) -> Error {
     ))
 }
 
-/// The list lacks a round's element, and has one, that of `new`, which might be the same.
-pub(super) fn lost_round(record: &Record, new: &CallName, way: Way) -> Error {
-    let (carry, leave) = (carry_over(&record.key, &new.to_string()), leave_behind(&record.key));
+/// The list lacks a round's element, and has one, that of `new`, which might be the same. `heir` is
+/// the call to name in the command.
+pub(super) fn lost_round(record: &Record, new: &CallName, heir: &CallName, way: Way) -> Error {
+    let (carry, leave) = (carry_over(&record.key, &heir.to_string()), leave_behind(&record.key));
     Error::changed(format!(
         "{}, and its element is no longer in the list, while others such as `{new}` have yet to run \
          and could do that work again. {PUT_BACK}; {}",
@@ -106,6 +107,19 @@ pub(super) fn shifted(record: &Record, change: &str, rival: Option<&CallSite>) -
         "step `{key}`: {change}, and {doubt}. {PUT_BACK}; or give the work to that call with {}; or, if it is this \
          call's own, keep it with `restart ID --carry-over {word} {word} --accept-changes`",
         carry_over(key, &owner)
+    ))
+}
+
+/// A call's record has other arguments, and `equal` has those of the call.
+pub(super) fn swapped(record: &Record, change: &str, equal: &Record) -> Error {
+    let [key, other, call] =
+        [&record.key, &equal.key, &record.call.to_string()].map(|it| shell_word(it).to_string());
+    Error::changed(format!(
+        "step `{}`: {change}, with which step `{}` has committed. {PUT_BACK}; or give each its call \
+         with `restart ID --carry-over {other} {call} --carry-over {key} NEW`, where `graph` lists the \
+         calls; or, if the first is this call's own, keep it with \
+         `restart ID --carry-over {key} {key} --accept-changes`",
+        record.key, equal.key
     ))
 }
 

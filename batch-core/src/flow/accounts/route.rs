@@ -1,7 +1,7 @@
 //! Notices the steps that the route has lost, and the calls that would do their work again.
 
 use super::Books;
-use super::names::{CallName, Signature, element_of, mentions};
+use super::names::{CallName, Signature, mentions, unrepeated};
 use super::records::{Progress, Record};
 use super::refusal::{self, Way};
 use super::sites::{CallSite, Order};
@@ -105,7 +105,10 @@ impl Books {
             let is_passed = self.passed_rounds(site, here).is_some_and(|passed| {
                 record.site.is_some() && rounds.starts_with(passed) || passed.is_empty()
             });
-            let is_open = !is_passed && !self.records.has_begun(site, rounds);
+            // The work may have been carried over to one round, and the others have run since.
+            let may_have_had_it =
+                self.has_forgotten && record.site.is_none() && self.sites.all[site].depth() > 0;
+            let is_open = !is_passed && (may_have_had_it || !self.records.has_begun(site, rounds));
             Some((is_open.then(|| self.likeness(record, site))??, site))
         };
         (0..self.sites.all.len()).filter_map(stand_in).collect()
@@ -118,7 +121,7 @@ impl Books {
         }
         let is_in_its_place = match record.site {
             Some(own) => self.sites.are_alternatives(own, site),
-            None => self.is_newer(site, record),
+            None => self.has_forgotten || self.is_newer(site, record),
         };
         match record.site {
             _ if other.unit.name() == record.step() && is_in_its_place => Some(Likeness::SameStep),
@@ -216,7 +219,7 @@ impl Books {
             return Ok(());
         };
         let is_position =
-            |round: &&String| element_of(round).parse::<u64>().is_ok() && !mentions(before, round);
+            |round: &&String| unrepeated(round).parse::<u64>().is_ok() && !mentions(before, round);
         if here.name.rounds.iter().any(|round| is_position(&round)) {
             return Err(refusal::shifted(record, &change, None));
         }
@@ -228,7 +231,11 @@ impl Books {
                 && (is_found_by_name_alone || other.stored.text == site.stored.text)
                 && !self.records.has_begun(*index, &[])
         });
-        rival.map_or(Ok(()), |(_, rival)| Err(refusal::shifted(record, &change, Some(rival))))
+        if let Some((_, rival)) = rival {
+            return Err(refusal::shifted(record, &change, Some(rival)));
+        }
+        let equal = self.unreached_equals(here, arguments).into_iter().find(|it| *it != index);
+        equal.map_or(Ok(()), |it| Err(refusal::swapped(record, &change, &self.records.all[it])))
     }
 
     /// Refuses to complete while a step is half done.

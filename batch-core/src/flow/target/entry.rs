@@ -1,10 +1,10 @@
 //! An execution's first use of a database: whether the instance may write there.
 
 use crate::database::{Database, Lock};
-use crate::flow::{JobRun, Unit};
+use crate::flow::{Attempt, JobRun, Unit};
 use crate::item::Services;
-use crate::repository::{Ledger, StepAddress};
-use crate::{Error, Result};
+use crate::repository::{Ledger, LedgerStep, StepAddress};
+use crate::{Error, Repository, Result};
 
 impl JobRun {
     /// Makes the instance the only one to write here under its identity, and returns its lock.
@@ -80,6 +80,28 @@ impl JobRun {
                 work.written
             ))),
         }
+    }
+}
+
+impl Attempt {
+    /// The instance's steps as the other databases know them, in the order in which they began.
+    pub(in crate::flow) fn steps_in_targets(
+        &self,
+        services: &Services,
+        repository: &Repository,
+    ) -> Result<Vec<LedgerStep>> {
+        let (own, mut steps) = (repository.database(), Vec::new());
+        let all = self.unit.databases(&self.database, services);
+        for other in all.iter().filter(|it| !self.is_first && *it != own) {
+            // A step that needs a database which is out of reach will say so.
+            if let Ok(Some(ledger)) = Ledger::open_if_exists(&other.stopped_by(own.stop())) {
+                steps.extend(ledger.steps_of(&self.instance)?);
+            }
+        }
+        steps.sort_by(|a, b| (&a.created_at, &a.step).cmp(&(&b.created_at, &b.step)));
+        // Two addresses may lead to one database.
+        steps.dedup_by(|a, b| a.step == b.step);
+        Ok(steps)
     }
 }
 

@@ -11,9 +11,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use witness::Witness;
 
+use super::steps::from_json_text;
 use super::store::Store;
 use super::{from_json, now, schema, to_json};
 use crate::database::{Connection, Database, Transaction};
+use crate::model::Labels;
 use crate::{Counts, Error, ErrorKind, Result};
 
 /// The ledger tables of one database.
@@ -72,6 +74,18 @@ impl Checkpoint {
     }
 }
 
+/// What a ledger alone can tell of a step.
+#[derive(Deserialize)]
+pub(crate) struct LedgerStep {
+    pub step: String,
+    pub created_at: String,
+    #[serde(deserialize_with = "from_json_text")]
+    pub arguments: Option<Labels>,
+    pub generation: u64,
+    pub has_committed: bool,
+    pub is_complete: bool,
+}
+
 #[derive(Deserialize)]
 struct Row {
     database_id: String,
@@ -117,6 +131,14 @@ impl Ledger {
 
     pub fn checkpoint(&self, address: &StepAddress) -> Result<Option<Checkpoint>> {
         self.store.read(|connection| load(connection, address))
+    }
+
+    pub fn steps_of(&self, instance: &str) -> Result<Vec<LedgerStep>> {
+        let sql =
+            "SELECT step, created_at, arguments, generation, result IS NOT NULL AS is_complete,
+                          state IS NOT NULL OR result IS NOT NULL AS has_committed
+                   FROM _batch_checkpoint WHERE instance = $1";
+        self.store.read(|connection| connection.query(sql, instance))
     }
 
     /// Shuts out every owner of the step before this one, and ends its transaction.

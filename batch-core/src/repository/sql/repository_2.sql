@@ -25,3 +25,10 @@ CREATE TABLE _batch_final_failure (
     call     TEXT NOT NULL,
     PRIMARY KEY (instance, call)
 );
+
+CREATE TABLE _batch_numbered_round (
+    instance TEXT NOT NULL,
+    element  TEXT NOT NULL,
+    name     TEXT NOT NULL,
+    PRIMARY KEY (instance, element, name)
+);

@@ -35,43 +35,64 @@ enum Ending {
     Failed,
 }
 
+type Endings = BTreeMap<Change, BTreeMap<Ending, u32>>;
+
+fn count(endings: &Endings, ending: Ending) -> u32 {
+    endings.values().filter_map(|it| it.get(&ending)).sum()
+}
+
 #[test]
 fn a_restart_repeats_nothing_and_leaves_nothing_out_unless_it_is_refused() {
+    let endings = try_each_change(crate::tries(3), false);
+    let count = |ending| count(&endings, ending);
+    assert!(count(Ending::Accepted) > 0 && count(Ending::CarriedOver) > 0);
+    assert!((count(Ending::Refused) + count(Ending::NotTried)) * 5 < count(Ending::Resumed));
+}
+
+#[test]
+fn nor_does_one_that_has_lost_the_repository() {
+    let endings = try_each_change(crate::tries(2), true);
+    assert!(count(&endings, Ending::Refused) * 3 < count(&endings, Ending::Accepted));
+}
+
+fn try_each_change(attempts: u64, loses_repository: bool) -> Endings {
     let _turn = crate::take_turn();
-    let mut endings = BTreeMap::<_, BTreeMap<_, u32>>::new();
+    let mut endings = Endings::new();
     for (number, versions) in BODIES.iter().enumerate() {
         let changes =
             [Change::Nothing, Change::Reorder, Change::Grow, Change::Shrink, Change::Flip];
         let changes = changes.map(|change| (change, &versions[0])).into_iter();
         let edits = versions.iter().filter_map(|it| Some((Change::Edit(it.edit?), it)));
         for (kind, (change, version)) in changes.chain(edits).enumerate() {
-            for attempt in 0..crate::tries(3) {
+            for attempt in 0..attempts {
                 let seed = attempt << 32 | (number << 8 | kind) as u64;
-                let mut trial = Trial::new(&versions[0], seed);
+                let mut trial = Trial::new(&versions[0], seed, loses_repository);
                 let ending = trial.restart(change, version);
                 *endings.entry(change).or_default().entry(ending).or_default() += 1;
             }
         }
     }
     endings.iter().for_each(|(change, endings)| println!("{change:?}: {endings:?}"));
-    let count = |ending| endings.values().filter_map(|it| it.get(&ending)).sum::<u32>();
-    assert!(count(Ending::Accepted) > 0 && count(Ending::CarriedOver) > 0);
-    assert!((count(Ending::Refused) + count(Ending::NotTried)) * 5 < count(Ending::Resumed));
+    endings
 }
 
 struct Trial {
     random: Rng,
     app: App,
     scenario: Scenario,
+    /// The repository is lost after the change, at the restart's stop if it has one.
+    loses_repository: bool,
     /// All that has happened, for the message of a failed assertion.
     story: String,
 }
 
 impl Trial {
-    fn new(version: &'static Version, seed: u64) -> Self {
+    fn new(version: &'static Version, seed: u64, loses_repository: bool) -> Self {
         let mut random = Rng::with_seed(seed);
         let (app, scenario) = (new_app(&mut random), Scenario::random(version, &mut random));
-        Self { story: format!("seed {seed}\n{scenario}\n"), random, app, scenario }
+        let app = if loses_repository { app.database(Database::in_memory()) } else { app };
+        let story = format!("seed {seed}\n{scenario}\n");
+        Self { story, random, app, scenario, loses_repository }
     }
 
     fn restart(&mut self, change: Change, version: &'static Version) -> Ending {
@@ -86,9 +107,13 @@ impl Trial {
         let to_come = plain.effects.iter().filter(|effect| !before.contains(effect));
         let stop = self.random.choice(to_come.collect::<Vec<_>>()).filter(|_| self.random.bool());
         world().stop = stop.cloned();
+        if stop.is_none() {
+            self.lose_repository();
+        }
 
         let ending = self.see_through(change);
         let is_ordinary = match change {
+            _ if self.loses_repository => false,
             Change::Nothing | Change::Edit(Edit::Add) => true,
             Change::Reorder => !version.depends_on_order,
             // A new round's call of `ticket` equals any that is further on, and may stand in for it.
@@ -116,6 +141,13 @@ impl Trial {
         let answers: BTreeSet<_> = kept.iter().map(|(_, answer)| answer).collect();
         assert_eq!((calls.len(), answers.len()), (kept.len(), kept.len()), "{kept:?}\n{story}");
         ending
+    }
+
+    fn lose_repository(&mut self) {
+        if self.loses_repository {
+            self.app = self.app.clone().repository(Database::in_memory());
+            self.story += "the repository is lost\n";
+        }
     }
 
     /// With a failure, unless the body would recover from that.
@@ -157,6 +189,8 @@ impl Trial {
     /// reading the refusal. Only one who has renamed a step knows that a suggested `--carry-over` is right.
     fn see_through(&mut self, change: Change) -> Ending {
         let (mut ending, mut carried) = (Ending::Resumed, Vec::<(String, String)>::new());
+        // The first `--accept-changes` with a new repository accepts only the loss of the old one.
+        let mut is_repeated = false;
         loop {
             let mut launch = self.scenario.launch();
             if ending != Ending::Resumed {
@@ -165,7 +199,10 @@ impl Trial {
             launch = carried.iter().fold(launch, |launch, (old, new)| launch.carry_over(old, new));
             let Err(error) = self.launch(launch) else { return ending };
             match (error.kind(), ending) {
-                (ErrorKind::Stopped, _) => world().stop = None,
+                (ErrorKind::Stopped, _) => {
+                    world().stop = None;
+                    self.lose_repository();
+                }
                 (ErrorKind::Changed, Ending::Resumed) => ending = Ending::Accepted,
                 (ErrorKind::Changed, _) => match suggestion(&error) {
                     Some(next)
@@ -174,6 +211,7 @@ impl Trial {
                         carried.push(next);
                         ending = Ending::CarriedOver;
                     }
+                    _ if self.loses_repository && !is_repeated => is_repeated = true,
                     _ => return Ending::Refused,
                 },
                 _ => return Ending::Failed,
