@@ -49,7 +49,7 @@ impl Display {
         let mut repository =
             self.repository.take().map_or_else(|| Repository::open(&self.location), Ok)?;
         repository.give_up_at_once();
-        let mut running = self.repository.insert(repository).execution(self.execution)?.steps;
+        let mut running = self.repository.insert(repository).running_steps(self.execution)?;
         running.retain(|step| step.status == Status::Running);
         running.truncate(MOST_BARS);
         self.steps.retain(|name, _| running.iter().any(|step| step.name == *name));

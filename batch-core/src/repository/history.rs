@@ -125,6 +125,11 @@ impl Repository {
         self.complete(self.row(id)?)
     }
 
+    /// Costs the same however many steps have ended.
+    pub(crate) fn running_steps(&self, execution: u64) -> Result<Vec<StepExecution>> {
+        self.steps_where(&self.row(execution)?, "e.execution = $2 AND e.status = 'RUNNING'")
+    }
+
     /// Executions, the latest first.
     pub fn history(&self, filter: &HistoryFilter) -> Result<Vec<Execution>> {
         self.rows(filter)?.into_iter().map(|row| self.complete(row)).collect()
@@ -224,15 +229,19 @@ impl Repository {
     }
 
     fn steps(&self, of: &ExecutionRow) -> Result<Vec<StepExecution>> {
+        self.steps_where(of, "e.execution <= $2")
+    }
+
+    fn steps_where(&self, of: &ExecutionRow, condition: &str) -> Result<Vec<StepExecution>> {
         let rows: Vec<StepRow> = self.store().read(|connection| {
             connection.query(
-                "SELECT e.step, e.site, e.execution, e.status, e.started_at, e.ended_at, e.error, c.progress,
+                &format!("SELECT e.step, e.site, e.execution, e.status, e.started_at, e.ended_at, e.error, c.progress,
                         coalesce(c.read, e.read) AS read, coalesce(c.written, e.written) AS written,
                         coalesce(c.filtered, e.filtered) AS filtered, coalesce(c.skipped, e.skipped) AS skipped,
                         coalesce(c.retried, e.retried) AS retried, coalesce(c.chunks, e.chunks) AS chunks
                  FROM _batch_step_execution e
                  LEFT JOIN _batch_checkpoint c ON e.status = 'RUNNING' AND c.instance = e.instance AND c.step = e.step
-                 WHERE e.instance = $1 AND e.execution <= $2 ORDER BY e.execution, e.started_at, e.step",
+                 WHERE e.instance = $1 AND {condition} ORDER BY e.execution, e.started_at, e.step"),
                 (&of.instance, of.id),
             )
         })?;

@@ -5,6 +5,7 @@ CREATE TABLE _batch_spelling (
 );
 
 ALTER TABLE _batch_step_execution ADD COLUMN arguments TEXT;
+CREATE INDEX _batch_step_execution_running ON _batch_step_execution (instance, execution) WHERE status = 'RUNNING';
 
 CREATE TABLE _batch_outline (
     instance TEXT PRIMARY KEY,
