@@ -217,6 +217,31 @@ version!(swapped, (), {
     fill("a").map(drop)
 });
 
+version!(first_renamed, (), {
+    import("a")?;
+    fill("b").map(drop)
+});
+version!(import_added, (), {
+    import("a")?;
+    fill("a")?;
+    fill("b").map(drop)
+});
+
+#[test]
+fn a_step_whose_old_name_has_passed_to_the_next_call_is_refused_before_it_runs() {
+    for (call, option, rows) in [
+        (first_renamed::nightly::with(), "--carry-over fill import", "a b"),
+        (import_added::nightly::with(), "--carry-over fill fill", "a a b"),
+    ] {
+        let failed = || Night::failing_at("a3", in_order::nightly::with());
+        for night in [failed().into_released(), failed().without_repository()] {
+            let refusal = night.refusal(Launch::from(call.clone()).accept_changes());
+            night.follow(call.clone(), &refusal, option).unwrap();
+            assert_eq!(night.rows(), filled(rows));
+        }
+    }
+}
+
 #[test]
 fn calls_that_have_changed_places_are_not_accepted_with_the_work_of_each_other() {
     let launch = || Launch::from(swapped::nightly::with());

@@ -67,6 +67,19 @@ pub(super) fn repeated(record: &Record, call: &CallName, way: Way) -> Error {
     ))
 }
 
+/// A new call has the arguments of another step, which was found by its name alone.
+pub(super) fn maybe_renamed(record: &Record, call: &CallName) -> Error {
+    let site = CallName::parse(&record.key).site;
+    Error::changed(format!(
+        "{}, and the new call `{call}` above it has the same arguments. {PUT_BACK}; or, if that is \
+         another step, keep the work where it is with {}; or, if it is the same step renamed, carry \
+         the work over with {}",
+        committed(record),
+        carry_over(&site, &site),
+        carry_over(&record.key, &call.to_string())
+    ))
+}
+
 /// The list has a round's element under another name.
 pub(super) fn renamed_round(record: &Record, call: &CallName) -> Error {
     Error::changed(format!(

@@ -147,6 +147,9 @@ impl Books {
     /// For a call that has done nothing yet: refuses to repeat a step that the body has not reached.
     /// With `--accept-changes`, the call takes over a lost step that it is the only heir of.
     pub fn check_new_call(&mut self, here: &Here<'_>, arguments: &Labels) -> Result<()> {
+        if let Some(index) = self.renamed_without_outline(here, arguments) {
+            return Err(refusal::maybe_renamed(&self.records.all[index], here.name));
+        }
         let equal = self.unreached_equals(here, arguments);
         let inherited: Vec<_> = equal.iter().filter(|it| self.is_only_heir(here, **it)).collect();
         if let ([only], true) = (&inherited[..], self.accepts_changes) {
@@ -161,6 +164,27 @@ impl Books {
             }
         }
         Ok(())
+    }
+
+    /// If this call's step was renamed, the old name has passed to the next call of that step, and
+    /// with no outline so has its record. Only the arguments give that away.
+    fn renamed_without_outline(&self, here: &Here<'_>, arguments: &Labels) -> Option<usize> {
+        let step = self.sites.all[here.site].unit.name();
+        let mut expected = (0..self.sites.all.len()).filter(|it| self.records.expects_any_at(*it));
+        expected.find_map(|site| {
+            let (other, (lists, order)) =
+                (&self.sites.all[site], self.sites.compare(site, here.site));
+            if order != Order::Later || other.unit.name() == step || arguments.is_empty() {
+                return None;
+            }
+            let signature = Signature::new(other.unit.name(), Some(arguments));
+            self.records.equal_to(signature, Some(site), &here.name.rounds[..lists]).find(|index| {
+                let record = &self.records.all[*index];
+                let is_found_by_name =
+                    other.stored.since > record.last_execution && !record.was_moved;
+                is_found_by_name && self.is_newer(here.site, record)
+            })
+        })
     }
 
     /// The records that the body has not reached, and whose work this call would do again.
