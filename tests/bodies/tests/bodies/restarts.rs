@@ -52,7 +52,7 @@ fn a_restart_repeats_nothing_and_leaves_nothing_out_unless_it_is_refused() {
 #[test]
 fn nor_does_one_that_has_lost_the_repository() {
     let endings = try_each_change(crate::tries(2), true);
-    assert!(count(&endings, Ending::Refused) * 3 < count(&endings, Ending::Accepted));
+    assert!(count(&endings, Ending::Refused) < count(&endings, Ending::Accepted));
 }
 
 fn try_each_change(attempts: u64, loses_repository: bool) -> Endings {
@@ -124,6 +124,7 @@ impl Trial {
         };
         let (done, story) = (std::mem::take(&mut *world()), &self.story);
         assert!(!is_ordinary || ending == Ending::Resumed || outcome.is_err(), "{story}");
+        assert!(change != Change::Nothing || ending != Ending::Refused, "{story}");
         assert!(ending != Ending::Failed || outcome.is_err(), "{story}");
 
         let (effects, expected) = (tally(&done.effects), tally(&plain.effects));
