@@ -9,8 +9,12 @@ for_pairings!([SqliteAndPostgres, OnePostgres]:
     a_search_path_that_changes_during_a_run_is_refused,
     a_wrong_search_path_can_be_put_right,
     a_script_may_set_the_search_path,
+    a_job_may_create_the_schema_of_its_role,
 );
-for_pairings!([OnePostgres]: a_role_with_a_schema_of_its_own_sees_a_running_job);
+for_pairings!([OnePostgres]:
+    a_role_with_a_schema_of_its_own_sees_a_running_job,
+    a_role_that_may_only_change_rows_resumes_what_another_began,
+);
 
 fn under(program: &Program, path: &str, command: &str) -> Process {
     Process::start(program.command(command).env("PGOPTIONS", format!("-c search_path={path}")))
@@ -77,6 +81,33 @@ fn a_script_may_set_the_search_path(pairing: Pairing) {
     );
     script(&program, "SET search_path = b; INSERT INTO ids VALUES (1), (2)");
     assert_eq!(rows_in(&program), (1, 2));
+}
+
+fn a_job_may_create_the_schema_of_its_role(pairing: Pairing) {
+    let program = fixture(pairing);
+    let (first, second) = ("CREATE SCHEMA AUTHORIZATION CURRENT_USER", "CREATE TABLE t (id INT)");
+    let mut command = program.command("run scripts");
+    Process::start(command.args(["--first", first, "--second", second])).wait().exits(0);
+}
+
+fn a_role_that_may_only_change_rows_resumes_what_another_began(pairing: Pairing) {
+    let program = fixture(pairing);
+    program.write("write-5.fail", "");
+    program.run(TABLE).exits(1);
+    program.remove("write-5.fail");
+    let role = format!("service_{:08x}", fastrand::u32(..));
+    program.execute(&format!(
+        "CREATE ROLE {role} LOGIN PASSWORD 'secret'; ALTER TABLE ids SET UNLOGGED;
+         GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA public TO {role}"
+    ));
+    let (_, server) = program.on_postgres[0].url().rsplit_once('@').unwrap();
+    let as_role = format!("{TABLE} --repository postgres://{role}:secret@{server}");
+    program.execute(&format!("CREATE SCHEMA AUTHORIZATION {role}"));
+    program.run(&as_role).exits(1).logs("search path");
+    program.execute(&format!("DROP SCHEMA {role}"));
+    program.run(&as_role).exits(0);
+    assert_filled(&program, TABLE);
+    program.execute(&format!("DROP OWNED BY {role}; DROP ROLE {role}"));
 }
 
 fn a_role_with_a_schema_of_its_own_sees_a_running_job(pairing: Pairing) {

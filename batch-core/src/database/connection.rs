@@ -162,6 +162,11 @@ impl Connection {
         self.driver.search_path()
     }
 
+    /// Whether two search paths lead to the same schemas by now.
+    pub(crate) fn is_same_path(&self, one: &str, other: &str) -> Result<bool> {
+        Ok(one == other || self.driver.effective_path(one)? == self.driver.effective_path(other)?)
+    }
+
     /// The name of a `_batch_` table, for a statement that follows the user's on this connection.
     /// The first call finds the schema, and so must come before them.
     pub(crate) fn own_table(&self, name: &str) -> Result<String> {

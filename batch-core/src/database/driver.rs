@@ -97,6 +97,10 @@ pub(crate) trait Driver: Any + Send {
     fn search_path(&self) -> Result<String> {
         Ok(String::new())
     }
+    /// Such a path, without the roles in it that have no schema of their own by now.
+    fn effective_path(&self, search_path: &str) -> Result<String> {
+        Ok(search_path.to_owned())
+    }
     /// What to put before the name of a `_batch_` table, so that a change of search path cannot hide it.
     fn own_prefix(&self) -> Result<&str> {
         Ok("")

@@ -219,13 +219,20 @@ impl Driver for PostgresDriver {
         // The setting rather than the schemas that exist, since a job may create those.
         let sql = r#"SELECT string_agg(name, ', ' ORDER BY place) FROM (
             SELECT place, CASE trim(entry, ' "') WHEN '$user'
-                THEN (SELECT nspname::text FROM pg_namespace WHERE nspname = current_user)
+                THEN current_user::text
                 ELSE trim(entry, ' "') END AS name
             FROM unnest(string_to_array(current_setting('search_path'), ',')) WITH ORDINALITY AS path (entry, place)
         ) names"#;
         let path: Option<String> =
             self.call(|client| client.query_typed_one(sql, &[])?.try_get(0))?;
         Ok(path.unwrap_or_default())
+    }
+
+    fn effective_path(&self, search_path: &str) -> Result<String> {
+        let sql = "SELECT coalesce(string_agg(name, ', ' ORDER BY place), '')
+                   FROM unnest(string_to_array($1, ', ')) WITH ORDINALITY AS path (name, place)
+                   WHERE name IN (SELECT nspname FROM pg_namespace) OR name NOT IN (SELECT rolname FROM pg_roles)";
+        self.call(|client| client.query_one(sql, &[&search_path])?.try_get(0))
     }
 
     fn own_prefix(&self) -> Result<&str> {

@@ -72,8 +72,8 @@ impl JobRun {
                 "{} already holds work of this job with these parameters, and the repository {} knows \
                  nothing of it: it was deleted or replaced, or the job ran on another host. Give the \
                  earlier repository with --repository; or go on from where that work ends with \
-                 `restart {} --accept-changes`; or add --new, which writes everything again, beside \
-                 the {} items that were written there",
+                 `restart {} --accept-changes`, which does nothing new if that run had completed; or \
+                 add --new, which writes everything again, beside the {} items that were written there",
                 ledger.database(),
                 self.repository.database(),
                 attempt.execution,

@@ -37,10 +37,15 @@ impl Ledger {
         let (holder, search_path) = self
             .store
             .read(|connection| Ok((load(connection, identity)?, connection.search_path()?)))?;
+        let has_moved = |holder: &Holder| {
+            self.store.read(|it| Ok(!it.is_same_path(&holder.search_path, &search_path)?))
+        };
         match &holder {
             Some(holder) if holder.instance != *instance => {}
             Some(holder) if holder.search_path == search_path => return Ok(()),
-            Some(holder) if !accepts_changes && self.has_work_of(instance)? => {
+            Some(holder)
+                if !accepts_changes && has_moved(holder)? && self.has_work_of(instance)? =>
+            {
                 return Err(moved(holder, &search_path, execution));
             }
             _ => {}
@@ -123,7 +128,7 @@ pub(super) fn check(connection: &Connection, address: &StepAddress, execution: u
         return Err(replaced());
     }
     match connection.search_path()? {
-        path if path == holder.search_path => Ok(()),
+        path if connection.is_same_path(&holder.search_path, &path)? => Ok(()),
         path => Err(moved(&holder, &path, execution)),
     }
 }
