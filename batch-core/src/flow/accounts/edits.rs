@@ -112,6 +112,10 @@ pub(super) fn doubtful(records: &[Record], sites: &Sites) -> HashSet<usize> {
         if gone.contains(&(record.signature(), &record.call.rounds)) {
             doubtful.insert(index);
         }
+        // A target does not say which execution ran a step, and a handler precedes what then resumed.
+        if record.is_forgotten && sites.all[site].failing {
+            continue;
+        }
         let round = (record.first_execution, &record.call.rounds);
         if let Some((before, its_site)) = last_in_round.insert(round, (index, site))
             && sites.compare(site, its_site) == (record.call.rounds.len(), Order::Earlier)
