@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::thread::spawn;
 
 use batch_tests::process::{Process, wait_until};
+use flate2::read::GzDecoder;
 
 use crate::cluster::{Cluster, Target, total};
 use crate::orders::{BAD, FILES, ROWS_PER_FILE, file_name};
@@ -55,7 +56,7 @@ impl Proxy {
         server.write_all(&preface)?;
         loop {
             let frame = read_frame(&mut client)?;
-            let starts = frame.windows(WORKFLOW.len()).any(|bytes| bytes == WORKFLOW);
+            let starts = message_in(&frame).windows(WORKFLOW.len()).any(|bytes| bytes == WORKFLOW);
             self.connections.lock().unwrap()[index].1 += usize::from(starts);
             server.write_all(&frame)?;
         }
@@ -90,6 +91,13 @@ impl Proxy {
             .for_each(|end| _ = end.shutdown(Shutdown::Both));
         self.loses_replies.store(false, SeqCst);
     }
+}
+
+/// The client compresses each message, which follows the frame's header and five bytes of gRPC's.
+fn message_in(frame: &[u8]) -> Vec<u8> {
+    let mut message = Vec::new();
+    _ = GzDecoder::new(frame.get(9 + 5..).unwrap_or_default()).read_to_end(&mut message);
+    message
 }
 
 fn read_frame(stream: &mut TcpStream) -> io::Result<Vec<u8>> {
