@@ -281,6 +281,65 @@ fn a_list_that_has_lost_a_half_done_round_is_refused_before_its_first_round() {
     assert!(refusal.contains("step `fill[b]` has committed part of its work"), "{refusal}");
 }
 
+#[step]
+fn refresh(#[resource] world: &World) {
+    world.note("refresh");
+}
+
+fn refreshes(night: &Night) -> usize {
+    night.world.log().iter().filter(|action| *action == "refresh").count()
+}
+
+#[test]
+fn a_new_round_may_make_a_call_without_arguments_that_the_job_also_makes_further_on() {
+    #[job]
+    fn refreshing(#[param(identifying = false)] list: Vec<String>) -> JobResult {
+        for name in &list {
+            fill(name)?;
+            refresh()?;
+        }
+        refresh()?;
+        act("last")
+    }
+    let night = Night::failing_at("last", refreshing::with(names("b")));
+    night.app.launch(refreshing::with(names("a b c"))).unwrap();
+    assert_eq!((night.rows(), refreshes(&night)), (filled("a b c"), 4));
+}
+
+#[test]
+fn a_call_further_on_is_not_repeated_if_the_job_may_return_before_it() {
+    #[job]
+    fn returning(#[param(identifying = false)] is_short: bool) -> JobResult {
+        if is_short {
+            refresh()?;
+        }
+        if is_short {
+            return Ok(());
+        }
+        refresh()?;
+        act("last")
+    }
+    let night = Night::failing_at("last", returning::with(false));
+    night.refusal(returning::with(true));
+}
+
+#[test]
+fn one_command_lets_a_new_round_make_the_call_that_some_other_rounds_have_made() {
+    #[job]
+    fn choosy(#[param(identifying = false)] list: Vec<String>) -> JobResult {
+        for name in &list {
+            if name != "empty" {
+                refresh()?;
+            }
+        }
+        act("last")
+    }
+    let night = Night::failing_at("last", choosy::with(names("b c d")));
+    let call = choosy::with(names("a b c d"));
+    night.follow(call.clone(), &night.refusal(call), "--leave-behind").unwrap();
+    assert_eq!(refreshes(&night), 4);
+}
+
 #[job]
 fn with_heading(#[param(identifying = false)] list: Vec<String>) -> JobResult {
     for name in &list {

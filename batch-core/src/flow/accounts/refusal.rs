@@ -1,7 +1,7 @@
 //! What a restart says when it cannot account for a step, and the ways on.
 
 use super::names::CallName;
-use super::records::Record;
+use super::records::{Progress, Record};
 use super::sites::CallSite;
 use crate::Error;
 use crate::error::shell_word;
@@ -59,7 +59,14 @@ pub(super) fn lost(record: &Record, stand_ins: &[&CallSite], way: Way) -> Error 
 pub(super) fn repeated(record: &Record, call: &CallName, way: Way) -> Error {
     let done = committed(record);
     let carry = carry_over(&record.key, &call.to_string());
-    let twice = if way == Way::Explicit { leave_behind(&record.key) } else { ACCEPT.to_owned() };
+    let twice = match way {
+        // Each further round that has made this call would be refused in its turn.
+        Way::Explicit if record.call.site == call.site && record.progress == Progress::Expected => {
+            leave_behind(&CallName::parse(&record.key).site)
+        }
+        Way::Explicit => leave_behind(&record.key),
+        _ => ACCEPT.to_owned(),
+    };
     Error::changed(format!(
         "{done} with the same arguments, and `{call}` would do it again. {PUT_BACK}; or, if the one \
          takes the place of the other, carry the work over with {carry}; or, if it is meant to be \

@@ -158,7 +158,7 @@ impl Books {
         }
         for index in equal {
             let record = &self.records.all[index];
-            let Some(way) = self.way_past_equal(record, here) else { continue };
+            let Some(way) = self.way_past_equal(record, here, arguments) else { continue };
             if way == Way::Explicit || !self.accepts_changes {
                 self.refuse_unless_left(index, refusal::repeated(record, here.name, way))?;
             }
@@ -212,7 +212,7 @@ impl Books {
     }
 
     /// `None` if the body makes both calls, and so means the work to be done twice.
-    fn way_past_equal(&self, record: &Record, here: &Here<'_>) -> Option<Way> {
+    fn way_past_equal(&self, record: &Record, here: &Here<'_>, arguments: &Labels) -> Option<Way> {
         let (Some(own), Progress::Expected) = (record.site, &record.progress) else {
             return Some(Way::Explicit);
         };
@@ -225,6 +225,8 @@ impl Books {
             None if self.is_newer(here.site, record) && site.is_on_every_route_of(new) => {
                 Some(Way::AcceptLeaves)
             }
+            // With arguments, the later call may turn out to have others by now.
+            None if arguments.is_empty() && site.is_sure_to_follow(new) => None,
             _ => Some(Way::Explicit),
         }
     }

@@ -78,6 +78,12 @@ impl CallSite {
         !own.any(|scope| scope.is_conditional() || scope.is_list())
     }
 
+    /// The same, and no `break`, `continue` or `return Ok` can lead past it either.
+    pub fn is_sure_to_follow(&self, other: &Self) -> bool {
+        let is_left = |it: &Scope| it.is_conditional() && !matches!(it.kind, Kind::Arm(_));
+        self.is_on_every_route_of(other) && !self.scopes.iter().any(is_left)
+    }
+
     fn lists(&self) -> impl Iterator<Item = &Scope> {
         self.scopes.iter().filter(|scope| scope.is_list())
     }
