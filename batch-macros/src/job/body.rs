@@ -63,6 +63,8 @@ pub(super) struct Body {
     pub is_flawed: bool,
     /// The variable in which the statement before this one put a call's outcome.
     pub held: Option<Ident>,
+    /// The variables that draw on an iterator which they have only borrowed.
+    pub borrowed: Vec<Ident>,
     /// The labels of the loops around this place, the innermost last.
     pub loops: Vec<Lifetime>,
 }
@@ -105,6 +107,7 @@ impl Body {
             mistakes: Vec::new(),
             is_flawed: false,
             held: None,
+            borrowed: Vec::new(),
             loops: Vec::new(),
         }
     }
@@ -326,6 +329,11 @@ impl Body {
     }
 
     fn local(&mut self, local: &mut Local, usage: Use) {
+        if let (Some(name), Some(init)) = (syntax::variable_of(local), &local.init)
+            && syntax::borrows_iterator(&init.expr, &self.borrowed)
+        {
+            self.borrowed.push(name.clone());
+        }
         match &mut local.init {
             Some(syn::LocalInit { expr, diverge: Some((_, otherwise)), .. }) => {
                 self.let_else(&local.pat, expr, otherwise);

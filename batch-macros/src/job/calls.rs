@@ -9,7 +9,9 @@ use super::body::{Body, Use};
 use super::callee::Callee;
 use super::graph::{self, Node};
 use super::scope::Meaning;
-use super::syntax::{self, is_variable, keeps_failure, lowercase_path, text};
+use super::syntax::{
+    self, is_outcome_in, is_variable, keeps_failure, lowercase_path, text, variable_of,
+};
 use crate::callable::is_keyword;
 use crate::conditional::is_off;
 use crate::options::{is_zero, ungrouped};
@@ -49,7 +51,15 @@ impl Body {
 
     /// Whether this gives the `JobResult` of a call, or is the variable that holds one.
     pub(super) fn is_outcome(&self, expr: &Expr) -> bool {
-        let ends_in_one = |block: &syn::Block| matches!(block.stmts.last(), Some(Stmt::Expr(tail, None)) if self.is_outcome(tail));
+        let ends_in_one = |block: &syn::Block| match &block.stmts[..] {
+            [.., Stmt::Local(local), Stmt::Expr(tail, None)]
+                if variable_of(local).is_some_and(|name| is_outcome_in(tail, name)) =>
+            {
+                local.init.as_ref().is_some_and(|init| self.is_outcome(&init.expr))
+            }
+            [.., Stmt::Expr(tail, None)] => self.is_outcome(tail),
+            _ => false,
+        };
         match ungrouped(expr) {
             Expr::MethodCall(method) if method.method == "threads" => {
                 self.callee(&method.receiver).is_some()

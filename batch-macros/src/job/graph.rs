@@ -37,6 +37,17 @@ pub(super) fn matters(nodes: &[Node], loops: usize) -> bool {
     })
 }
 
+/// Whether a jump in the body of `loops` nested loops ends the outermost of them.
+pub(super) fn breaks(nodes: &[Node], loops: usize) -> bool {
+    nodes.iter().any(|node| match node {
+        Node::Branch { arms, .. } => arms.iter().any(|(_, nodes)| breaks(nodes, loops)),
+        Node::Each { body, .. } => breaks(body, loops + 1),
+        Node::Break(depth) => depth + 1 >= loops,
+        Node::Continue(depth) => *depth >= loops,
+        _ => false,
+    })
+}
+
 /// For each site, whether every route from it ends in failure.
 pub(super) fn failing(nodes: &[Node], sites: usize) -> Vec<bool> {
     let mut search = Search { failing: vec![false; sites], loops: Vec::new() };

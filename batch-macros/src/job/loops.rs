@@ -2,16 +2,17 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
-use syn::{Expr, ExprForLoop, Label, Lifetime};
+use syn::{Error, Expr, ExprForLoop, Label, Lifetime};
 
 use super::body::{Body, Use};
 use super::graph::{self, Node};
-use super::syntax::text;
+use super::syntax::{borrows_iterator, text};
 use crate::paths;
 
 impl Body {
     pub(super) fn each(&mut self, each: &mut ExprForLoop) -> Option<Expr> {
         let (list, blamed) = (text(&each.expr), each.expr.to_token_stream());
+        let is_borrowed = borrows_iterator(&each.expr, &self.borrowed);
         self.expr(&mut each.expr, Use::Value);
         let sites = self.sites.count();
         let name = Lifetime::new(&format!("'__each{}", self.loops.len()), Span::call_site());
@@ -22,6 +23,10 @@ impl Body {
             body.route(false, |body| body.block(&mut each.body, Use::Value))
         });
         self.loops.pop();
+        if is_borrowed && graph::breaks(&nodes, 1) && self.sites.first_after(sites).is_some() {
+            let message = "a restart reads ahead in this list, so leaving the loop early could drop elements of the borrowed iterator. Divide the list first, as with `split_at`, and give each part its own `for`";
+            self.report(Error::new_spanned(&blamed, message));
+        }
         if graph::matters(&nodes, 1) {
             self.nodes.push(Node::Each { list, body: nodes });
         }

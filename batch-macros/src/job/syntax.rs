@@ -51,6 +51,30 @@ pub(super) fn is_variable(expr: &Expr, name: &Ident) -> bool {
     lowercase_path(expr).is_some_and(|path| path.is_ident(name))
 }
 
+/// Whether this gives the outcome that the variable holds.
+pub(super) fn is_outcome_in(expr: &Expr, name: &Ident) -> bool {
+    match ungrouped(expr) {
+        Expr::MethodCall(method) => keeps_failure(method) && is_outcome_in(&method.receiver, name),
+        other => is_variable(other, name),
+    }
+}
+
+/// Whether this list is drawn from an iterator that outlives it: `&mut rest`, `rest.by_ref()`, or
+/// one of the variables that are known to be `borrowed`.
+pub(super) fn borrows_iterator(list: &Expr, borrowed: &[Ident]) -> bool {
+    match ungrouped(list) {
+        Expr::Reference(reference) => reference.mutability.is_some(),
+        Expr::MethodCall(method) if method.method == "collect" => false,
+        Expr::MethodCall(method) => {
+            let joins = method.method == "zip" || method.method == "chain";
+            method.method == "by_ref"
+                || borrows_iterator(&method.receiver, borrowed)
+                || joins && method.args.iter().any(|other| borrows_iterator(other, borrowed))
+        }
+        other => borrowed.iter().any(|name| is_variable(other, name)),
+    }
+}
+
 /// What the statement does with this variable, if it begins by dealing with it as an outcome.
 /// `tail` is what becomes of the block's last expression.
 pub(super) fn use_of(name: &Ident, statement: &Stmt, tail: Use) -> Use {
