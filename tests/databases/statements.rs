@@ -168,3 +168,51 @@ fn an_attached_file_may_be_read_but_not_written() {
     test.run(copy_twice::with(&with_scratch)).completed();
     assert_eq!(test.query::<i64>("SELECT id FROM t ORDER BY 1"), [1, 11, 12]);
 }
+
+#[step]
+fn in_two_rounds(
+    first: &str,
+    second: &str,
+    #[state] is_second: &mut bool,
+    transaction: &Transaction,
+) -> batch_core::Result<Repeat> {
+    transaction.execute_batch(if *is_second { second } else { first })?;
+    Ok(if std::mem::replace(is_second, true) { Repeat::Done(()) } else { Repeat::Again })
+}
+
+#[test]
+fn a_file_that_an_earlier_transaction_has_attached_is_not_written() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("other.db").display().to_string();
+    let other = crate::prepare(
+        &path.parse().unwrap(),
+        "CREATE TABLE old (id INT); INSERT INTO old VALUES (10)",
+    );
+    let attach = format!("ATTACH '{path}' AS other");
+    for write in ["INSERT INTO old VALUES (11)", "DELETE FROM other.old", "DROP TABLE other.old"] {
+        let outcome = Test::new().run(in_two_rounds::with(&attach, write));
+        assert_mentions(outcome.failed(), &["attached", "other.db"]);
+        assert_eq!(other.query::<i64>("SELECT id FROM old", ()).unwrap(), [10]);
+    }
+}
+
+#[step]
+fn locks(
+    attach: &str,
+    #[state] is_second: &mut bool,
+    transaction: &Transaction,
+) -> batch_core::Result<Repeat> {
+    if !std::mem::replace(is_second, true) {
+        return transaction.execute_batch(attach).map(|()| Repeat::Again);
+    }
+    let state = |name: &str| transaction.sqlite(|native| native.transaction_state(Some(name)));
+    assert_eq!(format!("{:?} {:?}", state("main")?, state("other")?), "Write None");
+    Ok(Repeat::Done(()))
+}
+
+#[test]
+fn a_transaction_begins_by_locking_its_own_file_and_no_attached_one() {
+    let mut test = Test::new();
+    let attach = format!("ATTACH '{}' AS other", test.path("other.db").display());
+    test.run(locks::with(&attach)).completed();
+}

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rusqlite::types::{Null, ValueRef};
 use rusqlite::{CachedStatement, ErrorCode, OpenFlags, Statement, ffi};
 
-use super::attached::Attached;
+use super::attached;
 use super::backfill::Backfill;
 use super::beside;
 use super::file::{self, FileId};
@@ -38,7 +38,6 @@ pub(crate) struct SqliteDriver {
     log: Cell<Option<FileId>>,
     translations: Cache<Translation>,
     foreign_keys: ForeignKeys,
-    attached: Attached,
 }
 
 impl SqliteDriver {
@@ -81,7 +80,6 @@ impl SqliteDriver {
             log: Cell::default(),
             translations: Cache::new(),
             foreign_keys: ForeignKeys::default(),
-            attached: Attached::default(),
         };
         driver.execute_batch(SETTINGS)?;
         driver.execute_batch(if durable {
@@ -311,8 +309,11 @@ impl Driver for SqliteDriver {
     }
 
     fn begin(&self) -> Result<()> {
-        self.call(|native| self.attached.note_at_begin(native))?;
-        self.queue.enter().and_then(|()| self.control(&["BEGIN IMMEDIATE"])).inspect_err(|_| {
+        let begin = |()| match attached::exists(&self.native) {
+            true => self.call(attached::begin_in_main),
+            false => self.control(&["BEGIN IMMEDIATE"]),
+        };
+        self.queue.enter().and_then(begin).inspect_err(|_| {
             self.queue.end_wait();
             self.queue.leave();
         })?;
@@ -349,7 +350,7 @@ impl Driver for SqliteDriver {
     }
 
     fn fragile_tables_written(&self) -> Result<Vec<FragileTable>> {
-        let paths = self.call(|native| self.attached.written(native))?;
+        let paths = self.call(attached::written)?;
         Ok(paths.into_iter().map(|path| FragileTable::Attached { path }).collect())
     }
 
