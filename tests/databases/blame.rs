@@ -228,6 +228,51 @@ fn a_sequence_that_is_behind_its_table_has_no_row_ignored() {
 
 #[test]
 #[ignore = "needs the server of scripts/test-servers"]
+fn a_sequence_that_cannot_be_looked_at_has_no_row_ignored() {
+    let (behind, unsure) = ("setval", "SELECT on the table and on the sequence");
+    for (columns, rights, refusal, written) in [
+        ("key SERIAL PRIMARY KEY, id INT UNIQUE, n INT", "SELECT, INSERT", behind, &[1, 3][..]),
+        (
+            "key SERIAL, id INT UNIQUE, n INT, k INT DEFAULT 0, UNIQUE (k, key)",
+            "ALL",
+            behind,
+            &[1, 3],
+        ),
+        ("key SERIAL PRIMARY KEY, id INT, n INT", "INSERT", behind, &[1, 2, 3]),
+        ("key SERIAL PRIMARY KEY, id INT UNIQUE, n INT", "INSERT", unsure, &[1, 3]),
+        ("key SERIAL PRIMARY KEY, id INT UNIQUE, n INT UNIQUE", "ALL", unsure, &[1, 3]),
+    ] {
+        let (server, role) = (TestDatabase::create(), format!("loader_{:08x}", fastrand::u32(..)));
+        let owner = crate::prepare(
+            &server.database(),
+            &format!(
+                "CREATE TABLE t ({columns}); INSERT INTO t VALUES (1, -1, -1);
+                 CREATE ROLE {role} LOGIN PASSWORD 'secret'; GRANT CREATE ON SCHEMA public TO {role};
+                 GRANT {rights} ON t TO {role}; GRANT USAGE ON t_key_seq TO {role}"
+            ),
+        );
+        let (_, address) = server.url().rsplit_once('@').unwrap();
+        let as_role = format!("postgres://{role}:secret@{address}").parse().unwrap();
+        let mut test = test_on(&as_role, "SELECT 1");
+        let rows = || pairs([(1, 1), (1, 2), (3, 3)]);
+        fails_with_no_skip(run(&mut test, "t", "ignore", rows()), &[refusal]);
+
+        owner.execute_batch("SELECT setval('t_key_seq', 10)").unwrap();
+        if refusal == unsure {
+            owner.execute_batch(&format!("GRANT SELECT ON t, t_key_seq TO {role}")).unwrap();
+        }
+        assert_eq!(run(&mut test, "t", "ignore", rows()).completed().skipped, 0);
+        assert_eq!(
+            owner.query::<i64>("SELECT n FROM t WHERE n > 0 ORDER BY n", ()).unwrap(),
+            written
+        );
+        drop(test);
+        owner.execute_batch(&format!("DROP OWNED BY {role}; DROP ROLE {role}")).unwrap();
+    }
+}
+
+#[test]
+#[ignore = "needs the server of scripts/test-servers"]
 fn a_not_null_column_that_a_trigger_fills_needs_no_field() {
     let server = TestDatabase::create();
     let mut test = test_on(

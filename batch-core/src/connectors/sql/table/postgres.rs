@@ -110,6 +110,8 @@ impl Insert {
         let names: Vec<_> = chosen.iter().map(|&index| all[index].name.clone()).collect();
         let columns = quote_all(&names);
         let into = format!("{table} ({columns})");
+        let sequence_keys = SequenceKeys::of(&target.name, &names, transaction)?;
+        let ignores_duplicates = target.duplicates == Duplicates::Ignore;
 
         let method = if relation.can_copy
             && target.duplicates == Duplicates::Refuse
@@ -121,7 +123,10 @@ impl Insert {
                 .with_postgres(|driver| Ok(driver.prepare(&probe)?.statement.params().to_vec()))?;
             Method::Copy(Copy::new(&into, &target.name.table, names.clone(), types))
         } else {
-            let tail = target.on_conflict(&names, Dialect::Postgres)?;
+            let mut tail = target.on_conflict(&names, Dialect::Postgres)?;
+            if ignores_duplicates {
+                tail = sequence_keys.narrow_on_conflict(transaction)?.unwrap_or(tail);
+            }
             Method::Statement {
                 head: format!("INSERT INTO {into} VALUES"),
                 tail,
@@ -133,8 +138,8 @@ impl Insert {
         });
         let insert = Self {
             method,
-            sequence_keys: SequenceKeys::of(&target.name, &names, transaction)?,
-            ignores_duplicates: target.duplicates == Duplicates::Ignore,
+            sequence_keys,
+            ignores_duplicates,
             columns: names,
             check_deferred,
             window: usize::MAX,

@@ -22,7 +22,7 @@ struct Key {
     column: String,
     sequence: String,
     increment: i64,
-    /// The key is the sequence's plain number, and the role may read both.
+    /// The key is the sequence's plain number, which no session holds back, and the role may read both.
     can_look_ahead: bool,
 }
 
@@ -32,10 +32,11 @@ const KEYS: &str = "
                  WHERE oid = ANY (indexrelid || ARRAY(SELECT relid::oid FROM pg_partition_tree(indexrelid)))) AS indexes,
            attname AS column, seqrelid::regclass::text AS sequence, seqincrement AS increment,
            (d.oid IS NULL OR pg_get_expr(adbin, adrelid) = format('nextval(%L::regclass)', seqrelid::regclass))
+           AND indnkeyatts = 1 AND seqcache = 1 AND NOT row_security_active(attrelid)
            AND atttypid = ANY ('{int2, int4, int8, numeric}'::regtype[])
            AND has_column_privilege(attrelid, attnum, 'SELECT') AND has_sequence_privilege(seqrelid, 'SELECT')
            AND has_schema_privilege(s.relnamespace, 'USAGE') AS can_look_ahead
-    FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[0]
+    FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY (indkey[0:indnkeyatts - 1])
     LEFT JOIN pg_attrdef d ON adrelid = attrelid AND adnum = attnum
     JOIN pg_sequence ON seqrelid = ANY (ARRAY(
         SELECT refobjid FROM pg_depend
@@ -43,7 +44,25 @@ const KEYS: &str = "
         UNION SELECT objid FROM pg_depend
         WHERE (refclassid, refobjid, refobjsubid, deptype) = ('pg_class'::regclass, attrelid, attnum, 'i')))
     JOIN pg_class s ON s.oid = seqrelid
-    WHERE indrelid = to_regclass($1) AND indisunique AND indnkeyatts = 1";
+    WHERE indrelid = to_regclass($1) AND indisunique";
+
+/// An index that can refuse a row.
+#[derive(Deserialize)]
+struct Index {
+    name: String,
+    /// Its columns, if `ON CONFLICT` can name it by them.
+    columns: Option<String>,
+}
+
+const INDEXES: &str = "
+    SELECT relname AS name,
+           (SELECT string_agg(quote_ident(attname), ', ') FROM pg_attribute
+            WHERE attrelid = indrelid AND attnum = ANY (indkey[0:indnkeyatts - 1])
+            HAVING bool_and(has_column_privilege(attrelid, attnum, 'SELECT'))
+            AND indrelid = to_regclass($1) AND indisunique AND indexprs IS NULL AND indpred IS NULL) AS columns
+    FROM pg_index JOIN pg_class c ON c.oid = indexrelid
+    WHERE (indisunique OR indisexclusion) AND (indrelid = to_regclass($1)
+        OR NOT relispartition AND indrelid IN (SELECT relid FROM pg_partition_tree(to_regclass($1))))";
 
 impl SequenceKeys {
     pub fn of(table: &TableName, given: &[String], transaction: &Transaction) -> Result<Self> {
@@ -51,6 +70,29 @@ impl SequenceKeys {
         let mut keys: Vec<Key> = transaction.query(KEYS, &table)?;
         keys.retain(|key| !given.contains(&key.column));
         Ok(Self { table, keys })
+    }
+
+    /// The clause that ignores duplicates, where `check_ahead` cannot see to one of these keys. It
+    /// leaves them out, so that a taken one is an error.
+    pub fn narrow_on_conflict(&self, transaction: &Transaction) -> Result<Option<String>> {
+        let Some(unseen) = self.keys.iter().find(|key| !key.can_look_ahead) else {
+            return Ok(None);
+        };
+        let mut others: Vec<Index> = transaction.query(INDEXES, &self.table)?;
+        others.retain(|index| !self.keys.iter().any(|key| key.indexes.contains(&index.name)));
+        match &others[..] {
+            [] => Ok(Some(String::new())),
+            [Index { columns: Some(columns), .. }] => {
+                Ok(Some(format!("ON CONFLICT ({columns}) DO NOTHING")))
+            }
+            _ => Err(Error::new(format!(
+                "`ignore_duplicates` cannot tell a duplicate in {table} from a new row that gets a taken \
+                 key from the sequence {sequence}. If the role lacks them, grant it SELECT on the table \
+                 and on the sequence. Otherwise use a `SqlWriter` with `ON CONFLICT (…) DO NOTHING`",
+                table = self.table,
+                sequence = unseen.sequence
+            ))),
+        }
     }
 
     /// Fails if it was one of these keys that refused a row.
