@@ -7,6 +7,7 @@ mod crashes;
 mod edits;
 mod flows;
 mod handlers;
+mod keys;
 mod kit;
 mod large_items;
 mod launches;

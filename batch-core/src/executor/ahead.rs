@@ -166,7 +166,7 @@ fn say_if_held_up(reader: &ScopedJoinHandle<'_, ()>, step: &str, error: &Error) 
 /// Their prepared form is taken to be as large as they are.
 fn footprint<T>(items: &Items<T>, journal: &Journal) -> usize {
     const PER_BATCH: usize = 4096;
-    let (text, raw) = (journal.trail.size(), usize::from(journal.trail.keeps_raw()));
+    let (text, raw) = (journal.trail.size(), usize::from(journal.trail.holds_raw()));
     let forms = 1 + usize::from(journal.prepared.is_some());
     PER_BATCH
         + items.bytes.max(text + size_of_val(&*items.values)) * forms

@@ -1,5 +1,7 @@
 //! Plans how a pipeline runs, from what its stages say of themselves.
 
+use std::sync::atomic::Ordering;
+
 use super::ahead::Ahead;
 use super::batch::Journal;
 use super::delivery::Delivery;
@@ -53,13 +55,14 @@ pub(crate) fn run_chunks<In: Send + 'static, Out: Send + 'static>(
         chunk,
         chunks: 1,
         marks_each: one_by_one && !processors.has_state,
-        commits_parts: writer.recovery != Kind::RollsBack,
+        recovery: writer.recovery,
     };
     let allowances =
         [source.allowances(), processors.allowances, writer.allowances.clone()].concat();
     let keeps_raw = one_by_one || !allowances.is_empty();
 
     let position = Position::of(session.checkpoint())?;
+    session.scope.uses_keys.fetch_or(!position.offered.is_empty(), Ordering::Relaxed);
     let context = session.work().context;
     if !position.finished {
         source.open(position.reader.as_ref(), &context)?;

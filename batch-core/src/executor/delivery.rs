@@ -1,6 +1,7 @@
 //! Takes batches to the writer, and decides when to commit.
 
 use std::ops::Range;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use super::batch::{Batch, Incidents, Items, Journal, Spill};
@@ -188,6 +189,10 @@ impl<T> Delivery<'_, T> {
         shared: bool,
     ) -> Result<Incidents> {
         self.progress.session.scope.stop.check()?;
+        let last = batch.items.origins[items.clone()].last().map(|origin| origin.record);
+        let first = batch.journal.span(&(0..batch.journal.delivered)).end;
+        let records = first..last.map_or(first, |last| last + 1);
+        self.progress.check_none_has_moved(&batch.journal, records.clone())?;
         let undoes = self.traits.can_recover || (self.traits.transparent && !shared);
         let mut writing = Writing {
             progress: &mut self.progress,
@@ -196,7 +201,14 @@ impl<T> Delivery<'_, T> {
             batch,
             undoes,
         };
-        writing.write(items, true)
+        let written = writing.write(items, true);
+        if self.traits.recovery != Kind::RollsBack && last.is_some() {
+            self.progress.session.scope.has_written.store(true, Ordering::Release);
+            if let Err(error) = &written {
+                self.progress.note_offered(&batch.journal, records, error);
+            }
+        }
+        written
     }
 
     /// Commits the chunks before a failure, and returns the error that ends the step.

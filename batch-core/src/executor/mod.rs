@@ -9,6 +9,7 @@ mod chain;
 mod chunks;
 mod delivery;
 mod fan_out;
+mod keys;
 mod labour;
 mod one_by_one;
 mod output;

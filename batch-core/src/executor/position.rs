@@ -37,6 +37,9 @@ pub(super) struct Position {
     /// They may have been sent under their `ItemKey`s.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub uses_keys: bool,
+    /// By position, the digests of the records of a chunk that failed after its keys were given out.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub offered: BTreeMap<u64, u64>,
     #[serde(skip_serializing_if = "Refusals::is_empty")]
     pub refusals: Refusals,
     /// The writer has finished, and only has to publish.

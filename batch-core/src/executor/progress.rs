@@ -30,7 +30,8 @@ pub(super) struct Pending {
 
 pub(super) struct Progress<'s> {
     pub session: &'s mut Session,
-    /// As committed, but for `writer`, `sent`, `refusals` and `finished`, which are set before a commit.
+    /// As committed, but for `writer`, `sent`, `offered`, `refusals` and `finished`, which are set
+    /// before a commit.
     pub position: Position,
     pub pending: Option<Pending>,
     /// A failed call could not be undone, so the transaction must not commit.
@@ -184,6 +185,9 @@ impl<'s> Progress<'s> {
             self.position.reader = mark.take().map(|mark| mark()).transpose()?;
             self.position.processors = (self.save_states)()?;
             self.position.records += counts.read;
+            if self.position.offered.range(self.position.records..).next().is_none() {
+                self.position.offered.clear();
+            }
         }
         let state = self.position.encode()?;
         self.session.commit(|checkpoint| {

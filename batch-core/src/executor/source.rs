@@ -6,6 +6,7 @@ use super::batch::{Boundary, Breakdown, Incidents, Items, Journal, Reject};
 use super::position::restore;
 use super::size::{BOOKKEEPING, PART};
 use super::work::Work;
+use crate::item::recovery::Kind;
 use crate::item::{Context, Effects, Origin, Reader, Trail};
 use crate::model::{Stage, encode};
 use crate::panic::catching;
@@ -19,8 +20,8 @@ pub(crate) struct Portion {
     pub chunks: u32,
     /// Put a boundary after every record.
     pub marks_each: bool,
-    /// A chunk that is too large to hold may commit in parts, as nothing could undo the first ones.
-    pub commits_parts: bool,
+    /// That of the writer.
+    pub recovery: Kind,
 }
 
 /// A reader with its rules, and without its types.
@@ -190,7 +191,8 @@ impl<R: Reader> ReaderStage<R> {
 
     /// Ends the batch in the middle of a chunk.
     fn cut(&mut self, journal: &mut Journal, portion: Portion) -> Result<()> {
-        if portion.commits_parts {
+        // The chunk may commit in parts, as nothing could undo the first ones.
+        if portion.recovery != Kind::RollsBack {
             return self.mark(journal, false);
         }
         journal.boundaries.push(Boundary {
@@ -239,6 +241,11 @@ impl<R: Reader> Source<R::Item> for ReaderStage<R> {
         );
         let mut incidents = Incidents::default();
         journal.trail.expect_items_of(size_of::<R::Item>());
+        journal.trail.keep_digests(match portion.recovery {
+            Kind::RollsBack => false,
+            Kind::OneByOne => true,
+            Kind::Idempotent | Kind::Irreversible => work.context.scope.may_use_keys(),
+        });
         let outcome =
             catching(|| self.read_chunks(portion, &mut items, journal, &mut incidents, work));
         incidents.breakdown = outcome.err().map(|Setback { error, blames_record, .. }| Breakdown {

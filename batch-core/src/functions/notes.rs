@@ -23,11 +23,17 @@ impl Notes {
 
     #[inline]
     pub fn item(&self, trail: &mut Trail, position: u64, item: &impl Serialize) -> Result<()> {
-        let (size, mut written) = (deep_size(item), Ok(()));
-        trail.note_with(&self.0, position, size, |raw| written = serde_json::to_writer(raw, item));
-        if trail.keeps_raw() && written.is_ok() {
-            // The JSON of a `HashMap` or a `HashSet` has another order each time.
-            written = Fingerprint::digest(item).map(|digest| trail.note_digest(digest));
+        let (size, keeps_raw, mut written) = (deep_size(item), trail.keeps_raw(), Ok(()));
+        trail.note_with(&self.0, position, size, |raw| {
+            if keeps_raw {
+                written = serde_json::to_writer(raw, item);
+            }
+        });
+        // The JSON of a `HashMap` or a `HashSet` has another order each time.
+        if trail.keeps_digests()
+            && let Ok(digest) = Fingerprint::digest(item)
+        {
+            trail.note_digest(digest);
         }
         written.map_err(|error| self.unstorable(position, &error))
     }

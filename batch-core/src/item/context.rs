@@ -69,6 +69,8 @@ pub(crate) struct Scope {
     pub input_comes_once: Arc<AtomicBool>,
     /// Whether any stage has asked for an [`ItemKey`].
     pub uses_keys: Arc<AtomicBool>,
+    /// Whether a chunk writer that cannot roll back has been called.
+    pub has_written: Arc<AtomicBool>,
 }
 
 impl Scope {
@@ -91,7 +93,13 @@ impl Scope {
             launcher_folder: None,
             input_comes_once: Arc::default(),
             uses_keys: Arc::default(),
+            has_written: Arc::default(),
         }
+    }
+
+    /// Only its first call shows whether a writer asks for keys.
+    pub fn may_use_keys(&self) -> bool {
+        !self.has_written.load(Ordering::Acquire) || self.uses_keys.load(Ordering::Relaxed)
     }
 
     /// Whether the step can go back to its checkpoint by opening its reader anew.

@@ -21,6 +21,7 @@ pub struct Source {
 #[derive(Debug, Default)]
 pub struct Trail {
     keeps_raw: bool,
+    keeps_digests: bool,
     current: u32,
     notes: Vec<Note>,
     sources: Vec<Arc<Source>>,
@@ -61,8 +62,8 @@ impl Trail {
         self.note_with(source, position, size, |buffer| buffer.extend_from_slice(raw));
     }
 
-    /// Like `note`, for a raw form that costs something to make: `append` runs only if the step can
-    /// skip. `size` is roughly the bytes that the item owns, which limit how many are held at once.
+    /// Like `note`, for a raw form that costs something to make: `append` runs only if the step
+    /// needs it. `size` is roughly the bytes that the item owns, which limit how many are held at once.
     #[inline]
     pub fn note_with(
         &mut self,
@@ -74,7 +75,7 @@ impl Trail {
         if !self.sources.last().is_some_and(|last| Arc::ptr_eq(last, source)) {
             self.sources.push(Arc::clone(source));
         }
-        if self.keeps_raw {
+        if self.holds_raw() {
             append(&mut self.raw);
         }
         self.size += size;
@@ -91,7 +92,7 @@ impl Trail {
     /// An empty trail, for a reader that looks one record ahead in another reader.
     #[must_use]
     pub fn aside(&self) -> Self {
-        Self::new(self.keeps_raw)
+        Self { keeps_digests: self.keeps_digests, ..Self::new(self.keeps_raw) }
     }
 
     /// Moves all the notes of `other` to the record being read.
@@ -104,6 +105,7 @@ impl Trail {
         }
         other.digests.iter().for_each(|(_, digest)| self.note_digest(*digest));
         self.size += other.size + other.notes.len() * VALUE;
+        other.keeps_digests = self.keeps_digests;
         other.clear();
     }
 
@@ -114,6 +116,21 @@ impl Trail {
 
     pub(crate) fn new(keeps_raw: bool) -> Self {
         Self { keeps_raw, ..Self::default() }
+    }
+
+    /// Says whether the records to come must be recognised on a restart.
+    pub(crate) fn keep_digests(&mut self, keeps: bool) {
+        self.keeps_digests = keeps;
+    }
+
+    #[inline]
+    pub(crate) fn keeps_digests(&self) -> bool {
+        self.keeps_digests
+    }
+
+    #[inline]
+    pub(crate) fn holds_raw(&self) -> bool {
+        self.keeps_raw || self.keeps_digests
     }
 
     pub(crate) fn clear(&mut self) {
