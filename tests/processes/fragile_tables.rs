@@ -97,18 +97,20 @@ fn a_crash_that_empties_the_table_of_a_query_fails_the_step(pairing: Pairing) {
     let server = OwnServer::start();
     let fill = "INSERT INTO source SELECT generate_series(1, 12)";
     // Before the first commit, and after it.
-    for point in ["process-1", "process-7"] {
+    for (point, command) in
+        [("process-1", "run relay"), ("process-7", "run relay"), ("process-7", "run relay --live")]
+    {
         let program = on(&server, pairing);
         program.execute(&format!(
             "CREATE TABLE ids (id BIGINT); CREATE UNLOGGED TABLE source (id BIGINT PRIMARY KEY); {fill}"
         ));
-        let job = held_at(&program, point, "run relay");
+        let job = held_at(&program, point, command);
         server.crash_and_restart();
         release(&program, point);
         job.wait().exits(1).logs("the unlogged table source is empty");
-        program.run("run relay").exits(1).logs("`restart 2 --accept-changes`");
+        program.run(command).exits(1).logs("`restart 2 --accept-changes`");
         program.execute(fill);
-        program.run("run relay").exits(0);
+        program.run(command).exits(0);
         assert_all_parts(&program);
     }
 }

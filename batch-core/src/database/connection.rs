@@ -93,9 +93,13 @@ impl Connection {
         self.driver.query(sql, parameters, rows)
     }
 
-    /// Has all later queries see one state of the database, until the connection closes.
+    /// Has all later queries see one state of the database, until it is ended or the connection closes.
     pub(crate) fn begin_snapshot(&self) -> Result<()> {
         self.driver.begin_snapshot()
+    }
+
+    pub(crate) fn end_snapshot(&self) -> Result<()> {
+        self.driver.control(&["ROLLBACK"])
     }
 
     /// The tables that the open transaction has changed, and that its commit does not make safe.

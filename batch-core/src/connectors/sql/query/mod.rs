@@ -159,10 +159,12 @@ impl<T> Query<T> {
         }
         let connection = database.connect_read_only()?;
         let holds_snapshot = self.snapshot != Snapshot::EachPage;
-        if holds_snapshot {
-            connection.begin_snapshot()?;
-        }
+        // Only within a transaction can the start see which tables the query reads.
+        connection.begin_snapshot()?;
         let mut position = QueryPosition { kept: None, ..self.start(&connection, from, context)? };
+        if !holds_snapshot {
+            connection.end_snapshot()?;
+        }
         let pages = Pages::new(connection, self.query.clone(), &position, self.most_rows);
         let Snapshot::KeptIn(folder) = &self.snapshot else {
             return Ok((position, Supply::Database(Pager::start(pages, holds_snapshot)?)));
