@@ -211,6 +211,8 @@ impl Trail {
 #[inline(never)]
 fn count_values(raw: &[u8]) -> usize {
     let stride = raw.len() / LONG + 1;
-    let sample = raw.chunks(256).step_by(stride).flatten();
-    sample.filter(|byte| matches!(byte, b',' | b';' | b'\t' | b'|' | b'{' | b'<')).count() * stride
+    // A sum of bytes without a branch, which the compiler does many at a time.
+    let is_mark = |byte: &u8| b",;\t|{<".iter().fold(0, |any, mark| any | u8::from(byte == mark));
+    let count = |piece: &[u8]| usize::from(piece.iter().map(is_mark).sum::<u8>());
+    raw.chunks(128).step_by(stride).map(count).sum::<usize>() * stride
 }
