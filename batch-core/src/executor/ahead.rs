@@ -15,10 +15,11 @@ use crate::item::Scope;
 use crate::model::Stage;
 use crate::{Error, Result, threads};
 
-/// Roughly the most memory that batches in flight take, unless two of them take more.
-const BUDGET: usize = 4 << 20;
+/// Roughly the most memory that batches in flight take, unless two of them take more. With more,
+/// the items have left the processor's cache by the time that they are freed.
+const BUDGET: usize = 2 << 20;
 /// A batch grows to this many records, where handing it over costs nothing and it still fits the cache.
-const FULL_BATCH: u32 = 2000;
+const FULL_BATCH: u32 = 1000;
 /// The same on a database server, where starting a COPY costs as much as several hundred rows.
 const FULL_SERVER_BATCH: u32 = 8000;
 /// A batch of larger items stays as large as a full one of items that take this many bytes.
