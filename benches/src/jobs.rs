@@ -29,6 +29,7 @@ impl<T: Send + 'static, F: Fn(i64) -> T + Send> Reader for Counting<F> {
     type Checkpoint = i64;
 
     const EFFECTS: Effects = Effects::Pure;
+    const MAY_STALL: bool = false;
 
     fn open(&mut self, from: Option<i64>, _: &Context<'_>) -> batch_core::Result<()> {
         self.done = from.unwrap_or(0);

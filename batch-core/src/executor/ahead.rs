@@ -18,12 +18,11 @@ use crate::{Error, Result, threads};
 /// Roughly the most memory that batches in flight take, unless two of them take more. With more,
 /// the items have left the processor's cache by the time that they are freed.
 const BUDGET: usize = 2 << 20;
-/// A batch grows to this many records, where handing it over costs nothing and it still fits the cache.
-const FULL_BATCH: u32 = 1000;
+/// A batch grows to this many bytes, where handing it over costs nothing and it still fits the cache.
+const FULL_BATCH: usize = 700_000;
 /// The same on a database server, where starting a COPY costs as much as several hundred rows.
-const FULL_SERVER_BATCH: u32 = 8000;
-/// A batch of larger items stays as large as a full one of items that take this many bytes.
-const USUAL_RECORD: usize = 700;
+const FULL_SERVER_BATCH: usize = 8 * FULL_BATCH;
+const MOST_RECORDS: u32 = 8000;
 /// A batch that takes longer than this to make holds back the commits of its first chunks.
 const SLOW_BATCH: Duration = Duration::from_millis(40);
 /// Chunks wait this long for the next batch to share their commit.
@@ -100,7 +99,7 @@ impl<In: Send> Ahead<In> {
             Dialect::Sqlite => FULL_BATCH,
             Dialect::Postgres => FULL_SERVER_BATCH,
         };
-        let most_chunks = (full / self.portion.chunk).clamp(1, self.portion.chunks);
+        let most_chunks = (MOST_RECORDS / self.portion.chunk).clamp(1, self.portion.chunks);
         let mut portion = Portion { chunks: 1, ..self.portion };
         let (mut batches, mut bytes) = (0, 0);
         loop {
@@ -131,10 +130,8 @@ impl<In: Send> Ahead<In> {
             let was_prepared = self.labour.prepare(&items.values, &mut journal, has_waited);
             let bill =
                 Bill { bytes: footprint(&items, &journal), was_prepared, time: start.elapsed() };
-            let fits = |times: u32| {
-                bill.time * times <= SLOW_BATCH
-                    && bill.bytes * times as usize <= full as usize * USUAL_RECORD
-            };
+            let fits =
+                |times: u32| bill.time * times <= SLOW_BATCH && bill.bytes * times as usize <= full;
             portion.chunks = match (fits(1), fits(2)) {
                 (false, _) => portion.chunks / 2,
                 (_, true) => portion.chunks * 2,

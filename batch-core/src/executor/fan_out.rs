@@ -35,7 +35,7 @@ pub(super) fn fan_out<In: Send, Out: Send>(
         bytes: 0,
     }));
     let (broken, waiting) = (AtomicBool::new(false), AtomicUsize::new(0));
-    let serve = |queue: Sender<Receiver<Handover<Out>>>| {
+    let serve = |queue: Sender<Receiver<Handover<Out>>>, full: Sender<()>| {
         let mut watch = Watch::default();
         loop {
             let (sender, receiver) = channel();
@@ -51,24 +51,28 @@ pub(super) fn fan_out<In: Send, Out: Send>(
                 let is_full = waiting.fetch_add(made.0.bytes, Relaxed) + made.0.bytes > PART;
                 let (taken, until_taken) = is_full.then(channel).unzip();
                 sender.send((made, taken)).map_err(|_| Error::stopped())?;
-                until_taken.map(|until_taken| until_taken.recv());
+                if let Some(until_taken) = until_taken {
+                    _ = (full.send(()), until_taken.recv());
+                }
                 Ok(())
             };
             _ = process(piece, Outlet { pass, limit: PART / threads, watch: &mut watch });
         }
     };
     std::thread::scope(|scope| {
-        let (queue, queued) = channel();
+        let ((queue, queued), (full, until_full)) = (channel(), channel());
         for started in 0..threads {
-            let (queue, serve) = (queue.clone(), &serve);
-            match threads::spawn(scope, "batch-worker", move || serve(queue)) {
+            let (queue, full, serve) = (queue.clone(), full.clone(), &serve);
+            match threads::spawn(scope, "batch-worker", move || serve(queue, full)) {
                 Err(error) if started == 0 => return Err(error.into()),
                 // If the system has no more threads to give, those that did start do the work.
                 Err(_) => break,
                 Ok(_) => {}
             }
         }
-        drop(queue);
+        drop((queue, full));
+        // Waking for each piece would take a core from the workers. This ends too once they all have.
+        _ = until_full.recv();
         queued.into_iter().flatten().try_for_each(|(made, _taken)| {
             waiting.fetch_sub(made.0.bytes, Relaxed);
             (outlet.pass)(made)

@@ -23,7 +23,8 @@ pub(super) struct Tally<'a, T> {
     outlet: Outlet<'a, T>,
     estimate: &'a Estimate,
     origins: Vec<Origin>,
-    bytes: usize,
+    /// The bytes that the items point to.
+    owned: usize,
     pub incidents: Incidents,
     /// The origin of the next item.
     pub next: Origin,
@@ -35,7 +36,7 @@ impl<'a, T> Tally<'a, T> {
             outlet,
             estimate,
             origins: Vec::with_capacity(capacity),
-            bytes: 0,
+            owned: 0,
             incidents: Incidents::default(),
             next: Origin { record: 0, part: 0 },
         }
@@ -45,15 +46,45 @@ impl<'a, T> Tally<'a, T> {
     #[inline(always)]
     pub fn add(&mut self, values: &mut Vec<T>, size: impl Fn(&T) -> Option<usize>) -> Result<()> {
         while let Some(value) = values.get(self.origins.len()) {
-            let size = match std::mem::needs_drop::<T>() {
-                true => size(value).unwrap_or_else(|| self.estimate.next(self.outlet.watch)),
-                false => 0,
-            };
-            self.bytes += size.max(size_of::<T>()) + size_of::<Origin>();
-            self.origins.push(self.next);
+            self.count(value, self.next, &size);
             self.next.part = self.next.part.wrapping_add(1);
         }
-        if self.bytes > self.outlet.limit { self.pass(values) } else { Ok(()) }
+        self.pass_if_full(values)
+    }
+
+    /// Ends the call for the record of `first`. Most calls make one item, which takes a shorter way.
+    #[inline(always)]
+    pub fn end_call(
+        &mut self,
+        values: &mut Vec<T>,
+        first: Origin,
+        size: impl Fn(&T) -> Option<usize>,
+    ) -> Result<()> {
+        match &values[self.origins.len()..] {
+            [only] if self.next.part == first.part => self.count(only, first, size),
+            [] if self.next.part == first.part => self.incidents.filtered.push(first.record),
+            _ => return self.add(values, size),
+        }
+        self.pass_if_full(values)
+    }
+
+    #[inline(always)]
+    fn count(&mut self, value: &T, origin: Origin, size: impl Fn(&T) -> Option<usize>) {
+        if std::mem::needs_drop::<T>() {
+            let size = size(value).unwrap_or_else(|| self.estimate.next(self.outlet.watch));
+            self.owned += size.saturating_sub(size_of::<T>());
+        }
+        self.origins.push(origin);
+    }
+
+    #[inline(always)]
+    fn pass_if_full(&mut self, values: &mut Vec<T>) -> Result<()> {
+        if self.bytes() > self.outlet.limit { self.pass(values) } else { Ok(()) }
+    }
+
+    #[inline(always)]
+    fn bytes(&self) -> usize {
+        self.owned + self.origins.len() * (size_of::<T>() + size_of::<Origin>())
     }
 
     /// Drops what a failed call has made.
@@ -64,8 +95,9 @@ impl<'a, T> Tally<'a, T> {
     #[inline(never)]
     pub fn pass(&mut self, values: &mut Vec<T>) -> Result<()> {
         use std::mem::take;
-        let (values, origins) = (take(values), take(&mut self.origins));
-        let items = Items { values, origins, bytes: take(&mut self.bytes) };
+        let items =
+            Items { bytes: self.bytes(), values: take(values), origins: take(&mut self.origins) };
+        self.owned = 0;
         (self.outlet.pass)((items, take(&mut self.incidents)))
     }
 }

@@ -119,14 +119,14 @@ impl<P: Processor<In>, In: Send> ProcessorStage<P, In> {
         let mut made = Vec::with_capacity(items.values.len());
         let mut tally =
             Tally::new(Outlet { pass, limit, watch }, &self.estimate, items.values.len());
-        let (mut inputs, stop) =
-            (items.values.into_iter().zip(&items.origins), &work.context.scope.stop);
+        let mut inputs = items.values.into_iter().zip(&items.origins);
         loop {
             let until_failure = || {
+                let check_stop = work.context.scope.stop.checker();
                 for (item, origin) in &mut inputs {
                     let (record, part) = (origin.record, origin.part.wrapping_mul(SPREAD));
                     tally.next = Origin { record, part };
-                    stop.check()?;
+                    check_stop()?;
                     let context = Context { origins: std::slice::from_ref(origin), ..work.context };
                     if is_plain {
                         self.call(item, state, &mut made, &mut tally, &context)?;
@@ -143,10 +143,7 @@ impl<P: Processor<In>, In: Send> ProcessorStage<P, In> {
                         tally.incidents.retried.extend(std::iter::repeat_n(record, retries));
                         called?;
                     }
-                    tally.add(&mut made, P::size)?;
-                    if tally.next.part == part {
-                        tally.incidents.filtered.push(record);
-                    }
+                    tally.end_call(&mut made, Origin { record, part }, P::size)?;
                 }
                 Ok(())
             };

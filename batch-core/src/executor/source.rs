@@ -138,13 +138,13 @@ impl<R: Reader> ReaderStage<R> {
     ) -> Result<(), Setback> {
         let undoes = R::EFFECTS == Effects::Transaction && self.policy.can_recover();
         let is_plain = !undoes && self.rewind.is_none() && self.policy.rate.is_none();
-        let (context, stop) = (work.context, &work.context.scope.stop);
+        let (context, check_stop) = (work.context, work.context.scope.stop.checker());
         for record in journal.records..until {
             journal.records = record;
             if Self::size(journal) > PART {
                 return Ok(());
             }
-            stop.check()?;
+            check_stop()?;
             journal.spent.as_mut().and_then(Iterator::next);
             journal.trail.begin(record);
             let read = if is_plain {

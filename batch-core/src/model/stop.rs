@@ -30,11 +30,20 @@ impl Stop {
 
     #[inline]
     pub fn check(&self) -> Result<()> {
-        if self.is_requested() {
-            std::hint::cold_path();
-            return Err(Error::stopped());
+        self.checker()()
+    }
+
+    /// `check` for a loop over items, which then need not look the flag up each time.
+    #[inline]
+    pub fn checker(&self) -> impl Fn() -> Result<()> {
+        let flag = &*self.0;
+        move || {
+            if flag.load(Ordering::Relaxed) {
+                std::hint::cold_path();
+                return Err(Error::stopped());
+            }
+            Ok(())
         }
-        Ok(())
     }
 
     /// Sleeps, but fails as soon as a stop is requested.
