@@ -241,6 +241,12 @@ fn a_sequence_that_cannot_be_looked_at_has_no_row_ignored() {
         ("key SERIAL PRIMARY KEY, id INT, n INT", "INSERT", behind, &[1, 2, 3]),
         ("key SERIAL PRIMARY KEY, id INT UNIQUE, n INT", "INSERT", unsure, &[1, 3]),
         ("key SERIAL PRIMARY KEY, id INT UNIQUE, n INT UNIQUE", "ALL", unsure, &[1, 3]),
+        (
+            "key SERIAL PRIMARY KEY, id INT UNIQUE, n INT UNIQUE, k INT DEFAULT 0, UNIQUE (k, key)",
+            "ALL",
+            unsure,
+            &[1, 3],
+        ),
     ] {
         let (server, role) = (TestDatabase::create(), format!("loader_{:08x}", fastrand::u32(..)));
         let owner = crate::prepare(

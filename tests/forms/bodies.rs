@@ -201,3 +201,23 @@ fn a_pause_stops_the_job() {
     assert_eq!((test.run(pausing::with()).status, service.passed()), (Status::Stopped, vec![1]));
     assert_eq!(outline::<pausing>(), "0 1 2");
 }
+
+#[test]
+fn a_list_may_have_the_name_of_an_earlier_borrow() {
+    #[job]
+    fn first_two() -> JobResult {
+        let mut all = vec![3, 1, 2];
+        let numbers = &mut all;
+        numbers.sort_unstable();
+        let numbers = all;
+        for number in numbers {
+            if call(number)? == 2 {
+                break;
+            }
+        }
+        Ok(())
+    }
+    let (mut test, service) = failing_at(&[]);
+    test.run(first_two::with()).completed();
+    assert_eq!(service.passed(), [1, 2]);
+}

@@ -82,3 +82,8 @@ fn a_processor_whose_items_hide_their_100_kb() {
         check(case, no_input(), 5000);
     }
 }
+
+#[test]
+fn many_small_items_from_concurrent_calls() {
+    check("notes-at-once", no_input(), 50_000);
+}

@@ -16,6 +16,11 @@ type Process<'a, In, Out> = dyn Fn(Items<In>, Outlet<'_, Out>) -> Result<()> + S
 /// What a thread has made, and what it waits to see dropped before it makes more.
 type Handover<T> = (Processed<T>, Option<Sender<()>>);
 
+/// The bytes that a handover holds while it waits. Its channel sets room aside for about 32.
+fn weight<T>((items, _): &Processed<T>) -> usize {
+    items.bytes + 32 * size_of::<Handover<T>>()
+}
+
 /// Gives pieces of the batch to `process` on up to `threads` threads. None begins after a breakdown.
 pub(super) fn fan_out<In: Send, Out: Send>(
     items: Items<In>,
@@ -48,7 +53,7 @@ pub(super) fn fan_out<In: Send, Out: Send>(
             drop(remaining);
             let pass: &mut Pass<'_, Out> = &mut |made| {
                 broken.fetch_or(made.1.breakdown.is_some(), Relaxed);
-                let is_full = waiting.fetch_add(made.0.bytes, Relaxed) + made.0.bytes > PART;
+                let is_full = waiting.fetch_add(weight(&made), Relaxed) + weight(&made) > PART;
                 let (taken, until_taken) = is_full.then(channel).unzip();
                 sender.send((made, taken)).map_err(|_| Error::stopped())?;
                 if let Some(until_taken) = until_taken {
@@ -74,7 +79,7 @@ pub(super) fn fan_out<In: Send, Out: Send>(
         // Waking for each piece would take a core from the workers. This ends too once they all have.
         _ = until_full.recv();
         queued.into_iter().flatten().try_for_each(|(made, _taken)| {
-            waiting.fetch_sub(made.0.bytes, Relaxed);
+            waiting.fetch_sub(weight(&made), Relaxed);
             (outlet.pass)(made)
         })
     })

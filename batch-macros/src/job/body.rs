@@ -278,7 +278,7 @@ impl Body {
     }
 
     pub fn block(&mut self, block: &mut Block, usage: Use) {
-        let depth = self.scope.depth();
+        let (depth, borrowed) = (self.scope.depth(), self.borrowed.clone());
         self.scope.declare(&block.stmts);
         self.held = None;
         let mut statements = &mut block.stmts[..];
@@ -291,6 +291,7 @@ impl Body {
             statements = rest;
         }
         self.scope.leave_to(depth);
+        self.borrowed = borrowed;
     }
 
     /// `tail` is what becomes of the block's last expression.
@@ -329,10 +330,11 @@ impl Body {
     }
 
     fn local(&mut self, local: &mut Local, usage: Use) {
-        if let (Some(name), Some(init)) = (syntax::variable_of(local), &local.init)
-            && syntax::borrows_iterator(&init.expr, &self.borrowed)
-        {
-            self.borrowed.push(name.clone());
+        if let (Some(name), Some(init)) = (syntax::variable_of(local), &local.init) {
+            match syntax::borrows_iterator(&init.expr, &self.borrowed) {
+                true => self.borrowed.push(name.clone()),
+                false => self.borrowed.retain(|hidden| hidden != name),
+            }
         }
         match &mut local.init {
             Some(syn::LocalInit { expr, diverge: Some((_, otherwise)), .. }) => {

@@ -75,7 +75,10 @@ impl SequenceKeys {
     /// The clause that ignores duplicates, where `check_ahead` cannot see to one of these keys. It
     /// leaves them out, so that a taken one is an error.
     pub fn narrow_on_conflict(&self, transaction: &Transaction) -> Result<Option<String>> {
-        let Some(unseen) = self.keys.iter().find(|key| !key.can_look_ahead) else {
+        // A number that is free in its column is free in every key that has the column.
+        let is_seen =
+            |key: &Key| self.keys.iter().any(|it| it.column == key.column && it.can_look_ahead);
+        let Some(unseen) = self.keys.iter().find(|key| !is_seen(key)) else {
             return Ok(None);
         };
         let mut others: Vec<Index> = transaction.query(INDEXES, &self.table)?;
