@@ -187,6 +187,18 @@ fn a_file_that_is_open_for_writing_is_not_deleted() {
 
 #[test]
 #[cfg(target_os = "linux")]
+fn a_file_that_is_opened_after_it_was_read_is_not_deleted_before_the_first_write() {
+    let program = with_inbox(Pairing::OneSqlite);
+    let job = held_at(&program, "loaded", "run inbox --then delete");
+    let mut upload = File::options().append(true).open(program.path("in/b")).unwrap();
+    release(&program, "loaded");
+    job.wait().exits(0).logs("in/b was not deleted: process");
+    upload.write_all(b"5\n").unwrap();
+    assert_eq!((program.list("in"), program.read("in/b")), (vec!["b".into()], "3\n4\n5\n".into()));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
 #[ignore = "makes 100,000 files"]
 fn deleting_very_many_files_takes_little_memory() {
     let program = with_inbox(Pairing::OneSqlite);

@@ -35,7 +35,8 @@ fn fresh_files_share_one_wait_and_one_search_for_writers_even_if_dated_tomorrow(
         let program = with_files(30, SystemTime::now() + Duration::from_secs(ahead));
         let calls = trace(&program, "run inbox --then delete");
         assert!(calls.matches("nanosleep(").count() < 4 * SLEEPS_TO_A_WAIT, "{ahead}");
-        assert!((1..=2).contains(&calls.matches("\"/proc\"").count()), "{ahead}");
+        // One more, just before the files are deleted.
+        assert!((2..=3).contains(&calls.matches("\"/proc\"").count()), "{ahead}");
         assert_eq!((in_table(&program).len(), program.list("in").len()), (30, 0));
     }
 }

@@ -17,8 +17,7 @@ mod watch;
 pub(crate) use history::{History, Stale, changed_input};
 pub(crate) use input::InputFile;
 pub(crate) use local::{Found, LocalFile, checksum_of, is_sqlite_in_use, resolve, version_of};
-#[cfg(target_os = "linux")]
-pub(crate) use open_files::is_open_elsewhere;
+pub(crate) use open_files::Writers;
 pub(crate) use reader::ReaderFiles;
 pub(crate) use removal::{Keep, Removal};
 pub(crate) use step::StepFiles;

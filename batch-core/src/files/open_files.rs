@@ -31,9 +31,19 @@ pub(super) fn writer_of(path: &Path, version: &FileVersion) -> Option<u32> {
     scan.writers.get(&path).copied()
 }
 
-#[cfg(target_os = "linux")]
-pub(crate) fn is_open_elsewhere(path: &Path) -> bool {
-    writers().contains_key(&resolve(path))
+/// The files that other processes had open for writing at one moment.
+#[derive(Default)]
+pub(crate) struct Writers(HashMap<PathBuf, u32>);
+
+impl Writers {
+    pub fn now() -> Self {
+        Self(writers())
+    }
+
+    /// One of the processes that had this file open.
+    pub fn of(&self, path: &Path) -> Option<u32> {
+        self.0.get(&resolve(path)).copied()
+    }
 }
 
 fn writers() -> HashMap<PathBuf, u32> {

@@ -16,7 +16,7 @@ use crate::connectors::disk::{
 };
 use crate::connectors::pattern::matching_files;
 use crate::connectors::workspace::Workspace;
-use crate::files::{Found, Keep, LocalFile, Removal};
+use crate::files::{Found, Keep, LocalFile, Removal, Writers};
 use crate::item::Context;
 use crate::repository::FILE_PAGE;
 use crate::{Error, Repeat, Result, step};
@@ -89,12 +89,17 @@ pub fn delete_files(
                 false => report(file, "deleted", Keep::OtherVersion, context),
             }
         }
+        let mut done_with = Vec::new();
         for ((file, found), keep) in
             present.iter().zip(step.reasons_to_keep(&present, Removal::Loss)?)
         {
-            let keep =
-                keep.map_or_else(|| remove(&file.path, found, context), |it| Ok(Some(it)))?;
-            keep.into_iter().for_each(|keep| report(&file.path, "deleted", keep, context));
+            match keep {
+                Some(keep) => report(&file.path, "deleted", keep, context),
+                None => done_with.push((&*file.path, found)),
+            }
+        }
+        for (file, keep) in remove(&done_with, context)? {
+            report(&file, "deleted", keep, context);
         }
     }
     let folders: BTreeSet<_> = files.iter().map(|file| folder_of(file)).collect();
@@ -211,23 +216,37 @@ fn carry(
     }
     sync_folder(folder_of(to))?;
     // What was read has arrived, whatever has come in its place since.
-    remove(from, found, context).map(|_| None)
+    remove(&[(from, found)], context).map(|_| None)
 }
 
-/// Deletes the file if it is still the one that was found.
+/// Deletes each file that is still the one that was found, and returns those that stay.
 ///
 /// Checking and then deleting would take a file that arrives in between. So it is first renamed to
 /// where nothing can replace it.
-fn remove(file: &Path, found: &Found, context: &Context<'_>) -> Result<Option<Keep>> {
-    let aside = aside(file, context);
-    if if_found(fs::rename(file, &aside)).at(file)?.is_none() {
-        return Ok(None);
+fn remove(files: &[(&Path, &Found)], context: &Context<'_>) -> Result<Vec<(PathBuf, Keep)>> {
+    let (mut set_aside, mut kept) = (Vec::new(), Vec::new());
+    let renamed = files.iter().try_for_each(|&(file, found)| {
+        let aside = aside(file, context);
+        let is_there = if_found(fs::rename(file, &aside)).at(file)?.is_some();
+        set_aside.extend(is_there.then_some((file, aside, found)));
+        Ok(())
+    });
+    // Only now can nobody open them any more. One who has just done so may not have written yet.
+    let writers = if set_aside.is_empty() { Writers::default() } else { Writers::now() };
+    for (file, aside, found) in set_aside {
+        let keep = match writers.of(&aside) {
+            Some(process) => {
+                rename_to_free_name(&aside, file, context).at(&aside)?;
+                Some(Keep::OpenIn(process))
+            }
+            None => undo_if_other(file, &aside, found, context)?,
+        };
+        match keep {
+            Some(keep) => kept.push((file.to_owned(), keep)),
+            None => fs::remove_file(&aside).at(file)?,
+        }
     }
-    let keep = undo_if_other(file, &aside, found, context)?;
-    if keep.is_none() {
-        fs::remove_file(&aside).at(file)?;
-    }
-    Ok(keep)
+    renamed.map(|()| kept)
 }
 
 /// Undoes a rename that has taken another file than the one that was found.

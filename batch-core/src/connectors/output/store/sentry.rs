@@ -28,7 +28,7 @@ impl Sentry {
         let wanted =
             WatchFlags::OPEN | WatchFlags::CLOSE_WRITE | WatchFlags::ATTRIB | WatchFlags::MOVE_SELF;
         let watch = inotify::add_watch(&queue, path, wanted).ok()?;
-        (!crate::files::is_open_elsewhere(path)).then_some(Self { events: (queue, watch) })
+        crate::files::Writers::now().of(path).is_none().then_some(Self { events: (queue, watch) })
     }
 
     /// Ends the watch.
