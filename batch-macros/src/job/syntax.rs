@@ -51,6 +51,15 @@ pub(super) fn is_variable(expr: &Expr, name: &Ident) -> bool {
     lowercase_path(expr).is_some_and(|path| path.is_ident(name))
 }
 
+/// Whether the name is anywhere among these tokens.
+pub(super) fn mentions(tokens: TokenStream, name: &Ident) -> bool {
+    tokens.into_iter().any(|token| match token {
+        TokenTree::Ident(other) => other == *name,
+        TokenTree::Group(group) => mentions(group.stream(), name),
+        _ => false,
+    })
+}
+
 /// Whether this gives the outcome that the variable holds.
 pub(super) fn is_outcome_in(expr: &Expr, name: &Ident) -> bool {
     match ungrouped(expr) {

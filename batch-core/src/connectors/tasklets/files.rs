@@ -216,7 +216,10 @@ fn carry(
     }
     sync_folder(folder_of(to))?;
     // What was read has arrived, whatever has come in its place since.
-    remove(&[(from, found)], context).map(|_| None)
+    if let Some((_, keep @ Keep::OpenIn(_))) = remove(&[(from, found)], context)?.pop() {
+        report(from, "deleted after it was copied", keep, context);
+    }
+    Ok(None)
 }
 
 /// Deletes each file that is still the one that was found, and returns those that stay.
@@ -225,28 +228,35 @@ fn carry(
 /// where nothing can replace it.
 fn remove(files: &[(&Path, &Found)], context: &Context<'_>) -> Result<Vec<(PathBuf, Keep)>> {
     let (mut set_aside, mut kept) = (Vec::new(), Vec::new());
-    let renamed = files.iter().try_for_each(|&(file, found)| {
+    let mut outcome = files.iter().try_for_each(|&(file, found)| {
         let aside = aside(file, context);
-        let is_there = if_found(fs::rename(file, &aside)).at(file)?.is_some();
-        set_aside.extend(is_there.then_some((file, aside, found)));
+        match rename_to_free_name(file, &aside, context) {
+            Ok(()) => set_aside.push((file, aside, found)),
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            // An earlier file of this name is there, and may not have been read.
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                kept.push((file.to_owned(), Keep::OtherVersion));
+            }
+            Err(error) => return Err(error).at(file),
+        }
         Ok(())
     });
     // Only now can nobody open them any more. One who has just done so may not have written yet.
     let writers = if set_aside.is_empty() { Writers::default() } else { Writers::now() };
+    // An error must not leave the other files under their hidden names.
     for (file, aside, found) in set_aside {
         let keep = match writers.of(&aside) {
-            Some(process) => {
-                rename_to_free_name(&aside, file, context).at(&aside)?;
-                Some(Keep::OpenIn(process))
-            }
-            None => undo_if_other(file, &aside, found, context)?,
+            Some(process) => rename_to_free_name(&aside, file, context)
+                .at(&aside)
+                .map(|()| Some(Keep::OpenIn(process))),
+            None => undo_if_other(file, &aside, found, context),
         };
-        match keep {
-            Some(keep) => kept.push((file.to_owned(), keep)),
-            None => fs::remove_file(&aside).at(file)?,
-        }
+        outcome = outcome.and(keep.and_then(|keep| {
+            kept.extend(keep.map(|keep| (file.to_owned(), keep)));
+            if keep.is_none() { fs::remove_file(&aside).at(file) } else { Ok(()) }
+        }));
     }
-    renamed.map(|()| kept)
+    outcome.map(|()| kept)
 }
 
 /// Undoes a rename that has taken another file than the one that was found.
@@ -272,8 +282,10 @@ fn put_back(file: &Path, context: &Context<'_>) -> Result<()> {
     match rename_to_free_name(&aside, file, context) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => {
             let step = &context.scope.files;
+            let is_open = Writers::now().of(&aside).is_some();
             let Some(found) = Found::at(&aside)? else { return Ok(()) };
-            if step.reasons_to_keep(&[(LocalFile::at(file), found)], Removal::Loss)?[0].is_none() {
+            let present = [(LocalFile::at(file), found)];
+            if !is_open && step.reasons_to_keep(&present, Removal::Loss)?[0].is_none() {
                 return fs::remove_file(&aside).at(&aside);
             }
             step.warn(format!(
