@@ -210,6 +210,9 @@ fn a_list_may_have_the_name_of_an_earlier_borrow() {
         let numbers = &mut all;
         numbers.sort_unstable();
         let numbers = all;
+        let mut rest = numbers.into_iter();
+        let numbers = rest.by_ref().take(3);
+        let numbers: Vec<_> = numbers.collect();
         for number in numbers {
             if call(number)? == 2 {
                 break;

@@ -24,12 +24,15 @@ pub(crate) enum Removal {
 pub(crate) enum Keep {
     OtherVersion,
     OpenIn(u32),
+    /// An earlier version, which a crash left under a hidden name, is in the way.
+    Blocked,
 }
 
 impl fmt::Display for Keep {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::OtherVersion => f.write_str("it is not the version that this job has read"),
+            Self::Blocked => f.write_str("an earlier version has the hidden name that it needs"),
             Self::OpenIn(process) => write!(f, "process {process} has it open for writing"),
         }
     }

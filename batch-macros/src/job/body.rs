@@ -333,7 +333,7 @@ impl Body {
         if let (Some(name), Some(init)) = (syntax::variable_of(local), &local.init) {
             match syntax::borrows_iterator(&init.expr, &self.borrowed) {
                 true => self.borrowed.push(name.clone()),
-                false if syntax::mentions(quote::ToTokens::to_token_stream(&init.expr), name) => {}
+                false if syntax::may_draw_on(&init.expr, name) => {}
                 false => self.borrowed.retain(|hidden| hidden != name),
             }
         }

@@ -51,8 +51,16 @@ pub(super) fn is_variable(expr: &Expr, name: &Ident) -> bool {
     lowercase_path(expr).is_some_and(|path| path.is_ident(name))
 }
 
-/// Whether the name is anywhere among these tokens.
-pub(super) fn mentions(tokens: TokenStream, name: &Ident) -> bool {
+/// Whether this may still take its elements from the variable as they are asked for.
+pub(super) fn may_draw_on(list: &Expr, name: &Ident) -> bool {
+    match ungrouped(list) {
+        Expr::Try(tried) => may_draw_on(&tried.expr, name),
+        Expr::MethodCall(method) if method.method == "collect" => false,
+        other => mentions(other.to_token_stream(), name),
+    }
+}
+
+fn mentions(tokens: TokenStream, name: &Ident) -> bool {
     tokens.into_iter().any(|token| match token {
         TokenTree::Ident(other) => other == *name,
         TokenTree::Group(group) => mentions(group.stream(), name),

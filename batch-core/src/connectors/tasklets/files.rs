@@ -216,7 +216,9 @@ fn carry(
     }
     sync_folder(folder_of(to))?;
     // What was read has arrived, whatever has come in its place since.
-    if let Some((_, keep @ Keep::OpenIn(_))) = remove(&[(from, found)], context)?.pop() {
+    if let Some((_, keep @ (Keep::OpenIn(_) | Keep::Blocked))) =
+        remove(&[(from, found)], context)?.pop()
+    {
         report(from, "deleted after it was copied", keep, context);
     }
     Ok(None)
@@ -233,9 +235,8 @@ fn remove(files: &[(&Path, &Found)], context: &Context<'_>) -> Result<Vec<(PathB
         match rename_to_free_name(file, &aside, context) {
             Ok(()) => set_aside.push((file, aside, found)),
             Err(error) if error.kind() == ErrorKind::NotFound => {}
-            // An earlier file of this name is there, and may not have been read.
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-                kept.push((file.to_owned(), Keep::OtherVersion));
+                kept.push((file.to_owned(), Keep::Blocked));
             }
             Err(error) => return Err(error).at(file),
         }
