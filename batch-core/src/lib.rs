@@ -81,7 +81,6 @@ pub mod __private;
 mod cli;
 pub mod connectors;
 pub mod database;
-mod decimal;
 mod error;
 mod executor;
 mod files;
@@ -90,15 +89,13 @@ mod functions;
 pub mod item;
 mod launch;
 mod listener;
-#[cfg(feature = "metrics")]
-mod measures;
 mod model;
-mod outage;
-mod panic;
 mod parameters;
 mod pipeline;
+mod plugin;
 mod policy;
 pub mod prelude;
+mod record;
 pub mod remote;
 mod repository;
 #[cfg(feature = "serve")]
@@ -124,6 +121,7 @@ pub use model::{
     Counts, Event, Execution, Frame, Secret, SkippedRecord, Stage, Status, StepExecution,
 };
 pub use pipeline::{ChunkStep, Pipeline, Processing, Reading, read};
+pub use plugin::Plugin;
 pub(crate) use policy::RetryRule;
 pub use policy::{Limit, Retry, SkipRule};
 pub use repository::{HistoryFilter, Repository};

@@ -2,8 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use crate::item::StageError;
-use crate::panic::catching;
+use crate::error::{StageError, catching};
 use crate::threads::locked;
 use crate::{Error, Event, Result};
 
@@ -43,27 +42,27 @@ impl Listener {
 
 /// The listeners in force at one place, outermost first, and the failures of all in the execution.
 #[derive(Clone, Default)]
-pub(crate) struct Audience {
-    listeners: Vec<Listener>,
+pub(crate) struct Listeners {
+    all: Vec<Listener>,
     failures: Arc<Mutex<Vec<String>>>,
 }
 
-impl Audience {
+impl Listeners {
     /// A listener that fails on every chunk must not fill the repository.
     const MOST_FAILURES: usize = 20;
 
     pub fn joined_by(&self, more: Vec<Listener>) -> Self {
-        let mut audience = self.clone();
-        audience.listeners.extend(more);
-        audience
+        let mut listeners = self.clone();
+        listeners.all.extend(more);
+        listeners
     }
 
     pub fn is_empty(&self) -> bool {
-        self.listeners.is_empty()
+        self.all.is_empty()
     }
 
     pub fn tell(&self, event: &Event<'_>) {
-        for Listener(hear) in &self.listeners {
+        for Listener(hear) in &self.all {
             if let Err(error) = catching(|| hear(event)) {
                 let failure = format!("a listener failed on {}: {error}", event.subject());
                 tracing::error!("{failure}");

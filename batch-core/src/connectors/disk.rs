@@ -93,9 +93,11 @@ pub(super) fn temporary_path(folder: &Path, name: &str, step_id: u128) -> PathBu
 ///
 /// The holder may be frozen for good, so the wait has an end.
 pub(super) fn take_turn(folder: &Path, stop: &Stop) -> Result<Option<File>> {
-    const PATIENCE: Duration = Duration::from_secs(10);
+    const LONGEST_WAIT: Duration = Duration::from_secs(10);
     let (Ok(folder), start) = (File::open(folder), Instant::now()) else { return Ok(None) };
-    while matches!(folder.try_lock(), Err(TryLockError::WouldBlock)) && start.elapsed() < PATIENCE {
+    while matches!(folder.try_lock(), Err(TryLockError::WouldBlock))
+        && start.elapsed() < LONGEST_WAIT
+    {
         stop.sleep(Duration::from_millis(5))?;
     }
     Ok(Some(folder))

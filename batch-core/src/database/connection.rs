@@ -6,8 +6,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::driver::Driver;
-use super::encode::Encoder;
-use super::{Database, Dialect, FragileTable, Grace, Parameters, Rows, sql_text};
+use super::{Database, Dialect, FragileTable, Grace, sql_text};
+use crate::record::Encoder;
+use crate::record::{Row, Rows};
 use crate::{Error, Result};
 
 /// An open connection, on which each statement commits by itself.
@@ -30,7 +31,7 @@ pub struct Connection {
     driver: Box<dyn Driver>,
     database: Database,
     /// The buffers of the last statement's parameters, for the next.
-    spare: Cell<(Encoder, Parameters)>,
+    spare: Cell<(Encoder, Row)>,
 }
 
 impl Connection {
@@ -88,7 +89,7 @@ impl Connection {
     }
 
     /// Replaces `rows` with the result, or with as much of it as makes them full.
-    pub(crate) fn fetch(&self, sql: &str, parameters: &Parameters, rows: &mut Rows) -> Result<()> {
+    pub(crate) fn fetch(&self, sql: &str, parameters: &Row, rows: &mut Rows) -> Result<()> {
         rows.clear();
         self.driver.query(sql, parameters, rows)
     }
@@ -137,7 +138,7 @@ impl Connection {
     fn with_parameters<T>(
         &self,
         source: &impl Serialize,
-        work: impl FnOnce(&Parameters) -> Result<T>,
+        work: impl FnOnce(&Row) -> Result<T>,
     ) -> Result<T> {
         let (mut encoder, mut parameters) = self.spare.take();
         parameters.clear();

@@ -3,8 +3,9 @@
 use std::any::Any;
 use std::fmt::Display;
 
-use super::{Dialect, Interrupt, Parameters, Rows};
+use super::{Dialect, Interrupt};
 use crate::Result;
+use crate::record::{Row, Rows};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Access {
@@ -42,10 +43,10 @@ pub(crate) trait HeldLock: Send {
 
 /// One open connection.
 pub(crate) trait Driver: Any + Send {
-    fn execute(&self, sql: &str, parameters: &Parameters) -> Result<u64>;
+    fn execute(&self, sql: &str, parameters: &Row) -> Result<u64>;
     fn execute_batch(&self, sql: &str) -> Result<()>;
     /// Replaces `rows` with the result, or with as much of it as makes them full.
-    fn query(&self, sql: &str, parameters: &Parameters, rows: &mut Rows) -> Result<()>;
+    fn query(&self, sql: &str, parameters: &Row, rows: &mut Rows) -> Result<()>;
     fn has_table(&self, name: &str) -> Result<bool>;
 
     /// Has all later queries see one state of the database.

@@ -1,9 +1,7 @@
 //! Databases, connections and transactions, the same on SQLite and PostgreSQL.
 
 mod connection;
-mod decode;
 mod driver;
-pub(crate) mod encode;
 mod interrupt;
 mod parameters;
 #[cfg(feature = "postgres")]
@@ -13,7 +11,6 @@ pub(crate) mod sqlite;
 #[cfg(test)]
 mod tests;
 mod transaction;
-mod value;
 
 use std::fmt;
 use std::path::Path;
@@ -21,11 +18,9 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 pub use connection::Connection;
-pub(crate) use decode::Rows;
 pub(crate) use driver::FragileTable;
 use driver::{Access, Backend, HeldLock};
 pub(crate) use interrupt::{Grace, Interrupt};
-pub(crate) use parameters::Parameters;
 /// The driver that [`Transaction::postgres`] gives access to.
 #[cfg(feature = "postgres")]
 pub use postgres;
@@ -33,7 +28,6 @@ pub use postgres;
 pub use rusqlite;
 pub(crate) use sql_text::translate;
 pub use transaction::Transaction;
-pub(crate) use value::{Value, Values};
 
 use crate::model::Stop;
 use crate::{Error, Result};

@@ -1,62 +1,10 @@
-//! The values that a caller gives with a statement.
+//! Matches the values that a caller gives to the placeholders of a statement.
 
-use serde::Serialize;
-
-use super::encode::{Encoder, Sink};
 use super::sql_text::Translation;
-use super::{Value, Values};
+use crate::record::{Row, Value};
 use crate::{Error, Result};
 
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Parameters {
-    /// One for each value. Those past the last value are kept, as the next row has the same.
-    names: Vec<Option<Box<str>>>,
-    values: Values,
-}
-
-impl Parameters {
-    pub fn of(source: &impl Serialize) -> Result<Self> {
-        let mut parameters = Self::default();
-        Encoder::default().encode(source, &mut parameters)?;
-        Ok(parameters)
-    }
-
-    pub fn len(&self) -> usize {
-        self.values.len()
-    }
-
-    #[inline]
-    pub fn name(&self, index: usize) -> Option<&str> {
-        self.names[index].as_deref()
-    }
-
-    #[inline(always)]
-    pub fn value(&self, index: usize) -> Value<'_> {
-        self.values.get(index)
-    }
-
-    /// Looks first at `likely`, since names mostly come in the order of their fields.
-    #[inline]
-    pub fn position(&self, name: &str, likely: usize) -> Option<usize> {
-        let is_named = |index: &usize| self.name(*index) == Some(name);
-        Some(likely)
-            .filter(|likely| *likely < self.len() && is_named(likely))
-            .or_else(|| (0..self.len()).find(is_named))
-    }
-
-    #[inline(always)]
-    pub fn push(&mut self, name: Option<&str>, value: Value<'_>) {
-        if self.names.get(self.len()).is_none_or(|kept| kept.as_deref() != name) {
-            self.names.truncate(self.len());
-            self.names.push(name.map(Box::from));
-        }
-        self.values.push(value);
-    }
-
-    pub fn clear(&mut self) {
-        self.values.clear();
-    }
-
+impl Row {
     /// The value of each of the statement's `count` placeholders, in order.
     pub(super) fn arranged<'a>(
         &'a self,
@@ -86,13 +34,5 @@ impl Parameters {
                 })
             }
         }))
-    }
-}
-
-impl Sink for Parameters {
-    #[inline(always)]
-    fn put(&mut self, name: Option<&str>, value: Value<'_>) -> Result<()> {
-        self.push(name, value);
-        Ok(())
     }
 }

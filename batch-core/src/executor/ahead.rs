@@ -4,11 +4,11 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::thread::ScopedJoinHandle;
 use std::time::{Duration, Instant};
 
-use super::batch::{Batch, Items, Journal, Spill};
+use super::balancer::Balancer;
+use super::batch::{Batch, BatchInfo, Items, Spill};
 use super::delivery::Delivery;
-use super::labour::Labour;
 use super::size::BOOKKEEPING;
-use super::source::Portion;
+use super::source::ReadLimit;
 use super::work::Work;
 use crate::database::Dialect;
 use crate::item::Scope;
@@ -26,15 +26,15 @@ const MOST_RECORDS: u32 = 8000;
 /// A batch that takes longer than this to make holds back the commits of its first chunks.
 const SLOW_BATCH: Duration = Duration::from_millis(40);
 /// Chunks wait this long for the next batch to share their commit.
-const PATIENCE: Duration = Duration::from_millis(10);
+const LONGEST_WAIT: Duration = Duration::from_millis(10);
 
 pub(super) type Produce<'a, T, Out> =
-    dyn FnMut(Portion, &mut Journal, &Work<'_>, &mut Spill<'_, Out>) -> Items<T> + Send + 'a;
+    dyn FnMut(ReadLimit, &mut BatchInfo, &Work<'_>, &mut Spill<'_, Out>) -> Items<T> + Send + 'a;
 pub(super) type Process<'a, In, Out> =
-    dyn Fn(Items<In>, &mut Journal, &Work<'_>, &mut Spill<'_, Out>) -> Items<Out> + 'a;
+    dyn Fn(Items<In>, &mut BatchInfo, &Work<'_>, &mut Spill<'_, Out>) -> Items<Out> + 'a;
 
 /// What a batch costs. It goes to the writer and comes back with the batch.
-struct Bill {
+struct BatchCost {
     bytes: usize,
     was_prepared: bool,
     /// The time of the thread that took longer over it.
@@ -43,16 +43,16 @@ struct Bill {
 
 /// What the reader's thread hands over.
 enum Ready<T, Out> {
-    Batch(Batch<T>, Bill),
-    /// Spilled items, with where to send the journal once they are written.
-    Part(Batch<Out>, Sender<Journal>),
+    Batch(Batch<T>, BatchCost),
+    /// Spilled items, with where to send the info once they are written.
+    Part(Batch<Out>, Sender<BatchInfo>),
 }
 
 pub(super) struct Ahead<T> {
     /// The most that one batch may hold.
-    pub portion: Portion,
+    pub read_limit: ReadLimit,
     pub keeps_raw: bool,
-    pub labour: Labour<T>,
+    pub balancer: Balancer<T>,
 }
 
 impl<In: Send> Ahead<In> {
@@ -76,7 +76,7 @@ impl<In: Send> Ahead<In> {
                 self.produce(produce, first_record, ready, spent, &Work::aside(&scope, &observer))
             };
             let reader = threads::spawn(threads, "batch-reader", producer)?;
-            let outcome = crate::panic::catching(|| consume(batches, give_back, process, delivery));
+            let outcome = crate::error::catching(|| consume(batches, give_back, process, delivery));
             scope.stop.request();
             if let Err(error) = &outcome {
                 // A call of the user's may go on for long, and nobody should wait for our locks meanwhile.
@@ -92,20 +92,20 @@ impl<In: Send> Ahead<In> {
         produce: &mut Produce<'_, In, Out>,
         mut first_record: u64,
         ready: Sender<Ready<In, Out>>,
-        spent: Receiver<(Journal, Bill)>,
+        spent: Receiver<(BatchInfo, BatchCost)>,
         work: &Work<'_>,
     ) {
         let full = match work.context.database().dialect() {
             Dialect::Sqlite => FULL_BATCH,
             Dialect::Postgres => FULL_SERVER_BATCH,
         };
-        let most_chunks = (MOST_RECORDS / self.portion.chunk).clamp(1, self.portion.chunks);
-        let mut portion = Portion { chunks: 1, ..self.portion };
+        let most_chunks = (MOST_RECORDS / self.read_limit.chunk).clamp(1, self.read_limit.chunks);
+        let mut read_limit = ReadLimit { chunks: 1, ..self.read_limit };
         let (mut batches, mut bytes) = (0, 0);
         loop {
             let (mut reused, mut has_waited) = (None, false);
             // One spent batch is freed for each that is made, so that its memory is reused at once.
-            while let Some((journal, bill)) = match batches >= 2 && bytes > BUDGET {
+            while let Some((info, cost)) = match batches >= 2 && bytes > BUDGET {
                 true => spent.try_recv().ok().or_else(|| {
                     has_waited = true;
                     spent.recv().ok()
@@ -113,35 +113,35 @@ impl<In: Send> Ahead<In> {
                 false if reused.is_none() => spent.try_recv().ok(),
                 false => None,
             } {
-                (batches, bytes) = (batches - 1, bytes - bill.bytes);
-                self.labour.learn(bill.was_prepared, bill.time, journal.records);
-                reused = Some(journal);
+                (batches, bytes) = (batches - 1, bytes - cost.bytes);
+                self.balancer.learn(cost.was_prepared, cost.time, info.records);
+                reused = Some(info);
             }
-            let mut journal = reused.unwrap_or_else(|| Journal::new(self.keeps_raw));
-            journal.reset(first_record);
+            let mut info = reused.unwrap_or_else(|| BatchInfo::new(self.keeps_raw));
+            info.reset(first_record);
             let start = Instant::now();
-            let items = produce(portion, &mut journal, work, &mut |part, journal| {
-                journal.lend(part, |part| {
+            let items = produce(read_limit, &mut info, work, &mut |part, info| {
+                info.lend(part, |part| {
                     let (give_back, returned) = channel();
                     _ = ready.send(Ready::Part(part, give_back));
                     returned.recv().map_err(|_| Error::stopped())
                 })
             });
-            let was_prepared = self.labour.prepare(&items.values, &mut journal, has_waited);
-            let bill =
-                Bill { bytes: footprint(&items, &journal), was_prepared, time: start.elapsed() };
+            let was_prepared = self.balancer.prepare(&items.values, &mut info, has_waited);
+            let cost =
+                BatchCost { bytes: footprint(&items, &info), was_prepared, time: start.elapsed() };
             let fits =
-                |times: u32| bill.time * times <= SLOW_BATCH && bill.bytes * times as usize <= full;
-            portion.chunks = match (fits(1), fits(2)) {
-                (false, _) => portion.chunks / 2,
-                (_, true) => portion.chunks * 2,
-                _ => portion.chunks,
+                |times: u32| cost.time * times <= SLOW_BATCH && cost.bytes * times as usize <= full;
+            read_limit.chunks = match (fits(1), fits(2)) {
+                (false, _) => read_limit.chunks / 2,
+                (_, true) => read_limit.chunks * 2,
+                _ => read_limit.chunks,
             }
             .clamp(1, most_chunks);
-            first_record += u64::from(journal.records);
-            (batches, bytes) = (batches + 1, bytes + bill.bytes);
-            let is_last = journal.is_last();
-            if ready.send(Ready::Batch(Batch { items, journal }, bill)).is_err() || is_last {
+            first_record += u64::from(info.records);
+            (batches, bytes) = (batches + 1, bytes + cost.bytes);
+            let is_last = info.is_last();
+            if ready.send(Ready::Batch(Batch { items, info }, cost)).is_err() || is_last {
                 return;
             }
         }
@@ -162,25 +162,25 @@ fn say_if_held_up(reader: &ScopedJoinHandle<'_, ()>, step: &str, error: &Error) 
 
 /// Items are taken to be at least as large as their records, which the trail may hold once more.
 /// Their prepared form is taken to be as large as they are.
-fn footprint<T>(items: &Items<T>, journal: &Journal) -> usize {
+fn footprint<T>(items: &Items<T>, info: &BatchInfo) -> usize {
     const PER_BATCH: usize = 4096;
-    let (text, raw) = (journal.trail.size(), usize::from(journal.trail.holds_raw()));
-    let forms = 1 + usize::from(journal.prepared.is_some());
+    let (text, raw) = (info.trail.size(), usize::from(info.trail.holds_raw()));
+    let forms = 1 + usize::from(info.prepared.is_some());
     PER_BATCH
         + items.bytes.max(text + size_of_val(&*items.values)) * forms
         + text * raw
-        + journal.records as usize * BOOKKEEPING
+        + info.records as usize * BOOKKEEPING
 }
 
 fn consume<In, Out: Send + 'static>(
     batches: Receiver<Ready<In, Out>>,
-    give_back: Sender<(Journal, Bill)>,
+    give_back: Sender<(BatchInfo, BatchCost)>,
     process: &Process<'_, In, Out>,
     delivery: &mut Delivery<'_, Out>,
 ) -> Result<()> {
     loop {
-        let (Batch { items, journal }, bill) = match batches.recv_timeout(PATIENCE) {
-            Ok(Ready::Batch(batch, bill)) => (batch, bill),
+        let (Batch { items, info }, cost) = match batches.recv_timeout(LONGEST_WAIT) {
+            Ok(Ready::Batch(batch, cost)) => (batch, cost),
             Ok(Ready::Part(part, give_back)) => {
                 _ = give_back.send(delivery.deliver_part(part)?);
                 continue;
@@ -201,12 +201,12 @@ fn consume<In, Out: Send + 'static>(
             }
         };
         let start = Instant::now();
-        let batch = delivery
-            .deliver(journal, |journal, work, spill| process(items, journal, work, spill))?;
-        if batch.journal.exhausted {
+        let batch =
+            delivery.deliver(info, |info, work, spill| process(items, info, work, spill))?;
+        if batch.info.exhausted {
             return Ok(());
         }
         let _ = give_back
-            .send((batch.recycle(), Bill { time: bill.time.max(start.elapsed()), ..bill }));
+            .send((batch.recycle(), BatchCost { time: cost.time.max(start.elapsed()), ..cost }));
     }
 }

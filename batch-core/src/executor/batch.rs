@@ -19,7 +19,7 @@ pub struct Items<T> {
 
 /// Takes items that are too large to keep until the rest of their batch is made. All the items of
 /// records before that of the last one are among them, or were taken before.
-pub type Spill<'a, T> = dyn FnMut(Items<T>, &mut Journal) -> Result<()> + 'a;
+pub type Spill<'a, T> = dyn FnMut(Items<T>, &mut BatchInfo) -> Result<()> + 'a;
 
 impl<T> Default for Items<T> {
     fn default() -> Self {
@@ -99,7 +99,7 @@ pub(super) struct Reject {
 }
 
 /// The error that ends the step, and the record that it came at.
-pub(super) struct Breakdown {
+pub(super) struct FatalError {
     pub record: u32,
     pub stage: Stage,
     pub error: Error,
@@ -112,7 +112,7 @@ pub(super) struct Incidents {
     pub rejects: Vec<Reject>,
     pub filtered: Vec<u32>,
     pub retried: Vec<u32>,
-    pub breakdown: Option<Breakdown>,
+    pub fatal_error: Option<FatalError>,
 }
 
 impl Incidents {
@@ -130,17 +130,17 @@ impl Incidents {
         self.rejects.append(&mut other.rejects);
         self.filtered.append(&mut other.filtered);
         self.retried.append(&mut other.retried);
-        self.breakdown = self
-            .breakdown
+        self.fatal_error = self
+            .fatal_error
             .take()
             .into_iter()
-            .chain(other.breakdown)
-            .min_by_key(|breakdown| breakdown.record);
+            .chain(other.fatal_error)
+            .min_by_key(|fatal_error| fatal_error.record);
     }
 }
 
 /// Everything about a batch but its items. Records are counted from the batch's first.
-pub struct Journal {
+pub struct BatchInfo {
     pub(super) first_record: u64,
     pub(super) records: u32,
     pub(super) trail: Trail,
@@ -156,7 +156,7 @@ pub struct Journal {
     pub(super) spent: Option<Box<dyn Iterator<Item = ()> + Send>>,
 }
 
-impl Journal {
+impl BatchInfo {
     pub(super) fn new(keeps_raw: bool) -> Self {
         Self {
             first_record: 0,
@@ -182,31 +182,31 @@ impl Journal {
         self.incidents = Incidents::default();
     }
 
-    /// Takes in what a stage has to tell. After a breakdown, only what can still commit is kept.
+    /// Takes in what a stage has to tell. After a fatal error, only what can still commit is kept.
     pub(super) fn note<T>(&mut self, incidents: Incidents, items: &mut Items<T>) {
         self.incidents.merge(incidents);
         self.incidents.sort();
-        if let Some(breakdown) = &self.incidents.breakdown {
-            self.boundaries.retain(|boundary| boundary.records <= breakdown.record);
+        if let Some(fatal_error) = &self.incidents.fatal_error {
+            self.boundaries.retain(|boundary| boundary.records <= fatal_error.record);
             items.keep_before(self.boundaries.last().map_or(0, |boundary| boundary.records));
         }
     }
 
-    /// Has some of the batch's items delivered, for which the journal goes with them and comes back.
+    /// Has some of the batch's items delivered, for which the info goes with them and comes back.
     pub(super) fn lend<T>(
         &mut self,
         items: Items<T>,
         deliver: impl FnOnce(Batch<T>) -> Result<Self>,
     ) -> Result<()> {
-        let mut journal = std::mem::replace(self, Self::new(false));
+        let mut info = std::mem::replace(self, Self::new(false));
         // It is that of an earlier batch.
-        journal.prepared = None;
-        *self = deliver(Batch { items, journal })?;
+        info.prepared = None;
+        *self = deliver(Batch { items, info })?;
         Ok(())
     }
 
     pub(super) fn is_last(&self) -> bool {
-        self.exhausted || self.incidents.breakdown.is_some()
+        self.exhausted || self.incidents.fatal_error.is_some()
     }
 
     /// The records that lead up to these boundaries.
@@ -236,16 +236,16 @@ impl Journal {
 
 pub(super) struct Batch<T> {
     pub items: Items<T>,
-    pub journal: Journal,
+    pub info: BatchInfo,
 }
 
 impl<T: Send + 'static> Batch<T> {
-    /// The journal for a later batch, whose reader frees one of these items before each record.
+    /// The info for a later batch, whose reader frees one of these items before each record.
     /// Allocators reuse memory fastest when it is asked for at once, by the thread that freed it.
-    pub fn recycle(mut self) -> Journal {
+    pub fn recycle(mut self) -> BatchInfo {
         if std::mem::needs_drop::<T>() {
-            self.journal.spent = Some(Box::new(self.items.values.into_iter().map(drop)));
+            self.info.spent = Some(Box::new(self.items.values.into_iter().map(drop)));
         }
-        self.journal
+        self.info
     }
 }

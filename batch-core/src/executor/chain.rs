@@ -1,7 +1,7 @@
 //! The processors of a pipeline, as one stage.
 
 use super::ProcessorStage;
-use super::batch::{Items, Journal, Spill};
+use super::batch::{BatchInfo, Items, Spill};
 use super::position::States;
 use super::work::Work;
 use crate::Result;
@@ -35,7 +35,7 @@ pub trait Chain<In>: Sync {
     fn run(
         &self,
         items: Items<In>,
-        journal: &mut Journal,
+        info: &mut BatchInfo,
         work: &Work<'_>,
         spill: &mut Spill<'_, Self::Out>,
     ) -> Items<Self::Out>;
@@ -63,7 +63,7 @@ impl<T: Send + 'static> Chain<T> for () {
     fn run(
         &self,
         items: Items<T>,
-        _: &mut Journal,
+        _: &mut BatchInfo,
         _: &Work<'_>,
         _: &mut Spill<'_, T>,
     ) -> Items<T> {
@@ -109,14 +109,14 @@ impl<In, C: Chain<In, Out = T>, P: Processor<T>, T: Send + 'static> Chain<In> fo
     fn run(
         &self,
         items: Items<In>,
-        journal: &mut Journal,
+        info: &mut BatchInfo,
         work: &Work<'_>,
         spill: &mut Spill<'_, P::Out>,
     ) -> Items<P::Out> {
-        let rest = self.before.run(items, journal, work, &mut |part, journal| {
-            let made = self.last.run(part, journal, work, spill);
-            spill(made, journal)
+        let rest = self.before.run(items, info, work, &mut |part, info| {
+            let made = self.last.run(part, info, work, spill);
+            spill(made, info)
         });
-        self.last.run(rest, journal, work, spill)
+        self.last.run(rest, info, work, spill)
     }
 }

@@ -3,12 +3,12 @@
 use std::sync::atomic::Ordering;
 
 use super::ahead::Ahead;
-use super::batch::Journal;
+use super::balancer::Balancer;
+use super::batch::BatchInfo;
 use super::delivery::Delivery;
-use super::labour::Labour;
 use super::position::Position;
 use super::progress::Progress;
-use super::source::Portion;
+use super::source::ReadLimit;
 use super::{Chain, Session, Sink, Source};
 use crate::item::Effects;
 use crate::item::recovery::Kind;
@@ -29,7 +29,7 @@ pub(crate) fn run_chunks<In: Send + 'static, Out: Send + 'static>(
         return Err(Error::new("the chunk size is 0. Give 1 or more"));
     }
     let (mut stand_in_source, mut stand_in_sink) =
-        (session.observer.trial.source()?, session.observer.trial.sink()?);
+        (session.observer.hooks.source()?, session.observer.hooks.sink()?);
     let source = stand_in_source.as_deref_mut().map_or(source, |source| source);
     let sink = stand_in_sink.as_deref_mut().map_or(sink, |sink| sink);
 
@@ -51,7 +51,7 @@ pub(crate) fn run_chunks<In: Send + 'static, Out: Send + 'static>(
         chunk if one_by_one => chunk.min(LONGEST_ONE_BY_ONE_CHUNK),
         chunk => chunk,
     };
-    let portion = Portion {
+    let read_limit = ReadLimit {
         chunk,
         chunks: 1,
         marks_each: one_by_one && !processors.has_state,
@@ -102,25 +102,25 @@ pub(crate) fn run_chunks<In: Send + 'static, Out: Send + 'static>(
         // Only the result is left to commit.
     } else if processes_ahead {
         Ahead {
-            portion: Portion { chunks, ..portion },
+            read_limit: ReadLimit { chunks, ..read_limit },
             keeps_raw,
-            labour: Labour::new(delivery.sink.preparer()),
+            balancer: Balancer::new(delivery.sink.preparer()),
         }
         .run(
-            &mut |portion, journal, work, spill| {
-                chain.run(source.fill(portion, journal, work), journal, work, spill)
+            &mut |read_limit, info, work, spill| {
+                chain.run(source.fill(read_limit, info, work), info, work, spill)
             },
             &|items, _, _, _| items,
             &mut delivery,
         )?;
     } else if reads_ahead {
-        Ahead { portion, keeps_raw, labour: Labour::new(None) }.run(
-            &mut |portion, journal, work, _| source.fill(portion, journal, work),
-            &|items, journal, work, spill| chain.run(items, journal, work, spill),
+        Ahead { read_limit, keeps_raw, balancer: Balancer::new(None) }.run(
+            &mut |read_limit, info, work, _| source.fill(read_limit, info, work),
+            &|items, info, work, spill| chain.run(items, info, work, spill),
             &mut delivery,
         )?;
     } else {
-        in_lockstep(source, chain, &mut delivery, portion, Journal::new(keeps_raw))?;
+        in_lockstep(source, chain, &mut delivery, read_limit, BatchInfo::new(keeps_raw))?;
     }
     delivery.complete(&allowances)
 }
@@ -130,18 +130,18 @@ fn in_lockstep<In, Out: Send + 'static>(
     source: &mut dyn Source<In>,
     chain: &dyn Chain<In, Out = Out>,
     delivery: &mut Delivery<'_, Out>,
-    portion: Portion,
-    mut journal: Journal,
+    read_limit: ReadLimit,
+    mut info: BatchInfo,
 ) -> Result<()> {
     let mut first_record = delivery.progress.position.records;
-    while !journal.exhausted {
-        journal.reset(first_record);
-        let batch = delivery.deliver(journal, |journal, work, spill| {
-            chain.run(source.fill(portion, journal, work), journal, work, spill)
+    while !info.exhausted {
+        info.reset(first_record);
+        let batch = delivery.deliver(info, |info, work, spill| {
+            chain.run(source.fill(read_limit, info, work), info, work, spill)
         })?;
-        journal = batch.recycle();
-        first_record += u64::from(journal.records);
-        if !journal.boundaries.is_empty() && !delivery.progress.is_mid_chunk {
+        info = batch.recycle();
+        first_record += u64::from(info.records);
+        if !info.boundaries.is_empty() && !delivery.progress.is_mid_chunk {
             source.committed(&delivery.progress.session.work().context)?;
         }
     }

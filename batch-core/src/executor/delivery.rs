@@ -4,11 +4,11 @@ use std::ops::Range;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use super::batch::{Batch, Incidents, Items, Journal, Spill};
+use super::batch::{Batch, BatchInfo, Incidents, Items, Spill};
+use super::hooks::Point;
 use super::progress::Progress;
 use super::sink::{Sink, SinkTraits};
 use super::source::unless_stopped;
-use super::trial::Point;
 use super::work::Work;
 use super::writing::{Savepoint, Writing};
 use crate::item::Origin;
@@ -45,43 +45,43 @@ pub(super) struct Delivery<'a, T> {
 }
 
 impl<T> Delivery<'_, T> {
-    /// Writes the batch that `make` makes on this thread, and fails with its breakdown once everything
+    /// Writes the batch that `make` makes on this thread, and fails with its fatal error once everything
     /// before that is committed.
     pub fn deliver(
         &mut self,
-        mut journal: Journal,
-        make: impl FnOnce(&mut Journal, &Work<'_>, &mut Spill<'_, T>) -> Items<T>,
+        mut info: BatchInfo,
+        make: impl FnOnce(&mut BatchInfo, &Work<'_>, &mut Spill<'_, T>) -> Items<T>,
     ) -> Result<Batch<T>> {
         let session = &self.progress.session;
         let (scope, observer) = (session.scope.clone(), session.observer.clone());
         let transaction = session.transaction.clone();
         let work = Work { context: scope.context(Some(&transaction)), observer: &observer };
         let mut spilled = Ok(());
-        let items = make(&mut journal, &work, &mut |part, journal| {
+        let items = make(&mut info, &work, &mut |part, info| {
             spilled =
-                spilled.clone().and_then(|()| journal.lend(part, |part| self.deliver_part(part)));
+                spilled.clone().and_then(|()| info.lend(part, |part| self.deliver_part(part)));
             spilled.clone().map_err(|_| Error::stopped())
         });
         spilled?;
-        let mut batch = Batch { items, journal };
-        let all = batch.journal.boundaries.len();
+        let mut batch = Batch { items, info };
+        let all = batch.info.boundaries.len();
         self.deliver_until(&mut batch, all)?;
-        let Some(breakdown) = batch.journal.incidents.breakdown.take() else { return Ok(batch) };
-        let error = match breakdown.blames_record {
-            true => batch.journal.locate(breakdown.record, breakdown.error),
-            false => unless_stopped(breakdown.error, &self.progress.session.work().context),
+        let Some(fatal_error) = batch.info.incidents.fatal_error.take() else { return Ok(batch) };
+        let error = match fatal_error.blames_record {
+            true => batch.info.locate(fatal_error.record, fatal_error.error),
+            false => unless_stopped(fatal_error.error, &self.progress.session.work().context),
         };
-        Err(self.fail(breakdown.stage, error))
+        Err(self.fail(fatal_error.stage, error))
     }
 
     /// Writes items that were spilled. Their chunk still commits as a whole, or not at all.
-    pub fn deliver_part(&mut self, mut batch: Batch<T>) -> Result<Journal> {
+    pub fn deliver_part(&mut self, mut batch: Batch<T>) -> Result<BatchInfo> {
         let Some(&Origin { record, .. }) = batch.items.origins.last() else {
-            return Ok(batch.journal);
+            return Ok(batch.info);
         };
-        let whole = batch.journal.boundaries.partition_point(|boundary| boundary.records <= record);
+        let whole = batch.info.boundaries.partition_point(|boundary| boundary.records <= record);
         self.deliver_until(&mut batch, whole)?;
-        let rest = batch.items.made_from(&(batch.journal.span(&(0..whole)).end..u32::MAX));
+        let rest = batch.items.made_from(&(batch.info.span(&(0..whole)).end..u32::MAX));
         if !rest.is_empty() {
             self.flush()?;
             self.progress.is_mid_chunk = true;
@@ -90,7 +90,7 @@ impl<T> Delivery<'_, T> {
             let incidents = written.map_err(|error| self.fail(Stage::Write, error))?;
             self.early.merge(incidents);
         }
-        Ok(batch.journal)
+        Ok(batch.info)
     }
 
     /// Writes and accounts for all that lies before this many of the batch's boundaries.
@@ -100,7 +100,7 @@ impl<T> Delivery<'_, T> {
         }
         let mut items = std::mem::take(&mut self.held);
         items.append(std::mem::take(&mut batch.items));
-        let whole = items.made_from(&batch.journal.span(&(0..count))).end;
+        let whole = items.made_from(&batch.info.span(&(0..count))).end;
         if whole == 0 {
             self.held = items;
         } else {
@@ -110,14 +110,14 @@ impl<T> Delivery<'_, T> {
     }
 
     fn deliver_chunks(&mut self, batch: &mut Batch<T>, count: usize) -> Result<()> {
-        let mut first = batch.journal.delivered;
+        let mut first = batch.info.delivered;
         while first < count {
             let unshared = self.progress.session.unshared.clone();
             let may_share = |index: &usize| {
-                let records = batch.journal.absolute_span(&(*index..index + 1));
+                let records = batch.info.absolute_span(&(*index..index + 1));
                 self.shares
                     && !self.progress.is_mid_chunk
-                    && batch.journal.boundaries[*index].mark.is_some()
+                    && batch.info.boundaries[*index].mark.is_some()
                     && (records.end <= unshared.start || unshared.end <= records.start)
             };
             let shared = may_share(&first);
@@ -144,7 +144,7 @@ impl<T> Delivery<'_, T> {
 
     /// Writes into a transaction that holds earlier chunks, which a failure must not take with it.
     fn write_shared(&mut self, batch: &mut Batch<T>, chunks: Range<usize>) -> Result<()> {
-        let records = batch.journal.absolute_span(&chunks);
+        let records = batch.info.absolute_span(&chunks);
         // Nobody can tell if a transparent writer is replayed, which spares it the savepoints.
         let savepoint = (!self.traits.transparent)
             .then(|| Savepoint::set(self.progress.session, self.sink))
@@ -166,19 +166,19 @@ impl<T> Delivery<'_, T> {
     }
 
     fn write(&mut self, batch: &mut Batch<T>, chunks: Range<usize>, shared: bool) -> Staged<()> {
-        let records = batch.journal.span(&chunks);
-        let _span = tracing::debug_span!("chunk", records = ?batch.journal.absolute_span(&chunks))
-            .entered();
+        let records = batch.info.span(&chunks);
+        let _span =
+            tracing::debug_span!("chunk", records = ?batch.info.absolute_span(&chunks)).entered();
         let at_write = |error| (Stage::Write, error);
-        for reject in batch.journal.incidents.rejects_in(&records) {
-            self.progress.charge(reject, &batch.journal).map_err(|error| (reject.stage, error))?;
+        for reject in batch.info.incidents.rejects_in(&records) {
+            self.progress.charge(reject, &batch.info).map_err(|error| (reject.stage, error))?;
         }
         let mut written = std::mem::take(&mut self.early);
         written.merge(
             self.write_items(batch, batch.items.made_from(&records), shared).map_err(at_write)?,
         );
         self.progress
-            .account(&batch.items.origins, &mut batch.journal, chunks, &written)
+            .account(&batch.items.origins, &mut batch.info, chunks, &written)
             .map_err(at_write)
     }
 
@@ -190,9 +190,9 @@ impl<T> Delivery<'_, T> {
     ) -> Result<Incidents> {
         self.progress.session.scope.stop.check()?;
         let last = batch.items.origins[items.clone()].last().map(|origin| origin.record);
-        let first = batch.journal.span(&(0..batch.journal.delivered)).end;
+        let first = batch.info.span(&(0..batch.info.delivered)).end;
         let records = first..last.map_or(first, |last| last + 1);
-        self.progress.check_none_has_moved(&batch.journal, records.clone())?;
+        self.progress.check_none_has_moved(&batch.info, records.clone())?;
         let undoes = self.traits.can_recover || (self.traits.transparent && !shared);
         let mut writing = Writing {
             progress: &mut self.progress,
@@ -205,7 +205,7 @@ impl<T> Delivery<'_, T> {
         if self.traits.recovery != Kind::RollsBack && last.is_some() {
             self.progress.session.scope.has_written.store(true, Ordering::Release);
             if let Err(error) = &written {
-                self.progress.note_offered(&batch.journal, records, error);
+                self.progress.note_offered(&batch.info, records, error);
             }
         }
         written
@@ -257,7 +257,7 @@ impl<T> Delivery<'_, T> {
 
     pub fn publish(&mut self) -> Result<()> {
         self.sink.publish()?;
-        self.progress.session.observer.trial.reach(Point::AfterPublish)
+        self.progress.session.observer.hooks.reach(Point::AfterPublish)
     }
 
     /// The input has ended: finishes and publishes the output, and completes the step.

@@ -21,7 +21,7 @@ fn weight<T>((items, _): &Processed<T>) -> usize {
     items.bytes + 32 * size_of::<Handover<T>>()
 }
 
-/// Gives pieces of the batch to `process` on up to `threads` threads. None begins after a breakdown.
+/// Gives pieces of the batch to `process` on up to `threads` threads. None begins after a fatal error.
 pub(super) fn fan_out<In: Send, Out: Send>(
     items: Items<In>,
     threads: usize,
@@ -44,7 +44,7 @@ pub(super) fn fan_out<In: Send, Out: Send>(
         let mut watch = Watch::default();
         loop {
             let (sender, receiver) = channel();
-            // Under one lock, so that the queue has the pieces in order, and all before a breakdown.
+            // Under one lock, so that the queue has the pieces in order, and all before a fatal error.
             let mut remaining = locked(&pieces);
             let Some(piece) = remaining.next() else { return };
             if broken.load(Relaxed) || queue.send(receiver).is_err() {
@@ -52,7 +52,7 @@ pub(super) fn fan_out<In: Send, Out: Send>(
             }
             drop(remaining);
             let pass: &mut Pass<'_, Out> = &mut |made| {
-                broken.fetch_or(made.1.breakdown.is_some(), Relaxed);
+                broken.fetch_or(made.1.fatal_error.is_some(), Relaxed);
                 let is_full = waiting.fetch_add(weight(&made), Relaxed) + weight(&made) > PART;
                 let (taken, until_taken) = is_full.then(channel).unzip();
                 sender.send((made, taken)).map_err(|_| Error::stopped())?;

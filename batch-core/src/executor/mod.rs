@@ -4,13 +4,14 @@
 //! calls between the stages cost nothing per item.
 
 mod ahead;
+mod balancer;
 mod batch;
 mod chain;
 mod chunks;
 mod delivery;
 mod fan_out;
+mod hooks;
 mod keys;
-mod labour;
 mod one_by_one;
 mod output;
 mod position;
@@ -22,18 +23,17 @@ mod sink;
 mod size;
 mod source;
 mod tasklet;
-mod trial;
 mod work;
 mod writing;
 
 pub use chain::{Chain, Then};
 pub(crate) use chunks::run_chunks;
+pub use hooks::Point;
+pub(crate) use hooks::{Injection, MakeSink, MakeSource, TestHooks};
 pub(crate) use processing::ProcessorStage;
 pub(crate) use session::Session;
 pub use session::StepRun;
 pub(crate) use sink::{Sink, WriterStage};
 pub(crate) use source::{ReaderStage, Source};
 pub use tasklet::Repeat;
-pub use trial::Point;
-pub(crate) use trial::{Injection, MakeSink, MakeSource, Trial};
 pub(crate) use work::Observer;

@@ -7,7 +7,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::atomic::Ordering;
 use std::sync::{Mutex, mpsc};
 
-use super::batch::{Batch, Incidents, Journal, Reject, among};
+use super::batch::{Batch, BatchInfo, Incidents, Reject, among};
 use super::delivery::{Delivery, Staged};
 use super::position::Sent;
 use super::progress::Progress;
@@ -16,16 +16,16 @@ use super::work::Work;
 use super::writing::Writing;
 use crate::item::{Context, Origin};
 use crate::model::Stage;
-use crate::policy::Setback;
+use crate::policy::CallError;
 use crate::threads::locked;
 use crate::{Error, threads};
 
 impl<T> Delivery<'_, T> {
     pub(super) fn deliver_one_by_one(&mut self, batch: &mut Batch<T>, until: usize) -> Staged<()> {
-        self.check_keys(&batch.journal, until).map_err(|error| (Stage::Read, error))?;
+        self.check_keys(&batch.info, until).map_err(|error| (Stage::Read, error))?;
         let mut walk = Walk::new(
             &batch.items.origins,
-            &batch.journal,
+            &batch.info,
             until,
             &self.progress.position.sent,
             self.upstream_writes,
@@ -36,13 +36,13 @@ impl<T> Delivery<'_, T> {
                 &write,
                 calls,
                 &batch.items.origins,
-                &mut batch.journal,
+                &mut batch.info,
                 &mut self.progress,
             );
         }
         loop {
             self.progress.position.writer = Some(self.sink.checkpoint().map_err(at_write)?);
-            if walk.record(&batch.items.origins, &mut batch.journal, &mut self.progress)? {
+            if walk.record(&batch.items.origins, &mut batch.info, &mut self.progress)? {
                 self.publish().map_err(at_write)?;
             }
             let Some(&index) = walk.open.first() else { return Ok(()) };
@@ -61,22 +61,22 @@ impl<T> Delivery<'_, T> {
 
     /// A key stands for a position. A record that has moved to where another was sent would get that
     /// one's key, and the service would drop it as a repeat.
-    fn check_keys(&self, journal: &Journal, until: usize) -> crate::Result<()> {
+    fn check_keys(&self, info: &BatchInfo, until: usize) -> crate::Result<()> {
         let position = &self.progress.position;
         if !position.uses_keys || self.progress.session.scope.accepts_changes {
             return Ok(());
         }
-        let records = journal.absolute_span(&(journal.delivered..until));
+        let records = info.absolute_span(&(info.delivered..until));
         let other = (position.sent.iter().filter(|sent| records.contains(&sent.0)))
-            .map(|Sent(record, _, digest)| ((record - journal.first_record) as u32, *digest))
-            .find(|(record, digest)| !journal.trail.has_digest(*record, *digest));
+            .map(|Sent(record, _, digest)| ((record - info.first_record) as u32, *digest))
+            .find(|(record, digest)| !info.trail.has_digest(*record, *digest));
         let Some((record, _)) = other else { return Ok(()) };
         Err(Error::changed(format!(
             "{} is not the record that was already sent from that position, and its `ItemKey` would \
              pass it off as a repeat. Put back the records that were removed. If it is the same \
              record, edited, use `restart ID --accept-changes`. If the input now has only what is \
              left to send, `abandon` the instance and run it again",
-            journal.place(record)
+            info.place(record)
         )))
     }
 }
@@ -102,31 +102,31 @@ struct Walk {
     upstream_writes: bool,
 }
 
-fn sent(origin: Origin, journal: &Journal) -> Sent {
-    let digest = journal.trail.digest(origin.record);
-    Sent(journal.first_record + u64::from(origin.record), origin.part, digest)
+fn sent(origin: Origin, info: &BatchInfo) -> Sent {
+    let digest = info.trail.digest(origin.record);
+    Sent(info.first_record + u64::from(origin.record), origin.part, digest)
 }
 
 impl Walk {
     fn new(
         origins: &[Origin],
-        journal: &Journal,
+        info: &BatchInfo,
         until: usize,
         earlier: &[Sent],
         upstream_writes: bool,
     ) -> Self {
-        let end = journal.absolute_span(&(0..until)).end;
+        let end = info.absolute_span(&(0..until)).end;
         let known: HashMap<_, _> =
             earlier.iter().map(|Sent(record, part, digest)| ((*record, *part), *digest)).collect();
         let was_sent = |index: &usize| {
             let Origin { record, part } = origins[*index];
-            let digest = known.get(&(journal.first_record + u64::from(record), part));
-            digest.is_some_and(|digest| journal.trail.has_digest(record, *digest))
+            let digest = known.get(&(info.first_record + u64::from(record), part));
+            digest.is_some_and(|digest| info.trail.has_digest(record, *digest))
         };
         let (written, open) = (0..origins.len()).partition(was_sent);
         let sent_later = earlier.iter().filter(|sent| sent.0 >= end).copied().collect();
         Self {
-            boundary: journal.delivered,
+            boundary: info.delivered,
             until,
             open,
             written,
@@ -151,13 +151,13 @@ impl Walk {
     fn record(
         &mut self,
         origins: &[Origin],
-        journal: &mut Journal,
+        info: &mut BatchInfo,
         progress: &mut Progress<'_>,
     ) -> Staged<bool> {
-        let advanced = self.advance(origins, journal, progress);
+        let advanced = self.advance(origins, info, progress);
         let commits = progress.pending.is_some() || (self.has_news && !self.upstream_writes);
         if commits {
-            let here = self.written.iter().map(|index| sent(origins[*index], journal));
+            let here = self.written.iter().map(|index| sent(origins[*index], info));
             progress.position.sent = here.chain(self.sent_later.iter().copied()).collect();
             progress.position.uses_keys |= progress.session.scope.uses_keys.load(Ordering::Relaxed);
             progress.commit().map_err(at_write)?;
@@ -170,17 +170,17 @@ impl Walk {
     fn advance(
         &mut self,
         origins: &[Origin],
-        journal: &mut Journal,
+        info: &mut BatchInfo,
         progress: &mut Progress<'_>,
     ) -> Staged<()> {
         while self.boundary < self.until {
             let boundaries = self.boundary..self.boundary + 1;
-            let records = journal.span(&boundaries);
+            let records = info.span(&boundaries);
             let items = among(origins, &records, |origin| origin.record);
             if self.open.first().is_some_and(|first| *first < items.end) {
                 break;
             }
-            let rejects = journal
+            let rejects = info
                 .incidents
                 .rejects_in(&records)
                 .iter()
@@ -189,7 +189,7 @@ impl Walk {
             let charge_all = || {
                 for reject in rejects {
                     stage = reject.stage;
-                    progress.charge(reject, journal)?;
+                    progress.charge(reject, info)?;
                 }
                 Ok(())
             };
@@ -197,8 +197,8 @@ impl Walk {
                 .session
                 .work()
                 .undoably(charge_all)
-                .map_err(|setback| (stage, setback.error))?;
-            progress.account(origins, journal, boundaries, &self.incidents).map_err(at_write)?;
+                .map_err(|call_error| (stage, call_error.error))?;
+            progress.account(origins, info, boundaries, &self.incidents).map_err(at_write)?;
             self.written = self.written.split_off(&items.end);
             self.boundary += 1;
         }
@@ -212,11 +212,11 @@ impl Walk {
         write: &WriteAt<'_>,
         calls: usize,
         origins: &[Origin],
-        journal: &mut Journal,
+        info: &mut BatchInfo,
         progress: &mut Progress<'_>,
     ) -> Staged<()> {
         let (scope, observer) = (progress.session.scope.clone(), progress.session.observer.clone());
-        let first_record = journal.first_record;
+        let first_record = info.first_record;
         let (order, orders) = mpsc::channel::<usize>();
         let (report, reports) = mpsc::channel();
         let orders = Mutex::new(orders);
@@ -242,7 +242,7 @@ impl Walk {
             let (mut running, mut failure) = (0, None);
             loop {
                 // Calls that are under way are seen through, so that what they write is recorded.
-                failure = failure.or(self.record(origins, journal, progress).err());
+                failure = failure.or(self.record(origins, info, progress).err());
                 if failure.is_none() && waiting.len() > 0 {
                     failure = scope.stop.check().map_err(at_write).err();
                 }
@@ -262,7 +262,7 @@ impl Walk {
                         Ok(incidents) => self.finish(index, incidents),
                         Err(error) => {
                             failure = failure
-                                .or(Some(at_write(journal.locate(origins[index].record, error))))
+                                .or(Some(at_write(info.locate(origins[index].record, error))))
                         }
                     }
                 }
@@ -280,10 +280,10 @@ fn write_one(write: &WriteAt<'_>, index: usize, work: &Work<'_>) -> crate::Resul
         || write(index, &work.context),
     ) {
         Ok(()) => {}
-        Err(Setback { skip: Some(allowance), error, .. }) => {
+        Err(CallError { skip: Some(allowance), error, .. }) => {
             incidents.rejects.push(Reject { record, stage: Stage::Write, allowance, error })
         }
-        Err(setback) => return Err(setback.error),
+        Err(call_error) => return Err(call_error.error),
     }
     Ok(incidents)
 }

@@ -1,6 +1,6 @@
 //! Holds what a processor makes, and passes it on in parts when it outgrows its budget.
 
-use super::batch::{Breakdown, Incidents, Items, Journal, Spill};
+use super::batch::{BatchInfo, FatalError, Incidents, Items, Spill};
 use super::size::{Estimate, PART, Watch};
 use crate::item::Origin;
 use crate::model::Stage;
@@ -104,7 +104,7 @@ impl<'a, T> Tally<'a, T> {
 
 /// Joins what `process` passes on, and gives it to `spill` whenever it is a whole part. Returns the rest.
 pub(super) fn gather<T>(
-    journal: &mut Journal,
+    info: &mut BatchInfo,
     spill: &mut Spill<'_, T>,
     first_record: u32,
     process: impl FnOnce(&mut Pass<'_, T>) -> Result<()>,
@@ -115,13 +115,13 @@ pub(super) fn gather<T>(
         reached = items.origins.last().map_or(reached, |origin| origin.record);
         made.append(items);
         incidents.merge(more);
-        if incidents.breakdown.is_some() {
+        if incidents.fatal_error.is_some() {
             return Err(Error::stopped());
         }
         if made.bytes > PART {
-            journal.note(std::mem::take(&mut incidents), &mut made);
-            spill(std::mem::take(&mut made), journal)?;
-            if journal.incidents.breakdown.as_ref().is_some_and(|later| later.record <= reached) {
+            info.note(std::mem::take(&mut incidents), &mut made);
+            spill(std::mem::take(&mut made), info)?;
+            if info.incidents.fatal_error.as_ref().is_some_and(|later| later.record <= reached) {
                 return Err(Error::stopped());
             }
         }
@@ -129,8 +129,13 @@ pub(super) fn gather<T>(
     });
     if let Err(error) = outcome {
         let (record, stage) = (reached, Stage::Process);
-        incidents.breakdown.get_or_insert(Breakdown { record, stage, error, blames_record: false });
+        incidents.fatal_error.get_or_insert(FatalError {
+            record,
+            stage,
+            error,
+            blames_record: false,
+        });
     }
-    journal.note(incidents, &mut made);
+    info.note(incidents, &mut made);
     made
 }

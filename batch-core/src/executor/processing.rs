@@ -2,17 +2,17 @@
 
 use std::sync::{Mutex, MutexGuard};
 
-use super::batch::{Breakdown, Items, Journal, Reject, Spill};
+use super::batch::{BatchInfo, FatalError, Items, Reject, Spill};
 use super::fan_out::{Pace, fan_out};
 use super::output::{Outlet, Tally, gather};
 use super::position::{States, lost, restore};
 use super::size::{Estimate, PART, Watch};
 use super::work::Work;
 use crate::Result;
+use crate::error::catching;
 use crate::item::{Context, Effects, Origin, Output, Processor};
 use crate::model::{Snapshot, Stage, encode};
-use crate::panic::catching;
-use crate::policy::{Policy, Setback};
+use crate::policy::{CallError, Policy};
 use crate::threads::locked;
 
 pub(crate) struct ProcessorStage<P: Processor<In>, In> {
@@ -79,22 +79,20 @@ impl<P: Processor<In>, In: Send> ProcessorStage<P, In> {
     pub(super) fn run(
         &self,
         items: Items<In>,
-        journal: &mut Journal,
+        info: &mut BatchInfo,
         work: &Work<'_>,
         spill: &mut Spill<'_, P::Out>,
     ) -> Items<P::Out> {
-        let work = Work {
-            context: Context { first_record: journal.first_record, ..work.context },
-            ..*work
-        };
+        let work =
+            Work { context: Context { first_record: info.first_record, ..work.context }, ..*work };
         let (scope, observer, first_record) =
-            (work.context.scope, work.observer, journal.first_record);
+            (work.context.scope, work.observer, info.first_record);
         let aside = |piece, outlet: Outlet<'_, P::Out>| {
             let context = Context { first_record, ..scope.context(None) };
             self.process_all(piece, &mut P::State::default(), &Work { context, observer }, outlet)
         };
         let Some(first) = items.origins.first() else { return Items::default() };
-        gather(journal, spill, first.record, |pass| {
+        gather(info, spill, first.record, |pass| {
             let outlet = Outlet { pass, limit: PART, watch: &mut locked(&self.watch) };
             match self.policy.concurrency {
                 Some(threads @ 2..) => fan_out(items, threads, 1, &aside, outlet),
@@ -147,13 +145,13 @@ impl<P: Processor<In>, In: Send> ProcessorStage<P, In> {
                 }
                 Ok(())
             };
-            let Err(setback) = catching(until_failure) else { break };
+            let Err(call_error) = catching(until_failure) else { break };
             tally.discard_new(&mut made);
-            let Setback { skip, error, .. } = work.screen(setback);
+            let CallError { skip, error, .. } = work.screen(call_error);
             let (record, stage) = (tally.next.record, Stage::Process);
             let Some(allowance) = skip else {
-                tally.incidents.breakdown =
-                    Some(Breakdown { record, stage, error, blames_record: true });
+                tally.incidents.fatal_error =
+                    Some(FatalError { record, stage, error, blames_record: true });
                 break;
             };
             tally.incidents.rejects.push(Reject { record, stage, allowance, error });
@@ -169,7 +167,7 @@ impl<P: Processor<In>, In: Send> ProcessorStage<P, In> {
         made: &mut Vec<P::Out>,
         tally: &mut Tally<'_, P::Out>,
         context: &Context<'_>,
-    ) -> Result<(), Setback> {
+    ) -> Result<(), CallError> {
         let mut settle = |made: &mut Vec<P::Out>| tally.add(made, P::size);
         let mut output = Output::settled_by(made, &mut settle);
         self.processor.process(item, state, &mut output, context).map_err(|fault| {
@@ -187,7 +185,7 @@ impl<P: Processor<In>, In: Send> ProcessorStage<P, In> {
         tally: &mut Tally<'_, P::Out>,
         count_retry: impl FnMut(),
         work: &Work<'_>,
-    ) -> Result<(), Setback> {
+    ) -> Result<(), CallError> {
         let saved = (Self::HAS_STATE && self.policy.can_recover())
             .then(|| Snapshot::of(state))
             .transpose()?;

@@ -3,10 +3,10 @@
 use std::ops::Range;
 use std::time::Instant;
 
-use super::batch::{Incidents, Journal, Mark, Reject, among};
+use super::batch::{BatchInfo, Incidents, Mark, Reject, among};
+use super::hooks::Point;
 use super::position::{Position, States};
 use super::session::Session;
-use super::trial::Point;
 use crate::item::Origin;
 use crate::model::SkippedRecord;
 use crate::policy::Allowance;
@@ -70,12 +70,12 @@ impl<'s> Progress<'s> {
     }
 
     /// Takes a skip from its rule's allowance, or fails the step if that is used up.
-    pub fn charge(&self, reject: &Reject, journal: &Journal) -> Result<()> {
+    pub fn charge(&self, reject: &Reject, info: &BatchInfo) -> Result<()> {
         let Allowance { rule, limit } = &reject.allowance;
         if limit.allows(self.session.claim.tally_skip(&self.session.transaction, rule)?) {
             return Ok(());
         }
-        let error = journal.locate(reject.record, reject.error.clone());
+        let error = info.locate(reject.record, reject.error.clone());
         Err(error.advise(format_args!(
             "The limit of {} skips is used up: mend the record, or raise the limit",
             limit.count
@@ -109,27 +109,27 @@ impl<'s> Progress<'s> {
     pub fn account(
         &mut self,
         origins: &[Origin],
-        journal: &mut Journal,
+        info: &mut BatchInfo,
         boundaries: Range<usize>,
         written: &Incidents,
     ) -> Result<()> {
-        let listens = !self.session.observer.audience.is_empty();
+        let listens = !self.session.observer.listeners.is_empty();
         let stride = if listens { 1 } else { boundaries.len() };
         let mut number = self.session.checkpoint().counts.skipped
             + self.pending.as_ref().map_or(0, |pending| pending.counts.skipped);
         let (mut total, mut news) = (Counts::default(), Vec::new());
         for first in boundaries.clone().step_by(stride) {
             let part = first..first + stride;
-            let records = journal.span(&part);
+            let records = info.span(&part);
             let items = among(origins, &records, |origin| origin.record).len()
                 + std::mem::take(&mut self.written_early);
-            let (counts, rejects) = count(items, journal, &part, &records, written);
+            let (counts, rejects) = count(items, info, &part, &records, written);
             let mut last = None;
             for reject in rejects {
                 number += 1;
                 self.position.refusals.add(reject);
                 let repeats = last.replace(reject.record) == Some(reject.record);
-                let record = self.store_skip(number, reject, repeats, journal)?;
+                let record = self.store_skip(number, reject, repeats, info)?;
                 news.extend(listens.then(|| News::Skip(record, reject.error.clone())));
             }
             total += counts;
@@ -148,10 +148,10 @@ impl<'s> Progress<'s> {
         });
         pending.counts += total;
         pending.news.append(&mut news);
-        pending.mark = journal.boundaries[boundaries.end - 1].mark.take();
-        pending.share = journal.progress;
+        pending.mark = info.boundaries[boundaries.end - 1].mark.take();
+        pending.share = info.progress;
         self.is_mid_chunk = pending.mark.is_none();
-        journal.delivered = boundaries.end;
+        info.delivered = boundaries.end;
         Ok(())
     }
 
@@ -160,13 +160,13 @@ impl<'s> Progress<'s> {
         number: u64,
         reject: &Reject,
         repeats: bool,
-        journal: &Journal,
+        info: &BatchInfo,
     ) -> Result<SkippedRecord> {
-        let (raw, frame) = journal.trail.raw(reject.record);
+        let (raw, frame) = info.trail.raw(reject.record);
         let record = SkippedRecord {
             step: self.session.observer.step.clone(),
             stage: reject.stage,
-            place: journal.place(reject.record),
+            place: info.place(reject.record),
             error: reject.error.to_string(),
             raw,
             frame,
@@ -179,7 +179,7 @@ impl<'s> Progress<'s> {
 
     /// Commits the position and whatever is pending.
     pub fn commit(&mut self) -> Result<()> {
-        self.session.observer.trial.reach(Point::AfterWrite)?;
+        self.session.observer.hooks.reach(Point::AfterWrite)?;
         let mut pending = self.pending.take();
         if let Some(Pending { mark, counts, .. }) = &mut pending {
             self.position.reader = mark.take().map(|mark| mark()).transpose()?;
@@ -202,13 +202,13 @@ impl<'s> Progress<'s> {
     }
 
     fn tell(&self, news: &News) {
-        let (step, audience) = (&*self.session.observer.step, &self.session.observer.audience);
+        let (step, listeners) = (&*self.session.observer.step, &self.session.observer.listeners);
         match news {
             News::Skip(record, error) => {
-                audience.tell(&Event::ItemFailed { step, stage: record.stage, error });
-                audience.tell(&Event::Skipped { record });
+                listeners.tell(&Event::ItemFailed { step, stage: record.stage, error });
+                listeners.tell(&Event::Skipped { record });
             }
-            News::Chunk(counts) => audience.tell(&Event::ChunkCommitted { step, counts: *counts }),
+            News::Chunk(counts) => listeners.tell(&Event::ChunkCommitted { step, counts: *counts }),
         }
     }
 }
@@ -216,12 +216,12 @@ impl<'s> Progress<'s> {
 /// The counts of these records, which gave the writer this many items, and their skips in input order.
 fn count<'a>(
     items: usize,
-    journal: &'a Journal,
+    info: &'a BatchInfo,
     boundaries: &Range<usize>,
     records: &Range<u32>,
     written: &'a Incidents,
 ) -> (Counts, Vec<&'a Reject>) {
-    let earlier = &journal.incidents;
+    let earlier = &info.incidents;
     let number_in = |list: &[u32]| among(list, records, |record| *record).len() as u64;
     let mut rejects: Vec<_> =
         earlier.rejects_in(records).iter().chain(written.rejects_in(records)).collect();
@@ -232,7 +232,7 @@ fn count<'a>(
         filtered: number_in(&earlier.filtered),
         skipped: rejects.len() as u64,
         retried: number_in(&earlier.retried) + number_in(&written.retried),
-        chunks: journal.boundaries[boundaries.clone()]
+        chunks: info.boundaries[boundaries.clone()]
             .iter()
             .filter(|boundary| boundary.ends_chunk)
             .count() as u64,

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::trial::Point;
+use super::hooks::Point;
 use super::work::{Observer, Work};
 use crate::Result;
 use crate::database::{Grace, Transaction};
@@ -61,7 +61,7 @@ impl Session {
     ) -> Self {
         let (address, generation) = (claim.address.clone(), claim.checkpoint.generation);
         let files = StepFiles::new(
-            NoteOwner { address, generation, lane: scope.lane.clone() },
+            NoteOwner { address, generation, branch_path: scope.branch_path.clone() },
             scope.database.clone(),
             scope.file_history.clone(),
             scope.stop.clone(),
@@ -103,13 +103,13 @@ impl Session {
         let written = noted.and_then(|()| self.claim.write(&self.transaction, next));
         self.transaction.connection().set_grace(Grace::Short);
         let next = written?;
-        self.observer.trial.reach(Point::BeforeCommit)?;
+        self.observer.hooks.reach(Point::BeforeCommit)?;
         self.transaction.commit()?;
         self.claim.checkpoint = next;
         if is_last {
             self.scope.files.remove_work_folders();
         }
-        self.observer.trial.reach(Point::AfterCommit)
+        self.observer.hooks.reach(Point::AfterCommit)
     }
 
     /// Has the step run again from its checkpoint, with these records' chunks committing one by one.

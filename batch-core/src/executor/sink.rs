@@ -4,14 +4,14 @@ use serde_json::Value;
 
 use super::position::restore;
 use crate::Result;
+use crate::error::catching;
 use crate::item::recovery::{Kind, Sealed};
 use crate::item::{ConcurrentWriter, Context, Prepared, Preparer, Writer};
 use crate::model::encode;
-use crate::panic::catching;
-use crate::policy::{Allowance, Policy, Setback};
+use crate::policy::{Allowance, CallError, Policy};
 
 /// Writes the item at an index, from any thread.
-pub(crate) type WriteAt<'a> = Box<dyn Fn(usize, &Context<'_>) -> Result<(), Setback> + Sync + 'a>;
+pub(crate) type WriteAt<'a> = Box<dyn Fn(usize, &Context<'_>) -> Result<(), CallError> + Sync + 'a>;
 
 pub(crate) struct SinkTraits {
     pub recovery: Kind,
@@ -34,7 +34,7 @@ pub(crate) trait Sink<T> {
         items: &[T],
         prepared: Option<(&Prepared, usize)>,
         context: &Context<'_>,
-    ) -> Result<(), Setback>;
+    ) -> Result<(), CallError>;
     fn overlapping<'a>(&'a self, items: &'a [T]) -> Option<WriteAt<'a>>;
     fn culprit(&self) -> Option<usize>;
     fn savepoint(&mut self) -> Result<()>;
@@ -104,7 +104,7 @@ impl<W: Writer<T>, T: 'static> Sink<T> for WriterStage<W, T> {
         items: &[T],
         prepared: Option<(&Prepared, usize)>,
         context: &Context<'_>,
-    ) -> Result<(), Setback> {
+    ) -> Result<(), CallError> {
         self.policy.wait_for_turn(&context.scope.stop)?;
         catching(|| {
             let written = match prepared {

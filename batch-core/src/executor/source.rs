@@ -2,20 +2,20 @@
 
 use serde_json::Value;
 
-use super::batch::{Boundary, Breakdown, Incidents, Items, Journal, Reject};
+use super::batch::{BatchInfo, Boundary, FatalError, Incidents, Items, Reject};
 use super::position::restore;
 use super::size::{BOOKKEEPING, PART};
 use super::work::Work;
+use crate::error::catching;
 use crate::item::recovery::Kind;
 use crate::item::{Context, Effects, Origin, Reader, Trail};
 use crate::model::{Stage, encode};
-use crate::panic::catching;
-use crate::policy::{Allowance, Policy, Setback};
+use crate::policy::{Allowance, CallError, Policy};
 use crate::{Error, ErrorKind, Result};
 
 /// How much to read.
 #[derive(Clone, Copy)]
-pub(crate) struct Portion {
+pub(crate) struct ReadLimit {
     pub chunk: u32,
     pub chunks: u32,
     /// Put a boundary after every record.
@@ -30,7 +30,7 @@ pub(crate) trait Source<T>: Send {
     fn may_stall(&self) -> bool;
     fn allowances(&self) -> Vec<Allowance>;
     fn open(&mut self, saved: Option<&Value>, context: &Context<'_>) -> Result<()>;
-    fn fill(&mut self, portion: Portion, journal: &mut Journal, work: &Work<'_>) -> Items<T>;
+    fn fill(&mut self, read_limit: ReadLimit, info: &mut BatchInfo, work: &Work<'_>) -> Items<T>;
     fn committed(&mut self, context: &Context<'_>) -> Result<()>;
 }
 
@@ -63,67 +63,66 @@ impl<R: Reader> ReaderStage<R> {
 
     /// The memory that the batch takes so far.
     #[inline]
-    fn size(journal: &Journal) -> usize {
-        journal.trail.size() + journal.records as usize * (size_of::<R::Item>() + BOOKKEEPING)
+    fn size(info: &BatchInfo) -> usize {
+        info.trail.size() + info.records as usize * (size_of::<R::Item>() + BOOKKEEPING)
     }
 
     fn read_chunks(
         &mut self,
-        portion: Portion,
+        read_limit: ReadLimit,
         items: &mut Items<R::Item>,
-        journal: &mut Journal,
+        info: &mut BatchInfo,
         incidents: &mut Incidents,
         work: &Work<'_>,
-    ) -> Result<(), Setback> {
-        let fault = work.observer.trial.item_fault();
-        for _ in 0..portion.chunks {
-            let start = journal.records;
-            let end = start.saturating_add(portion.chunk - self.begun);
-            while journal.records < end && !journal.exhausted && Self::size(journal) <= PART {
-                let first = journal.records;
-                let until = if portion.marks_each || fault.is_some() { first + 1 } else { end };
-                let outcome = self.read_until(until, &mut items.values, journal, incidents, work);
+    ) -> Result<(), CallError> {
+        let fault = work.observer.hooks.item_fault();
+        for _ in 0..read_limit.chunks {
+            let start = info.records;
+            let end = start.saturating_add(read_limit.chunk - self.begun);
+            while info.records < end && !info.exhausted && Self::size(info) <= PART {
+                let first = info.records;
+                let until = if read_limit.marks_each || fault.is_some() { first + 1 } else { end };
+                let outcome = self.read_until(until, &mut items.values, info, incidents, work);
                 items
                     .origins
-                    .extend((first..journal.records).map(|record| Origin { record, part: 0 }));
-                match outcome.map_err(|setback| work.screen(setback)) {
-                    Ok(()) if journal.exhausted => break,
+                    .extend((first..info.records).map(|record| Origin { record, part: 0 }));
+                match outcome.map_err(|call_error| work.screen(call_error)) {
+                    Ok(()) if info.exhausted => break,
                     Ok(()) => {}
-                    Err(Setback { skip: Some(allowance), error, .. }) => {
+                    Err(CallError { skip: Some(allowance), error, .. }) => {
                         incidents.rejects.push(Reject {
-                            record: journal.records,
+                            record: info.records,
                             stage: Stage::Read,
                             allowance,
                             error,
                         });
-                        journal.records += 1;
+                        info.records += 1;
                     }
-                    Err(setback) => return Err(setback),
+                    Err(call_error) => return Err(call_error),
                 }
                 if let Some((record, error)) = &fault
-                    && *record == journal.first_record + u64::from(first)
+                    && *record == info.first_record + u64::from(first)
                 {
                     return Err(error.clone().into());
                 }
-                if portion.marks_each {
-                    self.mark(journal, false)?;
+                if read_limit.marks_each {
+                    self.mark(info, false)?;
                 }
             }
-            self.begun += journal.records - start;
-            if journal.records < end && !journal.exhausted {
-                self.cut(journal, portion)?;
+            self.begun += info.records - start;
+            if info.records < end && !info.exhausted {
+                self.cut(info, read_limit)?;
                 break;
             }
             if std::mem::take(&mut self.begun) > 0 {
-                self.mark(journal, true)?;
+                self.mark(info, true)?;
             }
-            if journal.exhausted || journal.trail.size() > Self::LARGE || Self::size(journal) > PART
-            {
+            if info.exhausted || info.trail.size() > Self::LARGE || Self::size(info) > PART {
                 break;
             }
         }
-        journal.spent = None;
-        journal.progress = self.reader.progress();
+        info.spent = None;
+        info.progress = self.reader.progress();
         Ok(())
     }
 
@@ -132,36 +131,36 @@ impl<R: Reader> ReaderStage<R> {
         &mut self,
         until: u32,
         items: &mut Vec<R::Item>,
-        journal: &mut Journal,
+        info: &mut BatchInfo,
         incidents: &mut Incidents,
         work: &Work<'_>,
-    ) -> Result<(), Setback> {
+    ) -> Result<(), CallError> {
         let undoes = R::EFFECTS == Effects::Transaction && self.policy.can_recover();
         let is_plain = !undoes && self.rewind.is_none() && self.policy.rate.is_none();
         let (context, check_stop) = (work.context, work.context.scope.stop.checker());
-        for record in journal.records..until {
-            journal.records = record;
-            if Self::size(journal) > PART {
+        for record in info.records..until {
+            info.records = record;
+            if Self::size(info) > PART {
                 return Ok(());
             }
             check_stop()?;
-            journal.spent.as_mut().and_then(Iterator::next);
-            journal.trail.begin(record);
+            info.spent.as_mut().and_then(Iterator::next);
+            info.trail.begin(record);
             let read = if is_plain {
-                match self.reader.read(&mut journal.trail, &context) {
+                match self.reader.read(&mut info.trail, &context) {
                     Ok(read) => read,
                     Err(fault) => return Err(self.policy.assess(fault)),
                 }
             } else {
-                self.read_with_care(&mut journal.trail, || incidents.retried.push(record), work)?
+                self.read_with_care(&mut info.trail, || incidents.retried.push(record), work)?
             };
             let Some(item) = read else {
-                journal.exhausted = true;
+                info.exhausted = true;
                 return Ok(());
             };
             items.push(item);
         }
-        journal.records = until;
+        info.records = until;
         Ok(())
     }
 
@@ -171,7 +170,7 @@ impl<R: Reader> ReaderStage<R> {
         trail: &mut Trail,
         count_retry: impl FnMut(),
         work: &Work<'_>,
-    ) -> Result<Option<R::Item>, Setback> {
+    ) -> Result<Option<R::Item>, CallError> {
         let mut before = None;
         work.with_retries(Stage::Read, count_retry, || {
             if let Some(rewind) = self.rewind {
@@ -190,27 +189,23 @@ impl<R: Reader> ReaderStage<R> {
     }
 
     /// Ends the batch in the middle of a chunk.
-    fn cut(&mut self, journal: &mut Journal, portion: Portion) -> Result<()> {
+    fn cut(&mut self, info: &mut BatchInfo, read_limit: ReadLimit) -> Result<()> {
         // The chunk may commit in parts, as nothing could undo the first ones.
-        if portion.recovery != Kind::RollsBack {
-            return self.mark(journal, false);
+        if read_limit.recovery != Kind::RollsBack {
+            return self.mark(info, false);
         }
-        journal.boundaries.push(Boundary {
-            records: journal.records,
-            ends_chunk: false,
-            mark: None,
-        });
+        info.boundaries.push(Boundary { records: info.records, ends_chunk: false, mark: None });
         Ok(())
     }
 
-    fn mark(&mut self, journal: &mut Journal, ends_chunk: bool) -> Result<()> {
+    fn mark(&mut self, info: &mut BatchInfo, ends_chunk: bool) -> Result<()> {
         let checkpoint = self.reader.checkpoint()?;
         let mark = Box::new(move || {
             encode(&checkpoint).map_err(|error| error.context("the reader's state"))
         });
-        let records = journal.records;
-        journal.boundaries.pop_if(|last| last.records == records);
-        journal.boundaries.push(Boundary { records, ends_chunk, mark: Some(mark) });
+        let records = info.records;
+        info.boundaries.pop_if(|last| last.records == records);
+        info.boundaries.push(Boundary { records, ends_chunk, mark: Some(mark) });
         Ok(())
     }
 }
@@ -233,28 +228,30 @@ impl<R: Reader> Source<R::Item> for ReaderStage<R> {
         opened.map_err(|error| unless_stopped(error, context))
     }
 
-    fn fill(&mut self, portion: Portion, journal: &mut Journal, work: &Work<'_>) -> Items<R::Item> {
+    fn fill(
+        &mut self,
+        read_limit: ReadLimit,
+        info: &mut BatchInfo,
+        work: &Work<'_>,
+    ) -> Items<R::Item> {
         // A huge chunk size is a way to say "everything", and must not reserve that much.
         const MOST_RESERVED: u32 = 1 << 14;
         let mut items = Items::with_capacity(
-            portion.chunk.saturating_mul(portion.chunks).min(MOST_RESERVED) as usize,
+            read_limit.chunk.saturating_mul(read_limit.chunks).min(MOST_RESERVED) as usize,
         );
         let mut incidents = Incidents::default();
-        journal.trail.expect_items_of(size_of::<R::Item>());
-        journal.trail.keep_digests(match portion.recovery {
+        info.trail.expect_items_of(size_of::<R::Item>());
+        info.trail.keep_digests(match read_limit.recovery {
             Kind::RollsBack => false,
             Kind::OneByOne => true,
             Kind::Idempotent | Kind::Irreversible => work.context.scope.may_use_keys(),
         });
         let outcome =
-            catching(|| self.read_chunks(portion, &mut items, journal, &mut incidents, work));
-        incidents.breakdown = outcome.err().map(|Setback { error, blames_record, .. }| Breakdown {
-            record: journal.records,
-            stage: Stage::Read,
-            error,
-            blames_record,
+            catching(|| self.read_chunks(read_limit, &mut items, info, &mut incidents, work));
+        incidents.fatal_error = outcome.err().map(|CallError { error, blames_record, .. }| {
+            FatalError { record: info.records, stage: Stage::Read, error, blames_record }
         });
-        journal.note(incidents, &mut items);
+        info.note(incidents, &mut items);
         items
     }
 

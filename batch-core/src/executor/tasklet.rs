@@ -2,10 +2,10 @@
 
 use super::StepRun;
 use super::position::{Position, restore};
+use crate::error::catching;
 use crate::item::{Context, Fault, StageError, Stored};
 use crate::model::{Stage, decode, encode};
-use crate::panic::catching;
-use crate::policy::{Policy, Setback};
+use crate::policy::{CallError, Policy};
 use crate::{Result, RetryRule};
 
 /// What a tasklet returns to be run round after round. Each round commits with its `#[state]`.
@@ -51,14 +51,14 @@ impl StepRun<'_> {
             let outcome = loop {
                 let work = session.work();
                 let context = Context { first_record: position.records, ..work.context };
-                let setback = match catching(|| round(position.tasklet.as_ref(), &context)) {
+                let call_error = match catching(|| round(position.tasklet.as_ref(), &context)) {
                     Ok(outcome) => break outcome,
-                    Err(setback) => work.screen(setback),
+                    Err(call_error) => work.screen(call_error),
                 };
                 let undone = session.transaction.rollback().is_ok();
-                if !undone || !session.work().wait_to_retry(Stage::Tasklet, &setback, attempt)? {
-                    session.work().report(Stage::Tasklet, &setback.error);
-                    return Err(setback.error);
+                if !undone || !session.work().wait_to_retry(Stage::Tasklet, &call_error, attempt)? {
+                    session.work().report(Stage::Tasklet, &call_error.error);
+                    return Err(call_error.error);
                 }
                 attempt += 1;
             };
@@ -89,4 +89,4 @@ enum Round {
 }
 
 type RoundFn<'a> =
-    dyn FnMut(Option<&serde_json::Value>, &Context<'_>) -> Result<Round, Setback> + 'a;
+    dyn FnMut(Option<&serde_json::Value>, &Context<'_>) -> Result<Round, CallError> + 'a;

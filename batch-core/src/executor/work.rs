@@ -1,17 +1,17 @@
 //! What every stage needs to make a call, and to make it again.
 
-use super::trial::Trial;
+use super::hooks::TestHooks;
 use crate::item::{Context, Scope};
-use crate::listener::Audience;
+use crate::listener::Listeners;
 use crate::model::Stage;
-use crate::policy::Setback;
+use crate::policy::CallError;
 use crate::{Error, ErrorKind, Event, Result};
 
 /// Who watches a step.
 pub(crate) struct Observer {
     pub step: String,
-    pub audience: Audience,
-    pub trial: Trial,
+    pub listeners: Listeners,
+    pub hooks: TestHooks,
 }
 
 #[derive(Clone, Copy)]
@@ -27,31 +27,31 @@ impl<'a> Work<'a> {
     }
 
     /// Keeps the rules from an error that stems from an outage or a stop, however user code dressed it.
-    pub(super) fn screen(&self, setback: Setback) -> Setback {
+    pub(super) fn screen(&self, call_error: CallError) -> CallError {
         let transaction = self.context.transaction;
         match transaction.and_then(|transaction| transaction.take_outage()) {
             Some(outage) if outage.kind() != ErrorKind::Failed => outage.into(),
-            Some(_) => setback.error.into(),
-            None if setback.error.kind() != ErrorKind::Failed => setback,
+            Some(_) => call_error.error.into(),
+            None if call_error.error.kind() != ErrorKind::Failed => call_error,
             None if self.context.scope.stop.is_requested() => Error::stopped().into(),
             None if transaction.is_some_and(|transaction| transaction.is_lost()) => {
-                Setback { blames_record: setback.blames_record, ..setback.error.into() }
+                CallError { blames_record: call_error.blames_record, ..call_error.error.into() }
             }
-            None => setback,
+            None => call_error,
         }
     }
 
     /// Makes `call` so that its failure leaves nothing in the transaction.
     pub(super) fn undoably<T>(
         &self,
-        call: impl FnOnce() -> Result<T, Setback>,
-    ) -> Result<T, Setback> {
+        call: impl FnOnce() -> Result<T, CallError>,
+    ) -> Result<T, CallError> {
         let transaction = self.context.transaction()?;
         transaction.savepoint();
-        match call().map_err(|setback| self.screen(setback)) {
+        match call().map_err(|call_error| self.screen(call_error)) {
             Ok(value) => Ok(transaction.release().map(|()| value)?),
-            Err(setback) if transaction.roll_back_to_savepoint().is_ok() => Err(setback),
-            Err(setback) => Err(setback.error.into()),
+            Err(call_error) if transaction.roll_back_to_savepoint().is_ok() => Err(call_error),
+            Err(call_error) => Err(call_error.error.into()),
         }
     }
 
@@ -59,18 +59,18 @@ impl<'a> Work<'a> {
     pub(super) fn wait_to_retry(
         &self,
         stage: Stage,
-        setback: &Setback,
+        call_error: &CallError,
         attempt: u32,
     ) -> Result<bool> {
-        let Some(wait) = setback.retry.and_then(|retry| retry.wait_after(attempt)) else {
+        let Some(wait) = call_error.retry.and_then(|retry| retry.wait_after(attempt)) else {
             return Ok(false);
         };
-        let (step, error) = (&*self.observer.step, &setback.error);
+        let (step, error) = (&*self.observer.step, &call_error.error);
         tracing::warn!(
             "{step}: {stage} attempt {attempt} failed: {error}; trying again in {wait:.1?}"
         );
-        self.observer.audience.tell(&Event::Retrying { step, stage, attempt, wait, error });
-        if !self.observer.trial.skips_waits {
+        self.observer.listeners.tell(&Event::Retrying { step, stage, attempt, wait, error });
+        if !self.observer.hooks.skips_waits {
             self.context.sleep(wait)?;
         }
         Ok(true)
@@ -81,16 +81,16 @@ impl<'a> Work<'a> {
         &self,
         stage: Stage,
         mut count_retry: impl FnMut(),
-        mut call: impl FnMut() -> Result<T, Setback>,
-    ) -> Result<T, Setback> {
+        mut call: impl FnMut() -> Result<T, CallError>,
+    ) -> Result<T, CallError> {
         let mut attempt = 1;
         loop {
-            let setback = match call() {
+            let call_error = match call() {
                 Ok(value) => return Ok(value),
-                Err(setback) => self.screen(setback),
+                Err(call_error) => self.screen(call_error),
             };
-            if !self.wait_to_retry(stage, &setback, attempt)? {
-                return Err(setback);
+            if !self.wait_to_retry(stage, &call_error, attempt)? {
+                return Err(call_error);
             }
             count_retry();
             attempt += 1;
@@ -100,7 +100,7 @@ impl<'a> Work<'a> {
     /// Tells the listeners of the error that is about to fail the step.
     pub(super) fn report(&self, stage: Stage, error: &Error) {
         if error.kind() == ErrorKind::Failed {
-            self.observer.audience.tell(&Event::ItemFailed {
+            self.observer.listeners.tell(&Event::ItemFailed {
                 step: &self.observer.step,
                 stage,
                 error,

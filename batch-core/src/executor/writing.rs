@@ -8,7 +8,7 @@ use super::session::Session;
 use super::sink::{Sink, SinkTraits};
 use crate::item::Context;
 use crate::model::Stage;
-use crate::policy::Setback;
+use crate::policy::CallError;
 use crate::{Error, Result};
 
 /// A point that the writer and the transaction can both go back to.
@@ -67,7 +67,7 @@ impl<T> Writing<'_, '_, T> {
             if part.items.is_empty() {
                 continue;
             }
-            let Some((setback, culprit)) = self.call(&part.items)? else { continue };
+            let Some((call_error, culprit)) = self.call(&part.items)? else { continue };
             if let Some(culprit) = culprit {
                 parts.push(Part { items: culprit + 1..part.items.end, attempt: 1, is_half: false });
                 let attempt = if culprit == part.items.start { part.attempt } else { 1 };
@@ -77,11 +77,11 @@ impl<T> Writing<'_, '_, T> {
             let record = self.batch.items.origins[start].record;
             let is_single = end - start == 1;
             // A half that a skip rule matches is halved again at once: its items get their attempts alone.
-            let may_retry = is_single || !part.is_half || setback.skip.is_none();
+            let may_retry = is_single || !part.is_half || call_error.skip.is_none();
             if may_retry
                 && self.progress.session.work().wait_to_retry(
                     Stage::Write,
-                    &setback,
+                    &call_error,
                     part.attempt,
                 )?
             {
@@ -90,9 +90,9 @@ impl<T> Writing<'_, '_, T> {
                 continue;
             }
             let narrows = self.undoes
-                && setback.blames_record
-                && (setback.skip.is_some() || self.traits.transparent);
-            match setback {
+                && call_error.blames_record
+                && (call_error.skip.is_some() || self.traits.transparent);
+            match call_error {
                 _ if narrows && !is_single => {
                     let middle = start.midpoint(end);
                     parts.extend([middle..end, start..middle].map(|items| Part {
@@ -101,14 +101,14 @@ impl<T> Writing<'_, '_, T> {
                         is_half: true,
                     }));
                 }
-                Setback { skip: Some(allowance), error, .. } if is_single => {
+                CallError { skip: Some(allowance), error, .. } if is_single => {
                     let reject = Reject { record, stage: Stage::Write, allowance, error };
                     if charges {
-                        self.progress.charge(&reject, &self.batch.journal)?;
+                        self.progress.charge(&reject, &self.batch.info)?;
                     }
                     incidents.rejects.push(reject);
                 }
-                setback => return Err(self.locate(setback, start..end)),
+                call_error => return Err(self.locate(call_error, start..end)),
             }
             self.progress.session.scope.stop.check()?;
         }
@@ -116,23 +116,23 @@ impl<T> Writing<'_, '_, T> {
     }
 
     /// Makes one call. After a failure nothing of it remains, or only the items before the culprit.
-    fn call(&mut self, items: &Range<usize>) -> Result<Option<(Setback, Option<usize>)>> {
+    fn call(&mut self, items: &Range<usize>) -> Result<Option<(CallError, Option<usize>)>> {
         let session = &mut *self.progress.session;
         let savepoint = self.undoes.then(|| Savepoint::set(session, self.sink)).transpose()?;
         let work = session.work();
         let origins = &self.batch.items.origins[items.clone()];
         let context =
-            Context { first_record: self.batch.journal.first_record, origins, ..work.context };
-        let prepared = self.batch.journal.prepared.as_ref().map(|prepared| (prepared, items.start));
+            Context { first_record: self.batch.info.first_record, origins, ..work.context };
+        let prepared = self.batch.info.prepared.as_ref().map(|prepared| (prepared, items.start));
         let failure =
             self.sink.write(&self.batch.items.values[items.clone()], prepared, &context).err().map(
-                |setback| {
-                    let setback = work.screen(setback);
+                |call_error| {
+                    let call_error = work.screen(call_error);
                     let culprit = self
                         .sink
                         .culprit()
-                        .filter(|index| setback.blames_record && *index < items.len());
-                    (setback, culprit.map(|index| items.start + index))
+                        .filter(|index| call_error.blames_record && *index < items.len());
+                    (call_error, culprit.map(|index| items.start + index))
                 },
             );
         let Some(savepoint) = savepoint else { return Ok(failure) };
@@ -142,9 +142,12 @@ impl<T> Writing<'_, '_, T> {
         };
         match (closed, failure) {
             (Ok(()), failure) => Ok(failure),
-            (Err(error), Some((setback, culprit))) if error.kind() == crate::ErrorKind::Failed => {
+            (Err(error), Some((call_error, culprit)))
+                if error.kind() == crate::ErrorKind::Failed =>
+            {
                 self.progress.is_spoilt = true;
-                Err(self.locate(setback, culprit.map_or(items.clone(), |index| index..index + 1)))
+                Err(self
+                    .locate(call_error, culprit.map_or(items.clone(), |index| index..index + 1)))
             }
             (Err(error), _) => {
                 self.progress.is_spoilt = true;
@@ -153,15 +156,15 @@ impl<T> Writing<'_, '_, T> {
         }
     }
 
-    fn locate(&self, setback: Setback, items: Range<usize>) -> Error {
-        let Batch { items: all, journal } = self.batch;
+    fn locate(&self, call_error: CallError, items: Range<usize>) -> Error {
+        let Batch { items: all, info } = self.batch;
         let record = all.origins[items.start].record;
         match items.len() {
-            _ if !setback.blames_record => setback.error,
-            1 => journal.locate(record, setback.error),
-            count => setback
+            _ if !call_error.blames_record => call_error.error,
+            1 => info.locate(record, call_error.error),
+            count => call_error
                 .error
-                .context(format_args!("writing {count} items from {}", journal.place(record))),
+                .context(format_args!("writing {count} items from {}", info.place(record))),
         }
     }
 }

@@ -60,7 +60,7 @@ impl StepFiles {
                         "was written by execution {execution}, which is still running"
                     )));
                 }
-            } else if owner.lane.is_beside(&other.lane) {
+            } else if owner.branch_path.is_beside(&other.branch_path) {
                 return Ok(Some(
                     "was written by another branch of this `partition` or `split`".into(),
                 ));

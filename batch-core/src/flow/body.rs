@@ -7,10 +7,10 @@ use serde_json::Value;
 use super::accounts::{Entry, Signature};
 use super::stray_calls::Running;
 use super::{Call, Failure, JobDefinition, JobResult, JobRun, Unit, advice};
-use crate::item::{Lane, Stored};
-use crate::listener::Audience;
+use crate::error::catching;
+use crate::item::{BranchPath, Stored};
+use crate::listener::Listeners;
 use crate::model::{Arguments, decode, lost_field};
-use crate::panic::catching;
 use crate::threads::locked;
 use crate::{Error, parameters};
 
@@ -25,12 +25,12 @@ pub(super) struct Place {
     pub site: String,
     /// The key without its last partition, if this is one.
     pub partition_of: Option<String>,
-    pub lane: Lane,
+    pub branch_path: BranchPath,
     /// Every route from here ends in failure.
     pub failing: bool,
     /// It is within a job that may not restart, and that an earlier execution began.
     pub sealed_by: Option<&'static str>,
-    pub audience: Audience,
+    pub listeners: Listeners,
     /// The steps on this route that have failed in this execution, and would resume on restart. A
     /// nested job that has failed is among them, with a `/` after its key.
     pub unsettled: Arc<Mutex<Vec<String>>>,
@@ -38,17 +38,17 @@ pub(super) struct Place {
 }
 
 impl Place {
-    pub fn root(run: &Arc<JobRun>, audience: Audience) -> Self {
+    pub fn root(run: &Arc<JobRun>, listeners: Listeners) -> Self {
         let (key, site) = Default::default();
         Self {
             run: run.clone(),
             key,
             site,
             partition_of: None,
-            lane: Lane::default(),
+            branch_path: BranchPath::default(),
             failing: false,
             sealed_by: None,
-            audience,
+            listeners,
             unsettled: Arc::default(),
             entry: Entry::default(),
         }
@@ -77,7 +77,7 @@ impl Place {
         }
         self.answer(call.unit, arguments).inspect_err(|failure| {
             let causes = failure.step.iter().cloned().collect();
-            accounts.note_failed(&self.lane, [(self.key.clone(), signature)], causes);
+            accounts.note_failed(&self.branch_path, [(self.key.clone(), signature)], causes);
         })
     }
 
@@ -133,7 +133,7 @@ impl Place {
             site: format!("{}/", self.site),
             partition_of: None,
             sealed_by: self.sealed_by.or(is_sealed.then_some(job.name)),
-            audience: self.audience.joined_by((job.listeners)()),
+            listeners: self.listeners.joined_by((job.listeners)()),
             ..self.clone()
         };
         Flow { place, job, rounds: String::new() }.run_body(&arguments).inspect_err(|_| {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::target::Target;
 use super::{Attempt, JobRun, Setup, Unit, advice};
 use crate::files::{History, Stale, Watch, changed_input, keys_in};
-use crate::listener::Audience;
-use crate::model::{FileNote, FileRole, Lane, Stop};
+use crate::listener::Listeners;
+use crate::model::{BranchPath, FileNote, FileRole, Stop};
 use crate::repository::{FILE_PAGE, NoteOwner, StepHistory, StoredNote};
 use crate::step::{StepDefinition, Task};
 use crate::{Error, Repository, Result, Status};
@@ -16,7 +16,7 @@ pub(super) fn history(
     setup: &Setup,
     repository: &Arc<Repository>,
     stop: &Stop,
-    audience: Audience,
+    listeners: Listeners,
 ) -> Arc<History> {
     Arc::new(History {
         repository: repository.clone(),
@@ -27,7 +27,7 @@ pub(super) fn history(
         is_test: setup.is_test,
         warn: Box::new(move |warning| {
             tracing::warn!("{warning}");
-            audience.keep_warning(warning);
+            listeners.keep_warning(warning);
         }),
         parameters: keys_in(&attempt.arguments),
         route: Default::default(),
@@ -90,7 +90,10 @@ impl JobRun {
         result: Option<&serde_json::Value>,
     ) -> Result<()> {
         let step = &task.address.step;
-        let owner = NoteOwner { lane: task.lane.clone(), ..self.note_owner(step, generation) };
+        let owner = NoteOwner {
+            branch_path: task.branch_path.clone(),
+            ..self.note_owner(step, generation)
+        };
         if target.is_foreign() {
             self.repository.mirror_notes(target.ledger(), &owner)?;
         }
@@ -133,6 +136,10 @@ impl JobRun {
     }
 
     fn note_owner(&self, step: &str, generation: u64) -> NoteOwner {
-        NoteOwner { address: self.address(step, step), generation, lane: Lane::default() }
+        NoteOwner {
+            address: self.address(step, step),
+            generation,
+            branch_path: BranchPath::default(),
+        }
     }
 }

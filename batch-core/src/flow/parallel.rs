@@ -105,8 +105,9 @@ impl Flow {
         let before = locked(&self.place.unsettled).clone();
         // Each call is a route of its own, so that it does not make a failure beside it final.
         let outcomes = in_parallel(calls.into_iter(), threads, |(place, call)| {
-            let lane = place.lane.branch(&place.run.attempt.instance, fork, &place.key);
-            let place = Place { unsettled: Arc::new(before.clone().into()), lane, ..place };
+            let branch_path =
+                place.branch_path.branch(&place.run.attempt.instance, fork, &place.key);
+            let place = Place { unsettled: Arc::new(before.clone().into()), branch_path, ..place };
             (place.call(call), std::mem::take(&mut *locked(&place.unsettled)))
         });
         let mut unsettled = locked(&self.place.unsettled);
@@ -121,7 +122,7 @@ impl Flow {
         let failed = outcomes.iter().filter(|(outcome, _)| outcome.is_err()).count();
         if failed > 0 {
             let causes = outcomes.iter().filter_map(|(it, _)| it.as_ref().err()?.step.clone());
-            self.place.run.accounts.note_failed(&self.place.lane, members, causes.collect());
+            self.place.run.accounts.note_failed(&self.place.branch_path, members, causes.collect());
         }
         outcomes.into_iter().map(|(outcome, _)| outcome).collect::<JobResult<_>>().map_err(
             |first| match failed {

@@ -11,10 +11,10 @@ use super::body::Place;
 use super::target::Entered;
 use super::{Failure, Unit};
 use crate::database::Database;
-use crate::executor::Trial;
+use crate::executor::TestHooks;
 use crate::files::History;
 use crate::item::Services;
-use crate::listener::Audience;
+use crate::listener::Listeners;
 use crate::model::{Arguments, Stop};
 use crate::remote::Dispatcher;
 use crate::repository::{StepAddress, StepHistory, keys_named};
@@ -27,7 +27,7 @@ pub(crate) struct Setup {
     pub dispatcher: Option<Arc<dyn Dispatcher>>,
     pub is_test: bool,
     /// By the step's path.
-    pub trials: HashMap<&'static str, Trial>,
+    pub hooks_by_step: HashMap<&'static str, TestHooks>,
 }
 
 /// What the operator asked of this execution.
@@ -81,7 +81,7 @@ impl JobRun {
         setup: Setup,
         repository: Arc<Repository>,
         stop: Stop,
-        audience: Audience,
+        listeners: Listeners,
     ) -> Result<Value> {
         let mut histories = repository.step_histories(&attempt.instance)?;
         let named = attempt.options.reruns.iter().flat_map(|name| keys_named(&histories, name));
@@ -93,7 +93,7 @@ impl JobRun {
         let accounts = Accounts::open(&attempt, &repository, &mut histories, &in_targets, &reruns)?;
         let run = Arc::new(Self {
             abandoned: repository.abandoned_before(&attempt.instance)?,
-            files: super::files::history(&attempt, &setup, &repository, &stop, audience.clone()),
+            files: super::files::history(&attempt, &setup, &repository, &stop, listeners.clone()),
             attempt,
             setup,
             repository,
@@ -104,13 +104,13 @@ impl JobRun {
             accounts,
             halt: OnceLock::new(),
         });
-        run.run_body(audience).map_err(|error| advice::on_end(&run, error))
+        run.run_body(listeners).map_err(|error| advice::on_end(&run, error))
     }
 
-    fn run_body(self: &Arc<Self>, audience: Audience) -> Result<Value> {
+    fn run_body(self: &Arc<Self>, listeners: Listeners) -> Result<Value> {
         self.check_files_ahead()?;
         let outcome =
-            Place::root(self, audience).run_root(self.attempt.unit, &self.attempt.arguments);
+            Place::root(self, listeners).run_root(self.attempt.unit, &self.attempt.arguments);
         self.check_halt()?;
         let result = outcome.map_err(|failure| advice::on_failure(self, &failure))?;
         self.accounts.end(self)?;

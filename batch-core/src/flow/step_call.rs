@@ -10,9 +10,9 @@ use super::body::Place;
 use super::target::Target;
 use super::{Failure, JobResult, advice};
 use crate::error::shell_word;
-use crate::executor::{Observer, Trial};
+use crate::executor::{Observer, TestHooks};
 use crate::item::Scope;
-use crate::listener::Audience;
+use crate::listener::Listeners;
 use crate::model::Arguments;
 use crate::remote::RemoteStep;
 use crate::repository::{Checkpoint, NewStep, Owner, StepAddress, StepHistory, storable};
@@ -56,7 +56,7 @@ impl Place {
             );
             return Ok(Err(self.failure(message, Counts::default())));
         }
-        let audience = self.audience.joined_by((step.listeners)());
+        let listeners = self.listeners.joined_by((step.listeners)());
         let target = match run.target(step, &address) {
             Ok(target) => target,
             // A database that cannot be reached fails the step, unless the step may have committed there.
@@ -64,10 +64,10 @@ impl Place {
                 return Err(error);
             }
             Err(error) => {
-                self.begin(&address, &audience)?;
+                self.begin(&address, &listeners)?;
                 return self.end(
                     &address,
-                    &audience,
+                    &listeners,
                     Err(error),
                     Counts::default(),
                     Instant::now(),
@@ -84,7 +84,7 @@ impl Place {
             arguments,
             accepts_changes: run.attempt.options.accepts_changes,
             database_id: target.ledger().database_id.clone(),
-            lane: self.lane.clone(),
+            branch_path: self.branch_path.clone(),
             abandoned: run.abandoned.clone(),
         };
         let changed = task.changed_argument(step, &earlier);
@@ -101,13 +101,13 @@ impl Place {
                 return Ok(Ok(result));
             }
             // What is left to do is to record it.
-            (_, _, Some(_)) => return self.run_step(step, &task, &target, &audience),
+            (_, _, Some(_)) => return self.run_step(step, &task, &target, &listeners),
             _ => {}
         }
         if !is_asked_again {
             self.check_may_start(step, history)?;
         }
-        self.run_step(step, &task, &target, &audience)
+        self.run_step(step, &task, &target, &listeners)
     }
 
     fn check_may_start(&self, step: &StepDefinition, history: Option<&StepHistory>) -> Result<()> {
@@ -131,12 +131,12 @@ impl Place {
         step: &'static StepDefinition,
         task: &Task,
         target: &Target<'_>,
-        audience: &Audience,
+        listeners: &Listeners,
     ) -> Result<JobResult<Value>> {
         let _span = tracing::info_span!("step", step = %self.key).entered();
         let (address, start) = (&task.address, Instant::now());
         let watch = self.run.watch_files(step, task)?;
-        self.begin(address, audience)?;
+        self.begin(address, listeners)?;
         if let Some(truth) = target.sync(address, true)? {
             target.oust_forgotten_owner(address, &truth, task.owner)?;
         }
@@ -144,9 +144,9 @@ impl Place {
             // A failure to copy is no reason to stop the work: the copy at the end reports it.
             let mut copied = None;
             let mirror = || drop(target.sync_if_moved(address, &mut copied));
-            with_ticker(MIRROR_INTERVAL, mirror, || self.execute(step, task, target, audience))?
+            with_ticker(MIRROR_INTERVAL, mirror, || self.execute(step, task, target, listeners))?
         } else {
-            self.execute(step, task, target, audience)
+            self.execute(step, task, target, listeners)
         };
         if let Err(error) = &outcome
             && error.kind() == ErrorKind::Replaced
@@ -161,7 +161,7 @@ impl Place {
                     self.run.repository.ledger().checkpoint(address)?.unwrap_or_default().counts;
                 let error = outcome.err().unwrap_or(error);
                 return self
-                    .end(address, audience, Err(error.clone()), counts, start)
+                    .end(address, listeners, Err(error.clone()), counts, start)
                     .and(Err(error));
             }
         };
@@ -170,13 +170,13 @@ impl Place {
         let result = result.filter(|_| generation >= task.generation);
         if let Err(error) = self.run.note_files(&watch, task, target, generation, result.as_ref()) {
             let error = outcome.err().unwrap_or(error);
-            return self.end(address, audience, Err(error.clone()), counts, start).and(Err(error));
+            return self.end(address, listeners, Err(error.clone()), counts, start).and(Err(error));
         }
         let outcome = match outcome {
             Err(error) if result.is_none() || self.run.setup.is_test => Err(error),
             _ => result.ok_or_else(missing),
         };
-        self.end(address, audience, outcome, counts, start)
+        self.end(address, listeners, outcome, counts, start)
     }
 
     fn execute(
@@ -184,7 +184,7 @@ impl Place {
         step: &'static StepDefinition,
         task: &Task,
         target: &Target<'_>,
-        audience: &Audience,
+        listeners: &Listeners,
     ) -> Result<()> {
         let run = &*self.run;
         let scope = Scope {
@@ -204,12 +204,12 @@ impl Place {
                 }
             });
         }
-        let trial = run.setup.trials.get(step.path).cloned().unwrap_or_default();
-        let trial = Trial { skips_waits: run.setup.is_test, ..trial };
+        let hooks = run.setup.hooks_by_step.get(step.path).cloned().unwrap_or_default();
+        let hooks = TestHooks { skips_waits: run.setup.is_test, ..hooks };
         task.run(
             step,
             &scope,
-            Observer { step: self.key.clone(), audience: audience.clone(), trial },
+            Observer { step: self.key.clone(), listeners: listeners.clone(), hooks },
         )
     }
 
@@ -264,19 +264,19 @@ impl Place {
         })
     }
 
-    fn begin(&self, address: &StepAddress, audience: &Audience) -> Result<()> {
+    fn begin(&self, address: &StepAddress, listeners: &Listeners) -> Result<()> {
         self.record_start(address)?;
         let verb =
             if self.run.histories.contains_key(&self.key) { "starts again" } else { "starts" };
         tracing::info!("step {} {verb}", self.key);
-        audience.tell(&Event::StepStarted { step: &self.key });
+        listeners.tell(&Event::StepStarted { step: &self.key });
         Ok(())
     }
 
     fn end(
         &self,
         address: &StepAddress,
-        audience: &Audience,
+        listeners: &Listeners,
         outcome: Result<Value>,
         counts: Counts,
         start: Instant,
@@ -300,7 +300,7 @@ impl Place {
             Some(_) => tracing::info!("step {step} stopped"),
             None => tracing::info!("step {step} completed in {:.1?}", start.elapsed()),
         }
-        audience.tell(&Event::StepFinished { step, status, counts, error });
+        listeners.tell(&Event::StepFinished { step, status, counts, error });
         match outcome {
             Ok(result) => Ok(Ok(result)),
             Err(error) if matches!(error.kind(), ErrorKind::Changed | ErrorKind::Stopped) => {

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use super::Lane;
+use super::BranchPath;
 use crate::database::{Database, Transaction};
 use crate::files::{History, StepFiles};
 use crate::model::Stop;
-use crate::{Error, Result};
+use crate::{Error, Plugin, Result};
 
 /// What the `App` provides to every step.
 #[derive(Clone, Default)]
@@ -19,6 +19,7 @@ pub(crate) struct Services {
     pub databases: HashMap<String, Database>,
     /// Stands in for every name in a test, which must never reach what the environment names.
     pub test_database: Option<Database>,
+    pub plugins: Plugin,
 }
 
 impl Services {
@@ -52,7 +53,7 @@ pub(crate) struct Scope {
     pub step_id: u128,
     /// See [`Context::abandoned_step_ids`].
     pub abandoned_step_ids: Vec<u128>,
-    pub lane: Lane,
+    pub branch_path: BranchPath,
     /// See [`Context::epoch`]: the epoch of the step's claim.
     pub epoch: u64,
     pub stop: Stop,
@@ -83,7 +84,7 @@ impl Scope {
             instance: String::new(),
             step_id: 0,
             abandoned_step_ids: Vec::new(),
-            lane: Lane::default(),
+            branch_path: BranchPath::default(),
             epoch: 0,
             stop: Stop::default(),
             stop_reading: Stop::default(),
@@ -193,8 +194,8 @@ impl<'a> Context<'a> {
     }
 
     /// Where the step is among those that run side by side.
-    pub fn lane(&self) -> &'a Lane {
-        &self.scope.lane
+    pub fn branch_path(&self) -> &'a BranchPath {
+        &self.scope.branch_path
     }
 
     /// Grows each time the step is claimed. A writer uses it to shut out an earlier owner that wakes.

@@ -2,19 +2,18 @@
 
 mod context;
 mod description;
-mod fault;
 mod processor;
 mod reader;
 pub mod recovery;
 mod trail;
 mod writer;
 
-pub use crate::model::Lane;
+pub use crate::error::{Fault, StageError};
+pub use crate::model::BranchPath;
 pub use context::{Context, ItemKey};
 pub(crate) use context::{Origin, Scope, Services, missing_resource};
 pub use description::Description;
 pub(crate) use description::ItemType;
-pub use fault::{Fault, StageError};
 pub use processor::{ConcurrentProcessor, Output, Processor};
 pub use reader::{Reader, Rewind};
 pub use trail::{Source, Trail};

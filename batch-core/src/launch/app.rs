@@ -11,7 +11,7 @@ use crate::item::Stored;
 use crate::listener::{Heard, Listener};
 use crate::remote::Dispatcher;
 use crate::repository::{Instance, Ledger};
-use crate::{Error, ErrorKind, Event, Repository, Result, Status};
+use crate::{Error, ErrorKind, Event, Plugin, Repository, Result, Status};
 
 /// A program's jobs, and what they run with.
 ///
@@ -75,6 +75,12 @@ impl App {
         Arc::make_mut(&mut self.setup.services)
             .resources
             .insert(TypeId::of::<R>(), Arc::new(resource));
+        self
+    }
+
+    /// Adds databases, stores and formats, which every job can then name by URL or by extension.
+    pub fn plugin(mut self, plugin: Plugin) -> Self {
+        Arc::make_mut(&mut self.setup.services).plugins.extend(plugin);
         self
     }
 

@@ -29,7 +29,7 @@ impl App {
             check_callees(unit)?;
             // A test's stand-ins need less than the stages they replace.
             if let Unit::Step(step) = unit
-                && !self.setup.trials.contains_key(step.path)
+                && !self.setup.hooks_by_step.contains_key(step.path)
             {
                 self.check_needs(step)
                     .map_err(|error| error.context(format_args!("step `{}`", step.name)))?;

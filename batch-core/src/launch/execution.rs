@@ -9,7 +9,7 @@ use super::admission::Admitted;
 use super::{App, Ended};
 use crate::database::Lock;
 use crate::flow::{JobRun, Unit};
-use crate::listener::Audience;
+use crate::listener::Listeners;
 use crate::model::Stop;
 use crate::threads::with_ticker;
 use crate::{ErrorKind, Event, Repository, Result, Status};
@@ -32,12 +32,12 @@ impl App {
             stop,
             has_announced_stop: false,
         };
-        let mut audience = Audience::default().joined_by(self.listeners.clone());
+        let mut listeners = Listeners::default().joined_by(self.listeners.clone());
         if let Unit::Job(job) = attempt.unit {
-            audience = audience.joined_by((job.listeners)());
+            listeners = listeners.joined_by((job.listeners)());
         }
         tracing::info!("job {job} starts as execution {id}");
-        audience.tell(&Event::JobStarted { job, execution: id });
+        listeners.tell(&Event::JobStarted { job, execution: id });
 
         let run = || {
             JobRun::run(
@@ -45,7 +45,7 @@ impl App {
                 self.setup.clone(),
                 repository.clone(),
                 stop.clone(),
-                audience.clone(),
+                listeners.clone(),
             )
         };
         let outcome = with_ticker(WATCH_INTERVAL, || watch.tick(), run)?;
@@ -60,10 +60,10 @@ impl App {
 
         let mut execution = repository.execution(id)?;
         #[cfg(feature = "metrics")]
-        crate::measures::report(&repository, &execution);
-        execution.warnings = audience.failures();
-        audience.tell(&Event::JobFinished { execution: &execution });
-        execution.warnings = audience.failures();
+        super::metrics::report(&repository, &execution);
+        execution.warnings = listeners.failures();
+        listeners.tell(&Event::JobFinished { execution: &execution });
+        execution.warnings = listeners.failures();
         if !execution.warnings.is_empty() {
             repository.store_warnings(id, &execution.warnings)?;
         }

@@ -5,6 +5,8 @@ mod adoption;
 mod app;
 mod checks;
 mod execution;
+#[cfg(feature = "metrics")]
+mod metrics;
 mod request;
 mod running;
 mod spelling;

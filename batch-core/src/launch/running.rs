@@ -9,9 +9,9 @@ use serde_json::Value;
 
 use super::App;
 use super::request::Request;
+use crate::error::catching;
 use crate::item::Stored;
 use crate::model::{Stop, decode};
-use crate::panic::catching;
 use crate::threads::{self, locked};
 use crate::{Execution, Result};
 

@@ -5,12 +5,12 @@ use std::sync::atomic::AtomicBool;
 
 use super::App;
 use crate::database::{Database, Dialect};
-use crate::executor::{Observer, Trial};
+use crate::executor::{Observer, TestHooks};
 use crate::flow::{JobDefinition, Unit};
 use crate::item::Scope;
-use crate::listener::{Audience, Listener};
+use crate::listener::{Listener, Listeners};
 use crate::model::Stop;
-use crate::outage::Patience;
+use crate::policy::Outage;
 use crate::remote::{RemoteStep, working_folder};
 use crate::repository::{Instance, Ledger, Owner, StepAddress};
 use crate::step::{StepDefinition, Task};
@@ -30,11 +30,11 @@ impl App {
         let task = Task { owner: Owner { attempt, ..remote.task.owner }, ..remote.task.clone() };
         let _span = tracing::info_span!("step", step = %task.address.step).entered();
         let (step, listeners) = self.remote_step(remote)?;
-        let (stop, mut patience) = (Stop::from(stop), Patience::default());
+        let (stop, mut outage) = (Stop::from(stop), Outage::default());
         let database = loop {
             match self.remote_ledger(step, &task, &stop) {
                 Ok(ledger) => break ledger.database().clone(),
-                Err(error) => patience.wait_out(error, &stop)?,
+                Err(error) => outage.wait_out(error, &stop)?,
             }
         };
         let scope = Scope {
@@ -43,11 +43,11 @@ impl App {
             launcher_folder: Some(remote.folder.clone()).filter(|it| *it != working_folder()),
             ..task.scope(database)
         };
-        let audience = Audience::default().joined_by(self.listeners.clone()).joined_by(listeners);
+        let listeners = Listeners::default().joined_by(self.listeners.clone()).joined_by(listeners);
         task.run(
             step,
             &scope,
-            Observer { step: task.address.step.clone(), audience, trial: Trial::default() },
+            Observer { step: task.address.step.clone(), listeners, hooks: TestHooks::default() },
         )
     }
 

@@ -1,12 +1,12 @@
 //! Plain data that every layer shares.
 
+mod branch_path;
 mod counts;
 mod event;
 mod execution;
-mod faithful;
 mod file;
 mod labels;
-mod lane;
+mod lossless;
 mod read_back;
 mod secret;
 mod skip;
@@ -14,13 +14,13 @@ mod snapshot;
 mod stop;
 mod value;
 
+pub use branch_path::BranchPath;
 pub use counts::Counts;
 pub use event::Event;
 pub use execution::{Execution, Status, StepExecution};
-pub(crate) use faithful::{Faithful, is_hash_set};
 pub(crate) use file::{FileNote, FileRole, FileVersion};
 pub(crate) use labels::{Labels, changed_argument, labels};
-pub use lane::Lane;
+pub(crate) use lossless::{Lossless, is_hash_set};
 pub(crate) use read_back::lost_field;
 pub use secret::Secret;
 pub(crate) use skip::RawFile;

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::Faithful;
+use super::Lossless;
 use crate::{Error, Result};
 
 /// A state as a restart would find it.
@@ -11,7 +11,7 @@ pub(crate) struct Snapshot(Vec<u8>);
 
 impl Snapshot {
     pub fn of<S: Serialize>(state: &S) -> Result<Self> {
-        serde_json::to_vec(&Faithful::new(state)).map(Self).map_err(unstorable::<S>)
+        serde_json::to_vec(&Lossless::new(state)).map(Self).map_err(unstorable::<S>)
     }
 
     pub fn restore<S: DeserializeOwned>(&self) -> Result<S> {

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::Faithful;
+use super::Lossless;
 use crate::{Error, Result};
 
 /// The arguments of a step or the parameters of a job, by kebab-case name.
@@ -12,12 +12,12 @@ pub type Arguments = serde_json::Map<String, Value>;
 
 /// Turns a value into its stored form, unless that would read back as another value.
 pub fn encode<T: Serialize + ?Sized>(value: &T) -> Result<Value> {
-    to_value(&Faithful::new(value))
+    to_value(&Lossless::new(value))
 }
 
 /// The stored form of a value that a restart compares, in which the order of a `HashSet` is fixed.
 pub fn encode_argument<T: Serialize>(argument: &T) -> Result<Value> {
-    to_value(&Faithful::sorted(argument))
+    to_value(&Lossless::sorted(argument))
 }
 
 fn to_value(value: &impl Serialize) -> Result<Value> {

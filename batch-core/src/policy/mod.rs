@@ -1,16 +1,18 @@
 //! The rules that say which errors are skipped or retried.
 
+mod call_error;
+mod outage;
 mod rate;
 mod retry;
-mod setback;
 mod skip;
 
-use crate::item::{Fault, StageError};
+use crate::error::{Fault, StageError};
 use crate::model::Stop;
 use crate::{Error, ErrorKind, Result};
+pub(crate) use call_error::{Allowance, CallError};
+pub(crate) use outage::Outage;
 pub(crate) use rate::Rate;
 pub use retry::{Retry, RetryRule};
-pub(crate) use setback::{Allowance, Setback};
 pub use skip::{Limit, SkipRule};
 
 /// Makes the condition of a `skip` or `retry` from a pattern over the stage's error type.
@@ -79,7 +81,7 @@ impl<E: StageError> Policy<E> {
 
     /// Shows the fault to the rules. Of each kind, the first that matches decides.
     #[cold]
-    pub fn assess(&self, fault: Fault<E>) -> Setback {
+    pub fn assess(&self, fault: Fault<E>) -> CallError {
         let (error, blames_record) = match fault {
             Fault::Record(error) => (error, true),
             Fault::Call(error) => (error, false),
@@ -91,6 +93,11 @@ impl<E: StageError> Policy<E> {
         if error.kind() != ErrorKind::Failed {
             return error.into();
         }
-        Setback { error, blames_record, retry, skip: skip.and_then(|index| self.allowance(index)) }
+        CallError {
+            error,
+            blames_record,
+            retry,
+            skip: skip.and_then(|index| self.allowance(index)),
+        }
     }
 }

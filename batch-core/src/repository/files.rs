@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Repository;
 use super::ledger::{Ledger, StepAddress};
 use crate::database::Transaction;
-use crate::model::{FileNote, FileRole, FileVersion, Lane};
+use crate::model::{BranchPath, FileNote, FileRole, FileVersion};
 use crate::{Result, Status};
 
 /// Notes or files to a statement.
@@ -19,7 +19,7 @@ pub(crate) const FILE_PAGE: usize = 100;
 pub(crate) struct NoteOwner {
     pub address: StepAddress,
     pub generation: u64,
-    pub lane: Lane,
+    pub branch_path: BranchPath,
 }
 
 /// A note as it was stored.
@@ -29,7 +29,7 @@ pub(crate) struct StoredNote {
     pub job: String,
     pub instance: String,
     pub step: String,
-    pub lane: String,
+    pub branch_path: String,
     pub generation: u64,
     /// The step has completed, and has not started over since.
     pub is_final: bool,
@@ -49,7 +49,7 @@ struct Row {
     job: String,
     instance: String,
     step: String,
-    lane: String,
+    branch_path: String,
     generation: u64,
     role: FileRole,
     file: String,
@@ -70,7 +70,7 @@ enum Parameter<'a> {
 }
 
 const SELECT: &str = "
-    SELECT f.job, f.instance, f.step, f.lane, f.generation, f.role, f.file, f.path, f.size, f.tag,
+    SELECT f.job, f.instance, f.step, f.branch_path, f.generation, f.role, f.file, f.path, f.size, f.tag,
            f.touched, f.checksum,
            c.step IS NULL OR c.result IS NOT NULL AND c.generation = f.generation AS is_final
     FROM _batch_file f LEFT JOIN _batch_checkpoint c ON c.instance = f.instance AND c.step = f.step";
@@ -86,8 +86,13 @@ impl NoteOwner {
             let distinct: BTreeMap<_, _> =
                 page.iter().map(|note| ((note.role, &note.key), note)).collect();
             let generation = Number(Some(self.generation.cast_signed()));
-            let mut values =
-                vec![Text(job), Text(instance), Text(step), Text(self.lane.as_str()), generation];
+            let mut values = vec![
+                Text(job),
+                Text(instance),
+                Text(step),
+                Text(self.branch_path.as_str()),
+                generation,
+            ];
             let mut rows = Vec::new();
             for FileNote { role, key, path, version } in distinct.into_values() {
                 rows.push(format!("($1, $2, $3, $4, $5, {})", placeholders(values.len(), 7)));
@@ -97,7 +102,7 @@ impl NoteOwner {
             }
             let sql = format!(
                 "INSERT INTO {table}
-                     (job, instance, step, lane, generation, role, file, path, tag, size, touched, checksum)
+                     (job, instance, step, branch_path, generation, role, file, path, tag, size, touched, checksum)
                  VALUES {} ON CONFLICT (instance, step, role, file) DO UPDATE
                  SET generation = excluded.generation, path = excluded.path, tag = excluded.tag,
                      size = excluded.size, touched = excluded.touched, checksum = excluded.checksum",
@@ -216,11 +221,11 @@ impl Ledger {
 
 impl Row {
     fn into_note(self) -> StoredNote {
-        let Self { job, instance, step, lane, generation, is_final, role, path, .. } = self;
+        let Self { job, instance, step, branch_path, generation, is_final, role, path, .. } = self;
         let Self { file: key, size, tag, touched, checksum, .. } = self;
         let version = FileVersion { size, tag, touched, checksum };
         let note = FileNote { role, key, path, version };
-        StoredNote { note, job, instance, step, lane, generation, is_final }
+        StoredNote { note, job, instance, step, branch_path, generation, is_final }
     }
 }
 

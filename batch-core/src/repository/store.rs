@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 use crate::database::{Connection, Database, Dialect, Grace, Transaction};
-use crate::outage::Patience;
+use crate::policy::Outage;
 use crate::threads::locked;
 use crate::{Error, Result};
 
@@ -65,7 +65,7 @@ impl Store {
         let stop = self.database.stop();
         // What is asked after a stop is the record of it.
         let grace = if stop.is_requested() { Grace::Long } else { Grace::Short };
-        let (mut patience, mut is_first_try) = (Patience::default(), true);
+        let (mut outage, mut is_first_try) = (Outage::default(), true);
         loop {
             let turn = self.wait_for_turn();
             // A connection that saw an error is dropped, which also rolls it back.
@@ -80,7 +80,7 @@ impl Store {
                     // What broke this connection has most likely broken the others.
                     let stale = std::mem::take(&mut *self.idle());
                     drop((stale, turn));
-                    patience.wait_out(error, stop)?;
+                    outage.wait_out(error, stop)?;
                     is_first_try = false;
                 }
             }

@@ -19,7 +19,7 @@ pub(crate) struct Runs {
     pub shutdown: Stop,
     active: Mutex<Vec<Arc<Run>>>,
     ended: Condvar,
-    /// Every lane looks at about the same moment, and would otherwise open a connection of its own.
+    /// Every queue looks at about the same moment, and would otherwise open a connection of its own.
     looking: Mutex<()>,
 }
 

@@ -1,4 +1,4 @@
-//! Keeps every job's lane moving.
+//! Keeps every job's queue moving.
 
 use std::collections::HashMap;
 use std::str::FromStr;
@@ -12,7 +12,7 @@ use jiff::tz::TimeZone;
 
 use super::Runs;
 use super::clock::{Clock, Reading};
-use super::lane::Lane;
+use super::job_queue::JobQueue;
 use crate::flow::Unit;
 use crate::{App, Error, ErrorKind, Result, threads};
 
@@ -81,7 +81,7 @@ impl FromStr for Since {
 /// ```
 pub struct Scheduler {
     pub(crate) runs: Arc<Runs>,
-    lanes: Vec<Lane>,
+    queues: Vec<JobQueue>,
     opened_at: Timestamp,
 }
 
@@ -98,9 +98,9 @@ impl Scheduler {
             })?;
         }
         let runs = Arc::new(Runs::open(app.clone())?);
-        let lanes =
-            app.jobs.iter().map(|job| Lane::open(&runs, job, now)).collect::<Result<_>>()?;
-        Ok(Self { runs, lanes, opened_at: now })
+        let queues =
+            app.jobs.iter().map(|job| JobQueue::open(&runs, job, now)).collect::<Result<_>>()?;
+        Ok(Self { runs, queues, opened_at: now })
     }
 
     /// Makes due every fire since then that has never been launched, whatever the catch-up policy:
@@ -108,10 +108,10 @@ impl Scheduler {
     pub fn backfill(&mut self, since: Since, job: Option<&str>) -> Result<()> {
         job.map(|name| self.runs.app.job_named(name)).transpose()?;
         let mut any = false;
-        for lane in
-            self.lanes.iter_mut().filter(|lane| job.is_none_or(|name| name == lane.job.name))
+        for queue in
+            self.queues.iter_mut().filter(|queue| job.is_none_or(|name| name == queue.job.name))
         {
-            any |= lane.backfill(since, self.opened_at)?;
+            any |= queue.backfill(since, self.opened_at)?;
         }
         let message =
             "there is nothing to backfill: that takes a scheduled job with identifying parameters";
@@ -122,28 +122,28 @@ impl Scheduler {
     /// A job that is running elsewhere is left for a later call. A run that fails is no error here.
     pub fn run_due(&mut self, now: Timestamp) -> Result<()> {
         let clock = || Reading { now, is_trusted: true };
-        self.lanes.iter_mut().try_for_each(|lane| lane.work(&self.runs, &clock).map(drop))
+        self.queues.iter_mut().try_for_each(|queue| queue.work(&self.runs, &clock).map(drop))
     }
 
     /// Follows the real clock, on a thread for each job, until the runs are shut down.
     pub(crate) fn spawn(self) -> Result<Vec<JoinHandle<()>>> {
         let clock = Arc::new(Mutex::new(Clock::start()));
-        let spawn = |lane| {
+        let spawn = |queue| {
             let (runs, clock) = (self.runs.clone(), clock.clone());
             let follow =
-                move || drop(follow_clock(lane, &runs, &|| threads::locked(&clock).read()));
+                move || drop(follow_clock(queue, &runs, &|| threads::locked(&clock).read()));
             Ok(threads::builder("batch-schedule").spawn(follow)?)
         };
-        self.lanes.into_iter().map(spawn).collect()
+        self.queues.into_iter().map(spawn).collect()
     }
 }
 
-fn follow_clock(mut lane: Lane, runs: &Runs, clock: &dyn Fn() -> Reading) -> Result<()> {
+fn follow_clock(mut queue: JobQueue, runs: &Runs, clock: &dyn Fn() -> Reading) -> Result<()> {
     loop {
-        match lane.work(runs, clock) {
-            Ok(true) if !lane.is_scheduled() => return Ok(()),
+        match queue.work(runs, clock) {
+            Ok(true) if !queue.is_scheduled() => return Ok(()),
             Ok(true) => {
-                let (idle, next) = (Instant::now(), lane.next_fire());
+                let (idle, next) = (Instant::now(), queue.next_fire());
                 while idle.elapsed() < PATROL && next.is_none_or(|fire| clock().now < fire) {
                     runs.shutdown.sleep(TICK)?;
                 }
@@ -156,7 +156,7 @@ fn follow_clock(mut lane: Lane, runs: &Runs, clock: &dyn Fn() -> Reading) -> Res
                 if error.kind() != ErrorKind::Stopped || !runs.shutdown.is_requested() {
                     tracing::error!(
                         "cannot see to job {}, and will try again: {error}",
-                        lane.job.name
+                        queue.job.name
                     );
                 }
                 runs.shutdown.sleep(WAIT_AFTER_ERROR)?;

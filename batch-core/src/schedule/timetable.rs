@@ -7,9 +7,9 @@ use jiff::{Timestamp, ToSpan, ZonedDateTime};
 use serde_json::{Value, json};
 
 use super::{Fire, Schedule};
+use crate::error::catching;
 use crate::flow::{Job, JobDefinition, Unit};
 use crate::launch::identity_of;
-use crate::panic::catching;
 use crate::{App, Call, Error, Result};
 
 /// How many fires are checked from each of the [`times_to_check`].

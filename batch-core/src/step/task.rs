@@ -6,11 +6,11 @@ use serde::{Deserialize, Serialize};
 
 use super::StepDefinition;
 use crate::database::{Database, Transaction};
+use crate::error::catching;
 use crate::executor::{Observer, Session, StepRun};
-use crate::item::{Lane, Scope};
+use crate::item::{BranchPath, Scope};
 use crate::model::{Arguments, changed_argument, labels};
-use crate::outage::Patience;
-use crate::panic::catching;
+use crate::policy::Outage;
 use crate::repository::{Checkpoint, Claim, Owner, StepAddress};
 use crate::{Error, ErrorKind, Result};
 
@@ -24,8 +24,8 @@ pub(crate) struct Task {
     pub accepts_changes: bool,
     /// The id of the database that must hold the step's ledger.
     pub database_id: String,
-    #[serde(default)]
-    pub lane: Lane,
+    #[serde(default, rename = "lane")]
+    pub branch_path: BranchPath,
     /// The instances that were given up for this one.
     #[serde(default)]
     pub abandoned: Vec<String>,
@@ -48,7 +48,7 @@ impl Task {
             instance,
             step_id,
             abandoned_step_ids: self.abandoned.iter().map(|id| self.step_id_in(id)).collect(),
-            lane: self.lane.clone(),
+            branch_path: self.branch_path.clone(),
             accepts_changes: self.accepts_changes,
             ..Scope::detached(database)
         }
@@ -56,9 +56,9 @@ impl Task {
 
     /// Returns once the step's result is committed.
     pub fn run(&self, step: &StepDefinition, scope: &Scope, observer: Observer) -> Result<()> {
-        observer.trial.failure.clone().map_or(Ok(()), Err)?;
+        observer.hooks.failure.clone().map_or(Ok(()), Err)?;
         let observer = &Arc::new(observer);
-        let mut patience = Patience::default();
+        let mut outage = Outage::default();
         let mut unshared = 0..0;
         let mut generation = self.generation;
         let mut earlier = None;
@@ -68,11 +68,11 @@ impl Task {
                 Ok(session) if session.checkpoint().result.is_some() => return Ok(()),
                 Ok(session) => session,
                 Err(error) => {
-                    patience.wait_out(error, &scope.stop)?;
+                    outage.wait_out(error, &scope.stop)?;
                     continue;
                 }
             };
-            if let Some(result) = &observer.trial.stub {
+            if let Some(result) = &observer.hooks.stub {
                 return session.commit(|checkpoint| checkpoint.result = Some(result.clone()));
             }
             let sequence = session.checkpoint().sequence;
@@ -99,10 +99,10 @@ impl Task {
                 return Err(Error::new(error).advise("Its input, such as a pipe, cannot be read again, so the step cannot wait for this to pass"));
             }
             if progressed {
-                patience = Patience::default();
+                outage = Outage::default();
             }
-            if !replays || observer.trial.has_struck() {
-                patience.wait_out(error, &scope.stop)?;
+            if !replays || observer.hooks.has_struck() {
+                outage.wait_out(error, &scope.stop)?;
             }
         }
     }

@@ -9,7 +9,9 @@ use super::lists::List;
 use super::test::expect;
 use super::{Point, Test};
 use crate::database::Transaction;
-use crate::executor::{Injection, Observer, ReaderStage, Session, Trial, WriterStage, run_chunks};
+use crate::executor::{
+    Injection, Observer, ReaderStage, Session, TestHooks, WriterStage, run_chunks,
+};
 use crate::item::recovery::{Kind, Sealed};
 use crate::item::{Context, Fault, Reader, Scope, Trail, Writer};
 use crate::model::{decode, encode};
@@ -156,11 +158,11 @@ impl Test {
         if claim.checkpoint.result.is_some() {
             return Ok(());
         }
-        let trial = Trial {
+        let hooks = TestHooks {
             injection: crash.map(|point| Arc::new(Injection::new(point, true))),
-            ..Trial::default()
+            ..TestHooks::default()
         };
-        let observer = Arc::new(Observer { step: name(), audience: Default::default(), trial });
+        let observer = Arc::new(Observer { step: name(), listeners: Default::default(), hooks });
         let mut session = Session::new(&self.scope(), observer, transaction, claim);
         run_chunks(
             &mut ReaderStage::new(List::new(items.into())),

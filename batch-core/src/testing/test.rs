@@ -7,14 +7,14 @@ use tempfile::TempDir;
 use super::lists::List;
 use super::{Collected, Outcome, Point};
 use crate::database::Database;
-use crate::executor::{Injection, MakeSink, MakeSource, ReaderStage, Trial, WriterStage};
+use crate::executor::{Injection, MakeSink, MakeSource, ReaderStage, TestHooks, WriterStage};
 use crate::flow::Unit;
 use crate::item::Stored;
 use crate::launch::Subject;
 use crate::listener::Heard;
 use crate::model::{decode, encode};
 use crate::step::Step;
-use crate::{App, Error, Event, Launch, Result};
+use crate::{App, Error, Event, Launch, Plugin, Result};
 
 /// A throwaway repository, database and folder, in which steps and jobs run without real back-off.
 ///
@@ -53,6 +53,11 @@ impl Test {
     /// Provides a resource, such as a fake client.
     pub fn resource<R: Send + Sync + 'static>(self, resource: R) -> Self {
         Self { app: self.app.resource(resource), ..self }
+    }
+
+    /// Adds databases, stores and formats.
+    pub fn plugin(self, plugin: Plugin) -> Self {
+        Self { app: self.app.plugin(plugin), ..self }
     }
 
     /// Adds a listener.
@@ -115,7 +120,7 @@ impl Test {
         let items: Arc<[_]> = items.into_iter().collect();
         let make: MakeSource<_> =
             Box::new(move || Box::new(ReaderStage::new(List::new(items.clone()))));
-        self.trial::<S>().reader = Some(Arc::new(make));
+        self.hooks::<S>().reader = Some(Arc::new(make));
     }
 
     /// Collects the step's items, of type `T`, in place of its writer.
@@ -123,34 +128,34 @@ impl Test {
         let collected = Collected::new();
         let shared = collected.clone();
         let make: MakeSink<T> = Box::new(move || Box::new(WriterStage::new(shared.writer())));
-        self.trial::<S>().writer = Some(Arc::new(make));
+        self.hooks::<S>().writer = Some(Arc::new(make));
         collected
     }
 
     /// Has the step return this without running.
     #[track_caller]
     pub fn stub<S: Step>(&mut self, result: S::Output) {
-        self.trial::<S>().stub = Some(expect(encode(&result)));
+        self.hooks::<S>().stub = Some(expect(encode(&result)));
     }
 
     /// Has the step fail with this message without running, in the next run only.
     pub fn stub_failure<S: Step>(&mut self, message: &str) {
-        self.trial::<S>().failure = Some(Error::new(message));
+        self.hooks::<S>().failure = Some(Error::new(message));
     }
 
     /// Has the step fail at this point, in the next run only.
     pub fn fail<S: Step>(&mut self, at: Point) {
-        self.trial::<S>().injection = Some(Arc::new(Injection::new(at, false)));
+        self.hooks::<S>().injection = Some(Arc::new(Injection::new(at, false)));
     }
 
     /// Has the process seem to die at this point of the step, in the next run only: nothing more
     /// is committed or recorded.
     pub fn crash<S: Step>(&mut self, at: Point) {
-        self.trial::<S>().injection = Some(Arc::new(Injection::new(at, true)));
+        self.hooks::<S>().injection = Some(Arc::new(Injection::new(at, true)));
     }
 
-    fn trial<S: Step>(&mut self) -> &mut Trial {
-        self.app.setup.trials.entry(S::STEP.path).or_default()
+    fn hooks<S: Step>(&mut self) -> &mut TestHooks {
+        self.app.setup.hooks_by_step.entry(S::STEP.path).or_default()
     }
 
     /// Runs or resumes a step or a job, given as `name::with(…)` or as a [`Launch`].
@@ -172,8 +177,8 @@ impl Test {
         }
         let running = self.app.start(launch);
         let result = running.join().and_then(|ended| ended.outcome).ok();
-        for trial in self.app.setup.trials.values_mut() {
-            (trial.injection, trial.failure) = (None, None);
+        for hooks in self.app.setup.hooks_by_step.values_mut() {
+            (hooks.injection, hooks.failure) = (None, None);
         }
         let id = running.id()?;
         let repository = self.app.open_repository()?;

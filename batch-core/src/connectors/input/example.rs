@@ -5,8 +5,9 @@ use serde::de::value::{SeqAccessDeserializer, SeqDeserializer};
 use serde_json::json;
 
 use super::values::Shape;
+use crate::Error;
+use crate::error::catching;
 use crate::item::{Description, ItemType};
-use crate::{Error, panic};
 
 impl Description {
     /// Says that the stage's items are of this type.
@@ -31,7 +32,7 @@ fn example<T: DeserializeOwned>() -> Option<T> {
         let offered = offered?.into_iter().inspect(|_| asked += 1);
         let row = SeqAccessDeserializer::new(SeqDeserializer::new(offered));
         // The user's own parser has never been meant for such values.
-        match panic::catching(|| Ok::<_, Error>(T::deserialize(row))).ok()? {
+        match catching(|| Ok::<_, Error>(T::deserialize(row))).ok()? {
             Ok(item) => return Some(item),
             Err(_) => choices[asked.checked_sub(1)?] += 1,
         }

@@ -2,10 +2,12 @@
 
 use serde::Serialize;
 
-use crate::database::encode::{Encoder, Sink};
-use crate::database::{Dialect, Value, translate};
+use crate::database::{Dialect, translate};
+use crate::error::catching;
 use crate::item::Description;
-use crate::{Error, Result, panic};
+use crate::record::Value;
+use crate::record::{Encoder, Sink};
+use crate::{Error, Result};
 
 /// Refuses a placeholder that the writer's items are sure to lack. Any doubt is left to the first item.
 pub(crate) fn check_placeholders(statement: &str, stages: &[Description]) -> Result<()> {
@@ -41,7 +43,7 @@ fn placeholders(statement: &str) -> Vec<String> {
 
 pub(super) fn field_names(item: &impl Serialize) -> Option<Vec<String>> {
     let mut names = Names(Vec::new());
-    panic::catching(|| Encoder::default().encode(item, &mut names)).ok()?;
+    catching(|| Encoder::default().encode(item, &mut names)).ok()?;
     Some(names.0)
 }
 

@@ -4,8 +4,9 @@ use batch_macros::step;
 use serde::{Deserialize, Serialize};
 
 use super::{TableName, quote};
-use crate::database::{Database, Parameters, Rows, Transaction, Value};
+use crate::database::{Database, Transaction};
 use crate::item::Context;
+use crate::record::{Row, Rows, Value};
 use crate::{Error, Result};
 
 /// Runs SQL statements, separated by semicolons, exactly once: they commit with the step's result.
@@ -93,7 +94,7 @@ fn split(
     let bound = |order: &str| {
         let sql = format!("SELECT {key} FROM {table} t ORDER BY {key} {order} LIMIT 1");
         let mut found = Rows::with_budget(usize::MAX);
-        connection.fetch(&sql, &Parameters::default(), &mut found)?;
+        connection.fetch(&sql, &Row::default(), &mut found)?;
         match (found.len() > 0).then(|| found.get(0, 0)) {
             None => Ok(None),
             Some(Value::Integer(number)) => Ok(Some(number)),

@@ -13,7 +13,8 @@ use super::write::{Parameter, check_fit};
 use super::{OWN_SCHEMA, explain, fragile, holders, lock, read};
 use crate::database::driver::{Access, Driver};
 use crate::database::sql_text::{self, Cache, Translation};
-use crate::database::{Dialect, FragileTable, Interrupt, Parameters, Rows};
+use crate::database::{Dialect, FragileTable, Interrupt};
+use crate::record::{Row, Rows};
 use crate::{Error, Result};
 
 pub(crate) struct PostgresDriver {
@@ -35,7 +36,7 @@ pub(crate) struct Prepared {
 }
 
 impl Prepared {
-    fn arguments<'a>(&'a self, parameters: &'a Parameters) -> Result<Vec<Parameter<'a>>> {
+    fn arguments<'a>(&'a self, parameters: &'a Row) -> Result<Vec<Parameter<'a>>> {
         let values = parameters.arranged(&self.translation, self.statement.params().len())?;
         let check = |(index, (value, of)): (usize, (Result<_>, _))| {
             let value = value?;
@@ -112,7 +113,7 @@ impl PostgresDriver {
 }
 
 impl Driver for PostgresDriver {
-    fn execute(&self, sql: &str, parameters: &Parameters) -> Result<u64> {
+    fn execute(&self, sql: &str, parameters: &Row) -> Result<u64> {
         let prepared = self.prepare(sql)?;
         let arguments = prepared.arguments(parameters)?;
         let arguments: Vec<_> = arguments.iter().map(|argument| argument as _).collect();
@@ -129,7 +130,7 @@ impl Driver for PostgresDriver {
         self.call(|client| client.batch_execute(sql))
     }
 
-    fn query(&self, sql: &str, parameters: &Parameters, rows: &mut Rows) -> Result<()> {
+    fn query(&self, sql: &str, parameters: &Row, rows: &mut Rows) -> Result<()> {
         let prepared = self.prepare(sql)?;
         let arguments = prepared.arguments(parameters)?;
         rows.columns =
@@ -151,7 +152,7 @@ impl Driver for PostgresDriver {
         // `to_regclass` can answer from a cache that misses a table made while this session waited for a lock.
         let sql = "SELECT 1 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
                    WHERE c.relname = $1 AND c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname = ANY (current_schemas(true))";
-        Ok(self.execute(sql, &Parameters::of(&name)?)? > 0)
+        Ok(self.execute(sql, &Row::of(&name)?)? > 0)
     }
 
     fn begin_snapshot(&self) -> Result<()> {

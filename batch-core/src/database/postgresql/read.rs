@@ -4,11 +4,10 @@ use std::fmt::{Display, Write};
 
 use jiff::civil::{Date, DateTime, Time, date};
 use jiff::{SignedDuration, Span};
-use postgres::Row;
 use postgres::types::{FromSql, Kind, Type};
 
 use super::write::base_type;
-use crate::database::{Value, Values};
+use crate::record::{Value, Values};
 use crate::{BoxError, Error, Result};
 
 /// What dates and times are counted from.
@@ -26,7 +25,11 @@ impl<'a> FromSql<'a> for Raw<'a> {
     }
 }
 
-pub(super) fn append_row(row: &Row, text: &mut String, values: &mut Values) -> Result<()> {
+pub(super) fn append_row(
+    row: &postgres::Row,
+    text: &mut String,
+    values: &mut Values,
+) -> Result<()> {
     for (index, column) in row.columns().iter().enumerate() {
         let raw: Option<Raw<'_>> = row.try_get(index).map_err(Error::wrap)?;
         values.push(read(raw, column.type_(), text).map_err(|reason| {

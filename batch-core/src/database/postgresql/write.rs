@@ -8,7 +8,7 @@ use postgres::types::{Format, IsNull, Kind, ToSql, Type, to_sql_checked};
 use serde_json::value::RawValue;
 
 use crate::BoxError;
-use crate::database::Value;
+use crate::record::Value;
 
 /// The type under any domains.
 pub(crate) fn base_type(mut of: &Type) -> &Type {

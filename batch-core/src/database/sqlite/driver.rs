@@ -8,14 +8,15 @@ use rusqlite::types::{Null, ValueRef};
 use rusqlite::{CachedStatement, ErrorCode, OpenFlags, Statement, ffi};
 
 use super::attached;
-use super::backfill::Backfill;
 use super::beside;
 use super::file::{self, FileId};
 use super::foreign_keys::ForeignKeys;
 use super::queue::Queue;
+use super::wal_checkpointer::WalCheckpointer;
 use crate::database::driver::{Access, Driver};
 use crate::database::sql_text::{self, Cache, Translation};
-use crate::database::{Dialect, FragileTable, Interrupt, Parameters, Rows, Value};
+use crate::database::{Dialect, FragileTable, Interrupt};
+use crate::record::{Row, Rows, Value};
 use crate::{Error, ErrorKind, RecordError, Result};
 
 /// `page_size` affects only a new file. A negative `cache_size` is in KiB.
@@ -29,7 +30,7 @@ const INSTRUCTIONS: i32 = 50_000;
 pub(crate) struct SqliteDriver {
     // Dropped in this order: the last connection to close tidies the log away, and the write lock
     // is released before the next in the queue is woken.
-    backfill: Backfill,
+    wal_checkpointer: WalCheckpointer,
     native: rusqlite::Connection,
     queue: Arc<Queue>,
     name: String,
@@ -72,7 +73,7 @@ impl SqliteDriver {
             .map_err(|error| Error::new(error).context(format_args!("cannot open {name}")))?;
         native.set_prepared_statement_cache_capacity(Cache::<Translation>::CAPACITY);
         let driver = Self {
-            backfill: Backfill::of(path),
+            wal_checkpointer: WalCheckpointer::of(path),
             native,
             queue,
             name,
@@ -131,7 +132,7 @@ impl SqliteDriver {
         outcome.map_err(|error| self.explain(error))
     }
 
-    fn bound(&self, sql: &str, parameters: &Parameters) -> Result<CachedStatement<'_>> {
+    fn bound(&self, sql: &str, parameters: &Row) -> Result<CachedStatement<'_>> {
         let translation =
             self.translations.get(sql, || sql_text::translate(sql, Dialect::Sqlite))?;
         let mut statement = self.call(|native| native.prepare_cached(&translation.sql))?;
@@ -251,7 +252,7 @@ fn changes_a_view(native: &rusqlite::Connection, sql: &str) -> rusqlite::Result<
 }
 
 impl Driver for SqliteDriver {
-    fn execute(&self, sql: &str, parameters: &Parameters) -> Result<u64> {
+    fn execute(&self, sql: &str, parameters: &Row) -> Result<u64> {
         let mut statement = self.bound(sql, parameters)?;
         self.call(|native| {
             let before = native.total_changes();
@@ -271,7 +272,7 @@ impl Driver for SqliteDriver {
         self.call(|native| native.execute_batch(sql))
     }
 
-    fn query(&self, sql: &str, parameters: &Parameters, rows: &mut Rows) -> Result<()> {
+    fn query(&self, sql: &str, parameters: &Row, rows: &mut Rows) -> Result<()> {
         let mut statement = self.bound(sql, parameters)?;
         self.call(|_| {
             let mut cursor = statement.raw_query();
@@ -322,12 +323,12 @@ impl Driver for SqliteDriver {
     }
 
     fn commit(&self) -> Result<()> {
-        self.backfill.wait();
+        self.wal_checkpointer.wait();
         self.check_in_place()?;
         self.foreign_keys.check(self)?;
         self.control(&["COMMIT"])?;
         self.queue.leave();
-        self.backfill.start_if_due(self.native.total_changes());
+        self.wal_checkpointer.start_if_due(self.native.total_changes());
         self.foreign_keys.restore(self)
     }
 

@@ -1,13 +1,13 @@
 //! SQLite: a file, with lock files beside it while they are held.
 
 mod attached;
-mod backfill;
 mod driver;
 mod file;
 mod foreign_keys;
 mod lending;
 mod lock;
 mod queue;
+mod wal_checkpointer;
 
 use std::fmt;
 use std::path::{Path, PathBuf};

@@ -6,14 +6,14 @@ use super::names::{CallName, Signature, is_within};
 use super::{Accounts, refusal};
 use crate::Result;
 use crate::flow::body::Place;
-use crate::model::Lane;
+use crate::model::BranchPath;
 use crate::repository::Checkpoint;
 use crate::threads::locked;
 
 /// A call that has failed in this execution, alone or with its `split` or `partition`.
 pub(super) struct FailedCall {
     key: String,
-    lane: Lane,
+    branch_path: BranchPath,
     /// The steps whose failure that was.
     causes: Arc<[String]>,
 }
@@ -22,13 +22,14 @@ impl Accounts {
     /// Notes calls that have failed together, each by its key.
     pub fn note_failed(
         &self,
-        lane: &Lane,
+        branch_path: &BranchPath,
         calls: impl IntoIterator<Item = (String, Signature)>,
         causes: Arc<[String]>,
     ) {
         let mut books = locked(&self.0);
         for (key, signature) in calls {
-            let failed = FailedCall { key, lane: lane.clone(), causes: causes.clone() };
+            let failed =
+                FailedCall { key, branch_path: branch_path.clone(), causes: causes.clone() };
             books.failed_calls.entry(signature).or_default().push(failed);
         }
     }
@@ -47,7 +48,8 @@ impl Accounts {
         }
         let run = &place.run;
         let all = books.failed_calls.entry(signature).or_default();
-        let is_on_route = |failed: &mut FailedCall| !place.lane.is_beside(failed.lane.as_str());
+        let is_on_route =
+            |failed: &mut FailedCall| !place.branch_path.is_beside(failed.branch_path.as_str());
         for failed in all.extract_if(.., is_on_route).collect::<Vec<_>>() {
             let from = books.reached.range(failed.key.clone()..);
             let within = from.take_while(|(key, _)| key.starts_with(&failed.key));

@@ -9,7 +9,7 @@ CREATE TABLE _batch_file (
     touched    BIGINT,
     checksum   BIGINT,
     job        TEXT NOT NULL,
-    lane       TEXT NOT NULL,
+    branch_path       TEXT NOT NULL,
     generation BIGINT NOT NULL,
     PRIMARY KEY (instance, step, role, file)
 );

@@ -5,7 +5,7 @@ use jiff::civil::{Date, DateTime};
 use serde::de::{Deserializer, IntoDeserializer, Visitor};
 
 use super::{Misfit, Style, date, is, is_decimal, number};
-use crate::decimal::{TOO_MANY_DIGITS, has_too_many_digits};
+use crate::record::decimal::{TOO_MANY_DIGITS, has_too_many_digits};
 
 /// The text of one value. A plain spelling takes the short way; others are tried after it fails.
 #[derive(Clone, Copy)]
@@ -53,15 +53,15 @@ impl<'a> Cell<'a> {
     #[inline]
     fn float<F: std::str::FromStr + Into<f64> + Copy>(self) -> Result<F, Misfit> {
         // `inf` and `NaN` have no digits. A number that has overflowed does.
-        let is_faithful = |number: &F| {
+        let is_in_range = |number: &F| {
             (*number).into().is_finite() || !self.text.bytes().any(|byte| byte.is_ascii_digit())
         };
         let misleads = self.style.decimal_mark == Some(',') && self.text.contains('.');
-        match self.text.trim_ascii().parse().ok().filter(is_faithful) {
+        match self.text.trim_ascii().parse().ok().filter(is_in_range) {
             Some(number) if !misleads => Ok(number),
             _ => {
                 let number = number::plain(self.text, self.style)?.parse().ok();
-                number.filter(is_faithful).ok_or_else(|| Misfit::new("the number is too large"))
+                number.filter(is_in_range).ok_or_else(|| Misfit::new("the number is too large"))
             }
         }
     }

@@ -16,7 +16,7 @@ pub(super) use tree::MAX_DEPTH;
 pub(super) use tree::{Kind, Tree};
 
 use crate::RecordError;
-use crate::decimal::is_decimal;
+use crate::record::decimal::is_decimal;
 
 /// What the user said about spellings that could be read in two ways.
 #[derive(Clone, Debug, Default)]

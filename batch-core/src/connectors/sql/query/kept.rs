@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use super::page_bytes;
 use super::pages::{Pages, empty_page};
 use crate::connectors::disk::{self, At};
-use crate::database::Rows;
 use crate::item::Context;
+use crate::record::Rows;
 use crate::{Error, Result};
 
 /// Which copy a checkpoint counts on, and the numbers of the query's rows that it holds.

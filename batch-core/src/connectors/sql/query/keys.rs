@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::connectors::sql::quote;
-use crate::database::{Connection, Dialect, Parameters, Rows, Value};
+use crate::database::{Connection, Dialect};
+use crate::record::{Row, Rows, Value};
 use crate::{Error, Result};
 
 /// One column of a key, as a checkpoint keeps it.
@@ -64,7 +65,7 @@ fn is_same(one: Value<'_>, other: Value<'_>) -> bool {
 #[derive(Clone, Debug)]
 pub(super) struct KeyedQuery {
     pub sql: String,
-    pub parameters: Parameters,
+    pub parameters: Row,
     pub key: Vec<String>,
 }
 

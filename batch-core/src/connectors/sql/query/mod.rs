@@ -16,8 +16,9 @@ use self::kept::{Kept, KeptPages};
 use self::keys::{KeyPart, KeyedQuery};
 use self::pager::Pager;
 use self::pages::{Pages, empty_page};
-use crate::database::{Connection, Database, Parameters, Rows};
+use crate::database::{Connection, Database};
 use crate::item::{Context, Description, Effects, Fault, Reader, Source, Trail};
+use crate::record::{Row, Rows};
 use crate::{Error, ErrorKind, Frame, RecordError, Result};
 
 /// Reads the rows of a query in the order of a unique key, a page at a time, on a connection of its own.
@@ -85,7 +86,7 @@ impl<T> Query<T> {
     /// Reads this query, whose rows the `key` columns tell apart. It must select them.
     pub fn new(sql: impl Into<String>, key: impl IntoIterator<Item: Into<String>>) -> Self {
         let key = key.into_iter().map(Into::into).collect();
-        let query = KeyedQuery { sql: sql.into(), parameters: Parameters::default(), key };
+        let query = KeyedQuery { sql: sql.into(), parameters: Row::default(), key };
         Self {
             query,
             unbound: None,
@@ -100,7 +101,7 @@ impl<T> Query<T> {
     /// Fills the placeholders: `$1, $2, …` from a tuple or a lone value, `:name` from a struct or map.
     #[must_use]
     pub fn bind(mut self, parameters: impl Serialize) -> Self {
-        match Parameters::of(&parameters) {
+        match Row::of(&parameters) {
             Ok(parameters) => self.query.parameters = parameters,
             Err(error) => self.unbound = Some(error),
         }

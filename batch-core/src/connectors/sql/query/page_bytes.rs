@@ -3,7 +3,7 @@
 //! It is a list of values: the number of columns, their names, and then row after row. Each is a
 //! byte for its kind, four for its length, and its content.
 
-use crate::database::{Rows, Value};
+use crate::record::{Rows, Value};
 use crate::{Error, Result};
 
 pub(super) fn encode(page: &Rows) -> Vec<u8> {

@@ -12,11 +12,11 @@ use std::time::Duration;
 
 use super::page_bytes;
 use super::pages::{Pages, empty_page};
-use crate::database::Rows;
+use crate::record::Rows;
 use crate::{Error, Result, threads};
 
 /// A step that takes longer over a page is slow.
-const PATIENCE: Duration = Duration::from_secs(1);
+const LONGEST_WAIT: Duration = Duration::from_secs(1);
 /// The most that the temporary file holds. Beyond it the snapshot stays open.
 const LARGEST_BACKLOG: u64 = 1 << 30;
 
@@ -65,7 +65,7 @@ fn serve(
             Ok(false) => pages.next(&mut page),
             other => other.map(drop),
         };
-        let mut wait = PATIENCE;
+        let mut wait = LONGEST_WAIT;
         let spent = loop {
             match requests.recv_timeout(wait) {
                 Ok(spent) => break spent,
@@ -75,7 +75,7 @@ fn serve(
                     outcome = pages.next(&mut further).map(|()| backlog.push(further));
                     wait = Duration::ZERO;
                 }
-                Err(_) => wait = PATIENCE,
+                Err(_) => wait = LONGEST_WAIT,
             }
         };
         let (has_failed, full) = (outcome.is_err(), std::mem::replace(&mut page, spent));

@@ -2,7 +2,8 @@
 
 use super::keys::{KeyPart, KeyedQuery};
 use crate::Result;
-use crate::database::{Connection, Rows};
+use crate::database::Connection;
+use crate::record::Rows;
 
 const PAGE_BYTES: usize = 1 << 20;
 /// Small, in case the rows are huge. Later pages grow until they fill `PAGE_BYTES`.

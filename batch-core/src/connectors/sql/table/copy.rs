@@ -8,10 +8,10 @@ use jiff::civil::Date;
 use postgres::types::Type;
 
 use super::rejection::Rejection;
-use super::shape::{Fields, Row, Shape};
-use crate::database::Value;
+use super::shape::{Fields, RowSink, Shape};
 use crate::database::postgresql::write::{base_type, check_fit, write_text};
 use crate::database::postgresql::{EPOCH, PostgresDriver, explain};
+use crate::record::Value;
 use crate::{Error, Result};
 
 /// The signature, no flags and no extension.
@@ -234,7 +234,7 @@ struct BinaryRow<'a> {
     is_possible: &'a mut bool,
 }
 
-impl Row for BinaryRow<'_> {
+impl RowSink for BinaryRow<'_> {
     #[inline(always)]
     fn put(&mut self, field: usize, value: Value<'_>) -> Result<()> {
         *self.is_possible &= self.layouts[field].append(value, self.output).is_some();
@@ -253,7 +253,7 @@ struct TextRow<'a> {
     names: &'a [String],
 }
 
-impl Row for TextRow<'_> {
+impl RowSink for TextRow<'_> {
     fn put(&mut self, field: usize, value: Value<'_>) -> Result<()> {
         if field > 0 {
             self.output.push(b'\t');

@@ -2,10 +2,10 @@
 
 use serde::Serialize;
 
-use super::shape::{Fields, Row, Shape};
+use super::shape::{Fields, RowSink, Shape};
 use crate::Result;
-use crate::database::Values;
 use crate::item::{Prepared, Preparer};
+use crate::record::Values;
 
 /// The values of items that all have one shape.
 pub(super) struct Encoded {
@@ -46,7 +46,7 @@ impl Fields for EncodedRow<'_> {
 
     /// The plan was chosen by `suits`, and the rows of one write all have the same shape.
     #[inline]
-    fn fill(&self, shape: &mut Shape, row: &mut impl Row) -> Result<bool> {
+    fn fill(&self, shape: &mut Shape, row: &mut impl RowSink) -> Result<bool> {
         for field in 0..shape.len() {
             row.put(field, self.all.values.get(self.start + field))?;
         }

@@ -10,7 +10,8 @@ use super::Refusal;
 use super::plans::Plans;
 use super::target::{Definition, SelfReference, Target, find};
 use crate::connectors::sql::quote;
-use crate::database::{Dialect, Parameters, Transaction, Value};
+use crate::database::{Dialect, Transaction};
+use crate::record::{Row, Value};
 use crate::{Error, RecordError, Result};
 
 /// Tries the items as they come, and then with parents first.
@@ -87,7 +88,7 @@ impl Keys<'_> {
         let (mut by_key, mut wanted) = (HashMap::new(), Vec::new());
         for (index, item) in items.iter().enumerate() {
             // An item that cannot be serialized is refused when it is written.
-            let values = Parameters::of(item).unwrap_or_default();
+            let values = Row::of(item).unwrap_or_default();
             let mut parents = Vec::new();
             for (number, reference) in references.iter().enumerate() {
                 let [parent, own] =
@@ -124,7 +125,7 @@ impl Keys<'_> {
         item: &impl Serialize,
         transaction: &Transaction,
     ) -> Result<Option<String>> {
-        let values = Parameters::of(item)?;
+        let values = Row::of(item)?;
         for reference in &self.definition.self_references {
             let [Some(parent), own] = self.ends(reference, &values) else { continue };
             if own.is_some_and(|own| text(&own) == text(&parent)) {
@@ -150,11 +151,7 @@ impl Keys<'_> {
     }
 
     /// The key of the item's parent, and its own. A key with a NULL in it is none.
-    fn ends<'v>(
-        &self,
-        reference: &SelfReference,
-        values: &'v Parameters,
-    ) -> [Option<Vec<Value<'v>>>; 2] {
+    fn ends<'v>(&self, reference: &SelfReference, values: &'v Row) -> [Option<Vec<Value<'v>>>; 2] {
         let names: Vec<_> = (0..values.len())
             .map_while(|index| {
                 values.name(index).or(self.definition.columns.get(index).map(String::as_str))

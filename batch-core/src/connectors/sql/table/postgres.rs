@@ -12,7 +12,8 @@ use super::target::{Definition, Duplicates, SelfReference, Target};
 use crate::connectors::sql::quote_all;
 use crate::database::postgresql::PostgresDriver;
 use crate::database::postgresql::write::{Parameter, check_fit};
-use crate::database::{Dialect, Transaction, Values};
+use crate::database::{Dialect, Transaction};
+use crate::record::Values;
 use crate::{Error, Result};
 
 const GROUP_VALUES: usize = 4096;

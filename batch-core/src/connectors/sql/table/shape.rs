@@ -3,14 +3,14 @@
 use serde::Serialize;
 
 use crate::Result;
-use crate::database::encode::{Encoder, Sink};
-use crate::database::{Parameters, Value, Values};
+use crate::record::{Encoder, Sink};
+use crate::record::{Row, Value, Values};
 
 /// The most bytes of values to copy out of several items at once.
 const MOST_BYTES: usize = 8 << 20;
 
 /// Takes one row's values, in the order of a shape's fields.
-pub(super) trait Row {
+pub(super) trait RowSink {
     fn put(&mut self, field: usize, value: Value<'_>) -> Result<()>;
     /// Forgets the values that it was given.
     fn clear(&mut self);
@@ -22,7 +22,7 @@ pub(super) trait Fields: Sized {
     /// Whether it can fill rows of this shape, which is like its own.
     fn suits(&self, shape: &Shape) -> bool;
     /// Gives its values to `row`. If it has other fields, returns false and leaves `row` unfinished.
-    fn fill(&self, shape: &mut Shape, row: &mut impl Row) -> Result<bool>;
+    fn fill(&self, shape: &mut Shape, row: &mut impl RowSink) -> Result<bool>;
 
     /// The values of all these, row after row from the index given, unless one has other fields or
     /// they are too large to copy at once.
@@ -53,7 +53,7 @@ impl<T: Serialize> Fields for T {
     }
 
     #[inline]
-    fn fill(&self, shape: &mut Shape, row: &mut impl Row) -> Result<bool> {
+    fn fill(&self, shape: &mut Shape, row: &mut impl RowSink) -> Result<bool> {
         shape.fill(row, self)
     }
 }
@@ -68,7 +68,7 @@ pub(super) struct Shape {
 
 impl Shape {
     fn of(item: &impl Serialize) -> Result<Self> {
-        let values = Parameters::of(item)?;
+        let values = Row::of(item)?;
         let names =
             (0..values.len()).filter_map(|index| values.name(index)).map(str::to_owned).collect();
         Ok(Self { names, length: values.len(), encoder: Encoder::default() })
@@ -89,19 +89,15 @@ impl Shape {
     }
 
     #[inline]
-    fn fill(&mut self, row: &mut impl Row, item: &impl Serialize) -> Result<bool> {
+    fn fill(&mut self, row: &mut impl RowSink, item: &impl Serialize) -> Result<bool> {
         let mut sink = InOrder { names: &self.names, length: self.length, next: 0, row };
         self.encoder.encode(item, &mut sink)?;
-        if sink.next == self.length {
-            Ok(true)
-        } else {
-            self.fill_by_name(row, &Parameters::of(item)?)
-        }
+        if sink.next == self.length { Ok(true) } else { self.fill_by_name(row, &Row::of(item)?) }
     }
 
     /// Each `HashMap` has an order of its own.
     #[cold]
-    fn fill_by_name(&self, row: &mut impl Row, values: &Parameters) -> Result<bool> {
+    fn fill_by_name(&self, row: &mut impl RowSink, values: &Row) -> Result<bool> {
         let positions: Vec<_> =
             self.names.iter().filter_map(|name| values.position(name, 0)).collect();
         if (positions.len(), values.len()) != (self.length, self.length) {
@@ -124,7 +120,7 @@ struct InOrder<'a, R> {
     row: &'a mut R,
 }
 
-impl<R: Row> Sink for InOrder<'_, R> {
+impl<R: RowSink> Sink for InOrder<'_, R> {
     #[inline(always)]
     fn put(&mut self, name: Option<&str>, value: Value<'_>) -> Result<()> {
         let field = self.next;
@@ -143,7 +139,7 @@ pub(super) struct Appender<'a> {
     pub start: usize,
 }
 
-impl Row for Appender<'_> {
+impl RowSink for Appender<'_> {
     #[inline(always)]
     fn put(&mut self, _: usize, value: Value<'_>) -> Result<()> {
         self.values.push(value);

@@ -8,7 +8,8 @@ use super::sqlite_column::Column;
 use super::target::{Definition, Duplicates, SelfReference, Target};
 use crate::connectors::sql::{TableName, quote, quote_all};
 use crate::database::sqlite::{Borrower, SqliteDriver, lend};
-use crate::database::{Dialect, Transaction, Values};
+use crate::database::{Dialect, Transaction};
+use crate::record::Values;
 use crate::{RecordError, Result};
 
 /// Values to a statement. Its fixed cost is high: with a row id among the columns, SQLite journals each

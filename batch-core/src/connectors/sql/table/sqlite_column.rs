@@ -3,8 +3,8 @@
 use rusqlite::Statement;
 
 use crate::Result;
-use crate::database::Value;
 use crate::database::sqlite::{Borrower, bind};
+use crate::record::Value;
 
 pub(super) struct Column {
     pub name: String,

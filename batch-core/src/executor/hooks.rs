@@ -48,7 +48,7 @@ pub(crate) type MakeSink<T> = Box<dyn Fn() -> Box<dyn Sink<T>> + Send + Sync>;
 
 /// Outside tests, this is empty.
 #[derive(Clone, Default)]
-pub(crate) struct Trial {
+pub(crate) struct TestHooks {
     pub skips_waits: bool,
     pub injection: Option<Arc<Injection>>,
     /// The result to commit in place of running.
@@ -61,7 +61,7 @@ pub(crate) struct Trial {
     pub writer: Option<Arc<dyn Any + Send + Sync>>,
 }
 
-impl Trial {
+impl TestHooks {
     pub(super) fn reach(&self, point: fn(u64) -> Point) -> Result<()> {
         let Some(injection) = &self.injection else { return Ok(()) };
         if std::mem::discriminant(&injection.point) != std::mem::discriminant(&point(0)) {

@@ -7,19 +7,19 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use super::batch::Journal;
+use super::batch::BatchInfo;
 use crate::Error;
+use crate::error::catching;
 use crate::item::Preparer;
-use crate::panic::catching;
 
-/// The batches of a trial: enough for those of the other way to have come back.
-const TRIAL: u32 = 32;
-/// The batches from one pair of trials to the next. Threads move between cores, and inputs change.
-const CYCLE: u32 = 16 * TRIAL;
-/// The last batches of a trial, whose median counts.
+/// The batches of an experiment: enough for those of the other way to have come back.
+const EXPERIMENT: u32 = 32;
+/// The batches from one pair of experiments to the next. Threads move between cores, and inputs change.
+const CYCLE: u32 = 16 * EXPERIMENT;
+/// The last batches of an experiment, whose median counts.
 const SAMPLES: usize = 9;
 
-pub(super) struct Labour<T> {
+pub(super) struct Balancer<T> {
     preparer: Option<Preparer<T>>,
     batches: u32,
     /// How many of this cycle's batches had to wait for the writer.
@@ -29,21 +29,21 @@ pub(super) struct Labour<T> {
     costs: [VecDeque<Duration>; 2],
 }
 
-impl<T> Labour<T> {
+impl<T> Balancer<T> {
     pub fn new(preparer: Option<Preparer<T>>) -> Self {
         Self { preparer, batches: 0, waits: 0, prepares: false, costs: Default::default() }
     }
 
     /// Prepares the next batch's items if that is the way for now, and says whether it is.
-    pub fn prepare(&mut self, items: &[T], journal: &mut Journal, has_waited: bool) -> bool {
-        let (spent, Some(preparer)) = (journal.prepared.take(), &mut self.preparer) else {
+    pub fn prepare(&mut self, items: &[T], info: &mut BatchInfo, has_waited: bool) -> bool {
+        let (spent, Some(preparer)) = (info.prepared.take(), &mut self.preparer) else {
             return false;
         };
         self.waits = u32::from(has_waited) + if self.batches == 0 { 0 } else { self.waits };
         self.prepares = match self.batches {
             0 => true,
-            TRIAL => self.waits > TRIAL / 3,
-            batches if batches.is_multiple_of(TRIAL) && !self.prepares => {
+            EXPERIMENT => self.waits > EXPERIMENT / 3,
+            batches if batches.is_multiple_of(EXPERIMENT) && !self.prepares => {
                 // A near tie goes to the way that does not depend on where the threads run.
                 median(&self.costs[1]) / 8 * 7 <= median(&self.costs[0])
             }
@@ -52,7 +52,7 @@ impl<T> Labour<T> {
         self.batches = (self.batches + 1) % CYCLE;
         if self.prepares {
             // The write meets the same panic, and can say at which record.
-            journal.prepared = catching(|| Ok::<_, Error>(preparer(items, spent))).unwrap_or(None);
+            info.prepared = catching(|| Ok::<_, Error>(preparer(items, spent))).unwrap_or(None);
         }
         self.prepares
     }

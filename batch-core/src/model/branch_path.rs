@@ -7,10 +7,10 @@ use xxhash_rust::xxh3::xxh3_64;
 ///
 /// A writer stores its text with the output, so as not to replace what a step beside it wrote.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Lane(String);
+pub struct BranchPath(String);
 
-impl Lane {
-    /// The lane of one `branch` of a `fork` that is made on this one.
+impl BranchPath {
+    /// The path of one `branch` of a `fork` that is made on this one.
     pub(crate) fn branch(&self, instance: &str, fork: &str, branch: &str) -> Self {
         let fork = xxh3_64(format!("{instance}\n{fork}").as_bytes());
         Self(format!("{}{fork:016x}:{:016x}/", self.0, xxh3_64(branch.as_bytes())))
@@ -21,7 +21,7 @@ impl Lane {
         &self.0
     }
 
-    /// Whether `other` is the text of a lane on another branch of the same `split` or `partition`.
+    /// Whether `other` is the text of a path on another branch of the same `split` or `partition`.
     pub fn is_beside(&self, other: &str) -> bool {
         let parting = self.0.split('/').zip(other.split('/')).find(|(own, other)| own != other);
         parting.is_some_and(|(own, other)| own.split(':').next() == other.split(':').next())

@@ -11,12 +11,12 @@ const BACK_OFF: Retry =
 
 /// Tracks one outage. Make a new one after any progress.
 #[derive(Default)]
-pub(crate) struct Patience {
+pub(crate) struct Outage {
     since: Option<Instant>,
     attempts: u32,
 }
 
-impl Patience {
+impl Outage {
     /// Waits if trying again may help; otherwise returns the error.
     pub fn wait_out(&mut self, error: Error, stop: &Stop) -> Result<()> {
         if error.kind() != ErrorKind::Transient {

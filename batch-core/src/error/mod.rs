@@ -1,6 +1,12 @@
 //! The crate's error type, and the faults of a single record.
 
+mod fault;
+mod panic;
+
 use std::fmt::{self, Display};
+
+pub use fault::{Fault, StageError};
+pub(crate) use panic::catching;
 
 /// Any error that user code returns: a `std` error, an `anyhow::Error`, a `String`.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;

@@ -12,13 +12,13 @@ use rusqlite::{Connection, OpenFlags};
 /// The changed rows that are worth a thread and two more syncs.
 const ROWS: u64 = 20_000;
 
-pub(super) struct Backfill {
+pub(super) struct WalCheckpointer {
     database: PathBuf,
     changes_before: Cell<u64>,
     running: Cell<Option<JoinHandle<()>>>,
 }
 
-impl Backfill {
+impl WalCheckpointer {
     pub fn of(database: &Path) -> Self {
         Self { database: database.to_owned(), changes_before: 0.into(), running: None.into() }
     }
@@ -38,8 +38,7 @@ impl Backfill {
                 it.execute_batch("PRAGMA synchronous = FULL; PRAGMA wal_checkpoint(PASSIVE)")
             });
         };
-        self.running
-            .set(std::thread::Builder::new().name("batch-backfill".into()).spawn(copy).ok());
+        self.running.set(std::thread::Builder::new().name("batch-wal".into()).spawn(copy).ok());
     }
 
     /// Call it before a commit, whose own checkpoint would otherwise give way and let the log grow.
@@ -48,7 +47,7 @@ impl Backfill {
     }
 }
 
-impl Drop for Backfill {
+impl Drop for WalCheckpointer {
     fn drop(&mut self) {
         self.wait();
     }

@@ -19,7 +19,7 @@ pub(crate) const FAR_AHEAD: SignedDuration = SignedDuration::from_hours(1);
 /// A job that takes its process down must not do so at every start, for ever.
 const MOST_CRASHES: u32 = 3;
 
-pub(super) struct Lane {
+pub(super) struct JobQueue {
     pub job: &'static JobDefinition,
     entries: Vec<Entry>,
     /// The executions that will not be resumed, and have been reported.
@@ -47,7 +47,7 @@ enum Reason {
     HandledEarly,
 }
 
-impl Lane {
+impl JobQueue {
     pub fn open(runs: &Runs, job: &'static JobDefinition, now: Timestamp) -> Result<Self> {
         let mut entries = Vec::<Entry>::new();
         for timetable in

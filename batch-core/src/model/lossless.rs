@@ -11,14 +11,14 @@ pub(crate) fn is_hash_set<I>() -> bool {
 }
 
 /// A value to serialize, or a serializer to do it with, under these checks.
-pub(crate) struct Faithful<T> {
+pub(crate) struct Lossless<T> {
     inner: T,
     sorts_sets: bool,
     /// Directly within a `Some`, where `null` would read back as `None`.
     is_some: bool,
 }
 
-impl<T> Faithful<T> {
+impl<T> Lossless<T> {
     pub fn new(inner: T) -> Self {
         Self { inner, sorts_sets: false, is_some: false }
     }
@@ -28,8 +28,8 @@ impl<T> Faithful<T> {
         Self { sorts_sets: true, ..Self::new(inner) }
     }
 
-    fn part<P>(&self, inner: P) -> Faithful<P> {
-        Faithful { inner, sorts_sets: self.sorts_sets, is_some: false }
+    fn part<P>(&self, inner: P) -> Lossless<P> {
+        Lossless { inner, sorts_sets: self.sorts_sets, is_some: false }
     }
 
     fn check_null<E: Error>(&self) -> Result<(), E> {
@@ -51,9 +51,9 @@ fn check_finite<E: Error>(number: f64) -> Result<(), E> {
     }
 }
 
-impl<T: Serialize + ?Sized> Serialize for Faithful<&T> {
+impl<T: Serialize + ?Sized> Serialize for Lossless<&T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.inner.serialize(Faithful { is_some: self.is_some, ..self.part(serializer) })
+        self.inner.serialize(Lossless { is_some: self.is_some, ..self.part(serializer) })
     }
 }
 
@@ -70,16 +70,16 @@ macro_rules! plain {
 
 macro_rules! openings {
     ($($method:ident($($name:ident: $type:ty),*) -> $compound:ident;)*) => {$(
-        type $compound = Faithful<S::$compound>;
+        type $compound = Lossless<S::$compound>;
 
         fn $method(self, $($name: $type),*) -> Result<Self::$compound, S::Error> {
             let inner = self.inner.$method($($name),*)?;
-            Ok(Faithful { inner, sorts_sets: self.sorts_sets, is_some: false })
+            Ok(Lossless { inner, sorts_sets: self.sorts_sets, is_some: false })
         }
     )*};
 }
 
-impl<S: Serializer> Serializer for Faithful<S> {
+impl<S: Serializer> Serializer for Lossless<S> {
     type Ok = S::Ok;
     type Error = S::Error;
 
@@ -117,7 +117,7 @@ impl<S: Serializer> Serializer for Faithful<S> {
     }
 
     fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Result<S::Ok, S::Error> {
-        let value = Faithful { is_some: true, ..self.part(value) };
+        let value = Lossless { is_some: true, ..self.part(value) };
         self.inner.serialize_some(&value)
     }
 
@@ -126,7 +126,7 @@ impl<S: Serializer> Serializer for Faithful<S> {
         name: Name,
         value: &T,
     ) -> Result<S::Ok, S::Error> {
-        let value = Faithful { is_some: self.is_some, ..self.part(value) };
+        let value = Lossless { is_some: self.is_some, ..self.part(value) };
         self.inner.serialize_newtype_struct(name, &value)
     }
 
@@ -161,7 +161,7 @@ impl<S: Serializer> Serializer for Faithful<S> {
 
 macro_rules! compounds {
     ($($name:ident: $($method:ident($($key:ident)?)),*;)*) => {$(
-        impl<S: ser::$name> ser::$name for Faithful<S> {
+        impl<S: ser::$name> ser::$name for Lossless<S> {
             type Ok = S::Ok;
             type Error = S::Error;
 

@@ -5,9 +5,9 @@ use serde::de::{Deserializer, Error as _, IntoDeserializer, Visitor};
 use serde_json::value::RawValue;
 
 use super::json::Json;
-use crate::database::Value;
-use crate::database::encode::is_type;
-use crate::decimal::{TOO_MANY_DIGITS, has_too_many_digits, is_decimal};
+use crate::record::Value;
+use crate::record::decimal::{TOO_MANY_DIGITS, has_too_many_digits, is_decimal};
+use crate::record::encode::is_type;
 
 /// Why one value does not fit. It is JSON's error type because nested values are stored as JSON.
 pub(super) type Misfit = serde_json::Error;

@@ -6,7 +6,7 @@ use std::fmt::{self, Display, Write};
 use serde::ser::{self, Impossible, Serialize, Serializer};
 
 use super::Value;
-use crate::model::Faithful;
+use crate::model::Lossless;
 use crate::{Error, RecordError, Result};
 
 /// Receives the values of a row. Those of a tuple, and a lone value, have no name.
@@ -106,7 +106,7 @@ impl<S: Sink> RowSerializer<'_, S> {
     fn json<T: Serialize + ?Sized>(&mut self, name: Option<&str>, value: &T) -> Result<(), Halt> {
         use ser::Error;
         self.encoder.bytes.clear();
-        serde_json::to_writer(&mut self.encoder.bytes, &Faithful::new(value))
+        serde_json::to_writer(&mut self.encoder.bytes, &Lossless::new(value))
             .map_err(Halt::custom)?;
         let text = str::from_utf8(&self.encoder.bytes).map_err(Halt::custom)?;
         Ok(self.sink.put(name, Value::Json(text))?)

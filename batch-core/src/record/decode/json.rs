@@ -8,9 +8,9 @@ use serde::de::{Deserializer, Error as _, IntoDeserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::cell::{Cell, Misfit, forward, is_own_spelling, visit_text};
-use crate::database::Value;
-use crate::database::encode::is_type;
-use crate::decimal::is_decimal;
+use crate::record::Value;
+use crate::record::decimal::is_decimal;
+use crate::record::encode::is_type;
 
 /// As in serde_json, this keeps the stack small.
 const DEEPEST: usize = 128;
