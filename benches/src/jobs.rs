@@ -49,10 +49,10 @@ impl<T: Send + 'static, F: Fn(i64) -> T + Send> Reader for Counting<F> {
 }
 
 /// Adds up a number of each item, and leaves the sum in the file `total`.
-struct Total<F>(i64, F);
+struct Total<F>(i64, F, Vec<i64>);
 
 fn total<T, F: Fn(&T) -> i64>(number: F) -> Total<F> {
-    Total(0, number)
+    Total(0, number, Vec::new())
 }
 
 fn cents() -> impl Writer<Order> {
@@ -73,6 +73,21 @@ impl<T, F: Fn(&T) -> i64> Writer<T> for Total<F> {
 
     fn write(&mut self, items: &[T], _: &Context<'_>) -> Result<(), Fault<Infallible>> {
         self.0 += black_box(items).iter().map(&self.1).sum::<i64>();
+        Ok(())
+    }
+
+    fn savepoint(&mut self) -> batch_core::Result<()> {
+        self.2.push(self.0);
+        Ok(())
+    }
+
+    fn release(&mut self) -> batch_core::Result<()> {
+        self.2.pop();
+        Ok(())
+    }
+
+    fn roll_back(&mut self) -> batch_core::Result<()> {
+        self.0 = self.2.pop().unwrap_or(self.0);
         Ok(())
     }
 

@@ -69,13 +69,13 @@ fn a_reader_that_resumes_wrongly_is_caught() {
     Test::new().check_reader(|| OffByOne(0));
 }
 
-/// Claims to roll back, but does not cut its file back on a restart.
+/// Claims to write through the transaction, but appends to a file.
 struct Appender(PathBuf);
 
 impl Writer<u8> for Appender {
     type Error = std::io::Error;
     type Checkpoint = ();
-    type Recovery = recovery::RollsBack;
+    type Recovery = recovery::Transactional;
 
     fn open(&mut self, _: Option<()>, _: &Context<'_>) -> batch_core::Result<()> {
         Ok(())

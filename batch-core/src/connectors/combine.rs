@@ -2,7 +2,9 @@
 
 use std::convert::Infallible;
 
-use crate::item::recovery::{Idempotent, Irreversible, OneByOne, Recovery, RollsBack};
+use crate::item::recovery::{
+    Idempotent, Irreversible, OneByOne, Recovery, RollsBack, Transactional,
+};
 use crate::item::{Context, Description, Fault, StageError, Writer};
 use crate::{BoxError, Result};
 
@@ -43,17 +45,19 @@ pub trait Strength: Recovery {
     type Or<R: Strength>: Strength;
     /// When each item goes to both.
     type And<R: Strength>: Strength;
+    type OrRollsBack: Strength;
     type OrIdempotent: Strength;
     type OrOneByOne: Strength;
     type AndOneByOne: Strength;
 }
 
 macro_rules! strengths {
-    ($($name:ident, $rank:literal: $or:ty, $and:ty, $idempotent:ty, $or_one:ty, $and_one:ty;)*) => {$(
+    ($($name:ident, $rank:literal: $or:ty, $and:ty, $rolls_back:ty, $idempotent:ty, $or_one:ty, $and_one:ty;)*) => {$(
         impl Strength for $name {
             const RANK: u8 = $rank;
             type Or<R: Strength> = $or;
             type And<R: Strength> = $and;
+            type OrRollsBack = $rolls_back;
             type OrIdempotent = $idempotent;
             type OrOneByOne = $or_one;
             type AndOneByOne = $and_one;
@@ -63,10 +67,11 @@ macro_rules! strengths {
 
 // Two one-by-one writers of one item cannot be retried: the first would get the item again.
 strengths! {
-    RollsBack, 0: R, R, Idempotent, OneByOne, OneByOne;
-    Idempotent, 1: R::OrIdempotent, R::OrIdempotent, Idempotent, OneByOne, OneByOne;
-    OneByOne, 2: R::OrOneByOne, R::AndOneByOne, OneByOne, OneByOne, Irreversible;
-    Irreversible, 3: Self, Self, Self, Self, Self;
+    Transactional, 0: R, R, RollsBack, Idempotent, OneByOne, OneByOne;
+    RollsBack, 0: R::OrRollsBack, R::OrRollsBack, Self, Idempotent, OneByOne, OneByOne;
+    Idempotent, 1: R::OrIdempotent, R::OrIdempotent, Self, Self, OneByOne, OneByOne;
+    OneByOne, 2: R::OrOneByOne, R::AndOneByOne, Self, Self, Self, Irreversible;
+    Irreversible, 3: Self, Self, Self, Self, Self, Self;
 }
 
 /// The methods that only pass the call on to each writer.

@@ -1,4 +1,4 @@
-use super::recovery::Recovery;
+use super::recovery::{Recovery, WithoutRollback};
 use super::{Context, Description, Fault, StageError, Stored};
 use crate::Result;
 
@@ -69,17 +69,22 @@ pub trait Writer<T> {
     }
 
     /// Remembers the state that lies outside the transaction. Savepoints nest.
+    ///
+    /// A writer that says `RollsBack` must implement this, `release` and `roll_back`.
     fn savepoint(&mut self) -> Result<()> {
+        let () = WithoutRollback::<Self, T>::ALLOWED;
         Ok(())
     }
 
     /// Forgets the latest savepoint, keeping what was written since.
     fn release(&mut self) -> Result<()> {
+        let () = WithoutRollback::<Self, T>::ALLOWED;
         Ok(())
     }
 
     /// Returns to the latest savepoint, and forgets it.
     fn roll_back(&mut self) -> Result<()> {
+        let () = WithoutRollback::<Self, T>::ALLOWED;
         Ok(())
     }
 

@@ -1,7 +1,7 @@
 use serde::Serialize;
 
 use crate::database::Transaction;
-use crate::item::recovery::RollsBack;
+use crate::item::recovery::Transactional;
 use crate::item::{Context, Description, Fault, Writer};
 use crate::{Error, RecordError, Result};
 
@@ -67,7 +67,7 @@ impl SqlWriter {
 impl<T: Serialize> Writer<T> for SqlWriter {
     type Error = RecordError;
     type Checkpoint = ();
-    type Recovery = RollsBack;
+    type Recovery = Transactional;
 
     const TRANSPARENT: bool = true;
 

@@ -25,7 +25,7 @@ use target::{Duplicates, Target};
 
 use super::TableName;
 use crate::database::Transaction;
-use crate::item::recovery::RollsBack;
+use crate::item::recovery::Transactional;
 use crate::item::{Context, Description, Fault, Prepared, Preparer, Writer};
 use crate::{Error, RecordError, Result};
 
@@ -119,7 +119,7 @@ impl Table {
 impl<T: Serialize> Writer<T> for Table {
     type Error = RecordError;
     type Checkpoint = ();
-    type Recovery = RollsBack;
+    type Recovery = Transactional;
 
     const TRANSPARENT: bool = true;
 
