@@ -95,7 +95,7 @@ mod pipeline;
 mod plugin;
 mod policy;
 pub mod prelude;
-mod record;
+pub mod record;
 pub mod remote;
 mod repository;
 #[cfg(feature = "serve")]

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 
 use super::driver::Driver;
 use super::{Database, Dialect, FragileTable, Grace, sql_text};
-use crate::record::Encoder;
+use crate::record::Flattener;
 use crate::record::{Row, Rows};
 use crate::{Error, Result};
 
@@ -31,7 +31,7 @@ pub struct Connection {
     driver: Box<dyn Driver>,
     database: Database,
     /// The buffers of the last statement's parameters, for the next.
-    spare: Cell<(Encoder, Row)>,
+    spare: Cell<(Flattener, Row)>,
 }
 
 impl Connection {
@@ -140,10 +140,10 @@ impl Connection {
         source: &impl Serialize,
         work: impl FnOnce(&Row) -> Result<T>,
     ) -> Result<T> {
-        let (mut encoder, mut parameters) = self.spare.take();
+        let (mut flattener, mut parameters) = self.spare.take();
         parameters.clear();
-        let outcome = encoder.encode(source, &mut parameters).and_then(|()| work(&parameters));
-        self.spare.set((encoder, parameters));
+        let outcome = flattener.flatten(source, &mut parameters).and_then(|()| work(&parameters));
+        self.spare.set((flattener, parameters));
         outcome
     }
 

@@ -13,14 +13,13 @@ use super::encode::is_type;
 use super::{Value, Values};
 use crate::{Error, RecordError, Result};
 
-/// A result, or the first part of one.
+/// The result of a query, or the first part of one: the names of its columns, and its values.
 #[derive(Debug)]
-pub(crate) struct Rows {
-    pub columns: Vec<String>,
+pub struct Rows {
+    columns: Vec<String>,
     /// Row after row.
-    pub values: Values,
-    /// The indices of SQLite text that is not UTF-8, which is kept as bytes.
-    pub invalid_text: Vec<usize>,
+    values: Values,
+    invalid_text: Vec<usize>,
     budget: usize,
 }
 
@@ -30,37 +29,83 @@ impl Rows {
         Self { columns: Vec::new(), values: Values::default(), invalid_text: Vec::new(), budget }
     }
 
+    /// The names of the columns.
+    #[inline]
+    pub fn columns(&self) -> &[String] {
+        &self.columns
+    }
+
+    /// The names of the columns, for a driver to set.
+    pub fn columns_mut(&mut self) -> &mut Vec<String> {
+        &mut self.columns
+    }
+
+    /// The values, row after row.
+    pub fn values(&self) -> &Values {
+        &self.values
+    }
+
+    /// The values, for a driver to add a row to: one value for each column.
+    #[inline]
+    pub fn values_mut(&mut self) -> &mut Values {
+        &mut self.values
+    }
+
+    /// Says that the next value is text which is not UTF-8, and so comes as bytes.
+    pub fn mark_invalid_text(&mut self) {
+        self.invalid_text.push(self.values.len());
+    }
+
+    /// The indices of the values that were marked so.
+    pub(crate) fn invalid_text(&self) -> &[usize] {
+        &self.invalid_text
+    }
+
+    /// Keeps only the first rows.
+    pub(crate) fn truncate(&mut self, rows: usize) {
+        self.values.truncate(rows * self.columns.len());
+    }
+
+    /// Whether a driver should add no more rows.
     pub fn is_full(&self) -> bool {
         self.values.size() >= self.budget && self.len() >= 2
     }
 
+    /// Drops the rows, and keeps the columns.
     pub fn clear(&mut self) {
         self.values.clear();
         self.invalid_text.clear();
     }
 
-    pub fn is_invalid_text(&self, row: usize, column: usize) -> bool {
+    pub(crate) fn is_invalid_text(&self, row: usize, column: usize) -> bool {
         self.invalid_text.contains(&(row * self.columns.len() + column))
     }
 
     /// Appends a row as a JSON object on one line.
-    pub fn write_json(&self, row: usize, output: &mut Vec<u8>) {
+    pub(crate) fn write_json(&self, row: usize, output: &mut Vec<u8>) {
         let entries =
             self.columns.iter().enumerate().map(|(column, name)| (name, self.get(row, column)));
         // Neither a Vec nor these values can make it fail.
         _ = serde::Serializer::collect_map(&mut serde_json::Serializer::new(output), entries);
     }
 
+    /// Whether there are no rows.
+    pub fn is_empty(&self) -> bool {
+        self.values.is_empty()
+    }
+
+    /// The number of rows.
     pub fn len(&self) -> usize {
         self.values.len().checked_div(self.columns.len()).unwrap_or(0)
     }
 
+    /// A value. Panics if there is no such row.
     #[inline]
     pub fn get(&self, row: usize, column: usize) -> Value<'_> {
         self.values.get(row * self.columns.len() + column)
     }
 
-    /// A value that does not fit its field is the record's fault. A missing column is not.
+    /// Makes an item of a row. A value that does not fit its field is the record's fault. A missing column is not.
     pub fn decode<T: DeserializeOwned>(&self, row: usize) -> Result<T> {
         let deserializer = RowDeserializer { rows: self, row, column: 0, typed: true };
         T::deserialize(deserializer).map_err(|Failure(error)| error)

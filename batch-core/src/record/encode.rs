@@ -10,7 +10,8 @@ use crate::model::Lossless;
 use crate::{Error, RecordError, Result};
 
 /// Receives the values of a row. Those of a tuple, and a lone value, have no name.
-pub(crate) trait Sink {
+pub trait FieldVisitor {
+    /// Takes the next value. An error ends the row.
     fn put(&mut self, name: Option<&str>, value: Value<'_>) -> Result<()>;
 
     /// Hears of a field that this row leaves out, and another may have.
@@ -18,18 +19,23 @@ pub(crate) trait Sink {
     fn omit(&mut self, _name: &str) {}
 }
 
-/// Keeps the buffers that formatted values need.
+/// Takes items apart into their values. It keeps its buffers, so use one for many items.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Encoder {
+pub struct Flattener {
     text: String,
     key: String,
     bytes: Vec<u8>,
 }
 
-impl Encoder {
+impl Flattener {
+    /// Gives each value of an item to the visitor. A value that holds others is given as JSON.
     #[inline]
-    pub fn encode<T: Serialize + ?Sized>(&mut self, row: &T, sink: &mut impl Sink) -> Result<()> {
-        let mut serializer = RowSerializer { encoder: self, sink };
+    pub fn flatten<T: Serialize + ?Sized>(
+        &mut self,
+        row: &T,
+        sink: &mut impl FieldVisitor,
+    ) -> Result<()> {
+        let mut serializer = RowSerializer { flattener: self, sink };
         let outcome = match row.serialize(&mut serializer) {
             Err(Halt::OtherShape) => serializer.field(None, row),
             outcome => outcome,
@@ -81,11 +87,11 @@ macro_rules! other_shapes {
 /// The way from a field to the sink is always inlined, so that the kind of value and the field's
 /// name are constants there.
 struct RowSerializer<'a, S> {
-    encoder: &'a mut Encoder,
+    flattener: &'a mut Flattener,
     sink: &'a mut S,
 }
 
-impl<S: Sink> RowSerializer<'_, S> {
+impl<S: FieldVisitor> RowSerializer<'_, S> {
     #[inline(always)]
     fn field<T: Serialize + ?Sized>(&mut self, name: Option<&str>, value: &T) -> Result<(), Halt> {
         if is_type::<T, serde_json::Value>() {
@@ -97,7 +103,8 @@ impl<S: Sink> RowSerializer<'_, S> {
     /// Unlike a field, a map's `serde_json::Value` stands for whatever scalar it holds.
     #[inline(always)]
     fn entry<T: Serialize + ?Sized>(&mut self, name: Option<&str>, value: &T) -> Result<(), Halt> {
-        match value.serialize(ValueSerializer { name, encoder: self.encoder, sink: self.sink }) {
+        match value.serialize(ValueSerializer { name, flattener: self.flattener, sink: self.sink })
+        {
             Err(Halt::OtherShape) => self.json(name, value),
             outcome => outcome,
         }
@@ -105,15 +112,15 @@ impl<S: Sink> RowSerializer<'_, S> {
 
     fn json<T: Serialize + ?Sized>(&mut self, name: Option<&str>, value: &T) -> Result<(), Halt> {
         use ser::Error;
-        self.encoder.bytes.clear();
-        serde_json::to_writer(&mut self.encoder.bytes, &Lossless::new(value))
+        self.flattener.bytes.clear();
+        serde_json::to_writer(&mut self.flattener.bytes, &Lossless::new(value))
             .map_err(Halt::custom)?;
-        let text = str::from_utf8(&self.encoder.bytes).map_err(Halt::custom)?;
+        let text = str::from_utf8(&self.flattener.bytes).map_err(Halt::custom)?;
         Ok(self.sink.put(name, Value::Json(text))?)
     }
 }
 
-impl<S: Sink> Serializer for &mut RowSerializer<'_, S> {
+impl<S: FieldVisitor> Serializer for &mut RowSerializer<'_, S> {
     type Ok = ();
     type Error = Halt;
     type SerializeSeq = Self;
@@ -194,7 +201,7 @@ impl<S: Sink> Serializer for &mut RowSerializer<'_, S> {
 
 macro_rules! fields {
     ($($compound:ident::$method:ident($($name:ident)?) => $label:expr;)*) => {$(
-        impl<S: Sink> ser::$compound for &mut RowSerializer<'_, S> {
+        impl<S: FieldVisitor> ser::$compound for &mut RowSerializer<'_, S> {
             type Ok = ();
             type Error = Halt;
 
@@ -224,25 +231,25 @@ fields! {
     SerializeStruct::serialize_field(name) => Some(name);
 }
 
-impl<S: Sink> ser::SerializeMap for &mut RowSerializer<'_, S> {
+impl<S: FieldVisitor> ser::SerializeMap for &mut RowSerializer<'_, S> {
     type Ok = ();
     type Error = Halt;
 
     fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Result<(), Halt> {
-        let mut name = std::mem::take(&mut self.encoder.key);
+        let mut name = std::mem::take(&mut self.flattener.key);
         let outcome = key.serialize(ValueSerializer {
             name: None,
-            encoder: self.encoder,
+            flattener: self.flattener,
             sink: &mut Key(&mut name),
         });
-        self.encoder.key = name;
+        self.flattener.key = name;
         outcome.map_err(|halt| halt.into_error().into())
     }
 
     fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), Halt> {
-        let name = std::mem::take(&mut self.encoder.key);
+        let name = std::mem::take(&mut self.flattener.key);
         let outcome = self.entry(Some(&name), value);
-        self.encoder.key = name;
+        self.flattener.key = name;
         outcome
     }
 
@@ -253,7 +260,7 @@ impl<S: Sink> ser::SerializeMap for &mut RowSerializer<'_, S> {
 
 struct Key<'a>(&'a mut String);
 
-impl Sink for Key<'_> {
+impl FieldVisitor for Key<'_> {
     fn put(&mut self, _: Option<&str>, value: Value<'_>) -> Result<()> {
         self.0.clear();
         match value {
@@ -266,7 +273,7 @@ impl Sink for Key<'_> {
 
 struct Bytes<'a>(&'a mut Vec<u8>);
 
-impl Sink for Bytes<'_> {
+impl FieldVisitor for Bytes<'_> {
     #[inline]
     fn put(&mut self, _: Option<&str>, value: Value<'_>) -> Result<()> {
         if let Value::Integer(byte) = value {
@@ -278,11 +285,11 @@ impl Sink for Bytes<'_> {
 
 struct ValueSerializer<'a, S> {
     name: Option<&'a str>,
-    encoder: &'a mut Encoder,
+    flattener: &'a mut Flattener,
     sink: &'a mut S,
 }
 
-impl<S: Sink> ValueSerializer<'_, S> {
+impl<S: FieldVisitor> ValueSerializer<'_, S> {
     #[inline(always)]
     fn put(self, value: Value<'_>) -> Result<(), Halt> {
         Ok(self.sink.put(self.name, value)?)
@@ -290,8 +297,8 @@ impl<S: Sink> ValueSerializer<'_, S> {
 
     #[inline]
     fn format(&mut self, value: fmt::Arguments<'_>) -> Result<(), Halt> {
-        self.encoder.text.clear();
-        self.encoder.text.write_fmt(value).map_err(ser::Error::custom)
+        self.flattener.text.clear();
+        self.flattener.text.write_fmt(value).map_err(ser::Error::custom)
     }
 
     #[inline(always)]
@@ -300,7 +307,7 @@ impl<S: Sink> ValueSerializer<'_, S> {
             return self.put(Value::Integer(number));
         }
         self.format(format_args!("{number}"))?;
-        Ok(self.sink.put(self.name, Value::Number(&self.encoder.text))?)
+        Ok(self.sink.put(self.name, Value::Number(&self.flattener.text))?)
     }
 }
 
@@ -313,7 +320,7 @@ macro_rules! integers {
     )*};
 }
 
-impl<S: Sink> Serializer for ValueSerializer<'_, S> {
+impl<S: FieldVisitor> Serializer for ValueSerializer<'_, S> {
     type Ok = ();
     type Error = Halt;
     type SerializeSeq = Impossible<(), Halt>;
@@ -347,7 +354,7 @@ impl<S: Sink> Serializer for ValueSerializer<'_, S> {
     /// Goes through text, so that 0.1 does not become 0.10000000149.
     fn serialize_f32(mut self, value: f32) -> Result<(), Halt> {
         self.format(format_args!("{value}"))?;
-        let widened = self.encoder.text.parse().unwrap_or(f64::from(value));
+        let widened = self.flattener.text.parse().unwrap_or(f64::from(value));
         self.put(Value::Real(widened))
     }
 
@@ -368,7 +375,7 @@ impl<S: Sink> Serializer for ValueSerializer<'_, S> {
     #[inline]
     fn collect_str<T: Display + ?Sized>(mut self, value: &T) -> Result<(), Halt> {
         self.format(format_args!("{value}"))?;
-        Ok(self.sink.put(self.name, Value::Text(&self.encoder.text))?)
+        Ok(self.sink.put(self.name, Value::Text(&self.flattener.text))?)
     }
 
     fn serialize_bytes(self, bytes: &[u8]) -> Result<(), Halt> {
@@ -379,12 +386,16 @@ impl<S: Sink> Serializer for ValueSerializer<'_, S> {
         if !is_type::<I::Item, u8>() {
             return Err(Halt::OtherShape);
         }
-        let (mut sink, mut unused) = (Bytes(&mut self.encoder.bytes), Encoder::default());
+        let (mut sink, mut unused) = (Bytes(&mut self.flattener.bytes), Flattener::default());
         sink.0.clear();
         for byte in values {
-            byte.serialize(ValueSerializer { name: None, encoder: &mut unused, sink: &mut sink })?;
+            byte.serialize(ValueSerializer {
+                name: None,
+                flattener: &mut unused,
+                sink: &mut sink,
+            })?;
         }
-        Ok(self.sink.put(self.name, Value::Bytes(&self.encoder.bytes))?)
+        Ok(self.sink.put(self.name, Value::Bytes(&self.flattener.bytes))?)
     }
 
     #[inline]

@@ -6,7 +6,7 @@ mod encode;
 mod row;
 mod value;
 
-pub(crate) use decode::Rows;
-pub(crate) use encode::{Encoder, Sink};
-pub(crate) use row::Row;
-pub(crate) use value::{Value, Values};
+pub use decode::Rows;
+pub use encode::{FieldVisitor, Flattener};
+pub use row::Row;
+pub use value::{Value, Values};

@@ -2,39 +2,49 @@
 
 use serde::Serialize;
 
-use super::encode::{Encoder, Sink};
+use super::encode::{FieldVisitor, Flattener};
 use super::{Value, Values};
 use crate::Result;
 
+/// The values of one item, with their names. Those of a tuple, and a lone value, have no name.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Row {
+pub struct Row {
     /// One for each value. Those past the last value are kept, as the next row has the same.
     names: Vec<Option<Box<str>>>,
     values: Values,
 }
 
 impl Row {
+    /// The values of an item. To fill one row again and again, give it to a [`Flattener`].
     pub fn of(source: &impl Serialize) -> Result<Self> {
         let mut parameters = Self::default();
-        Encoder::default().encode(source, &mut parameters)?;
+        Flattener::default().flatten(source, &mut parameters)?;
         Ok(parameters)
     }
 
+    /// Whether it has no values.
+    pub fn is_empty(&self) -> bool {
+        self.values.is_empty()
+    }
+
+    /// The number of values.
     pub fn len(&self) -> usize {
         self.values.len()
     }
 
+    /// The name of a value. Panics if there is no such value.
     #[inline]
     pub fn name(&self, index: usize) -> Option<&str> {
         self.names[index].as_deref()
     }
 
+    /// A value. Panics if there is no such value.
     #[inline(always)]
     pub fn value(&self, index: usize) -> Value<'_> {
         self.values.get(index)
     }
 
-    /// Looks first at `likely`, since names mostly come in the order of their fields.
+    /// The index of the value with this name. Looks first at the index `likely`.
     #[inline]
     pub fn position(&self, name: &str, likely: usize) -> Option<usize> {
         let is_named = |index: &usize| self.name(*index) == Some(name);
@@ -43,6 +53,7 @@ impl Row {
             .or_else(|| (0..self.len()).find(is_named))
     }
 
+    /// Adds a value.
     #[inline(always)]
     pub fn push(&mut self, name: Option<&str>, value: Value<'_>) {
         if self.names.get(self.len()).is_none_or(|kept| kept.as_deref() != name) {
@@ -52,12 +63,13 @@ impl Row {
         self.values.push(value);
     }
 
+    /// Drops the values, and keeps their memory for the next row.
     pub fn clear(&mut self) {
         self.values.clear();
     }
 }
 
-impl Sink for Row {
+impl FieldVisitor for Row {
     #[inline(always)]
     fn put(&mut self, name: Option<&str>, value: Value<'_>) -> Result<()> {
         self.push(name, value);

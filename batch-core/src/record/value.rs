@@ -1,4 +1,4 @@
-//! Values on their way to and from a database.
+//! Values on their way to and from a database or a file.
 
 use std::fmt;
 
@@ -7,22 +7,31 @@ use serde_json::value::RawValue;
 
 use crate::{Error, RecordError};
 
+/// One value of a row. A decimal, a date and a time stamp are text, as serde gives them.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Value<'a> {
+#[non_exhaustive]
+pub enum Value<'a> {
+    /// No value.
     Null,
+    /// True or false.
     Bool(bool),
+    /// A whole number.
     Integer(i64),
+    /// A floating-point number.
     Real(f64),
     /// The digits of an exact number that is no `i64`.
     Number(&'a str),
+    /// Text.
     Text(&'a str),
+    /// A nested value, such as a list or a struct, as JSON.
     Json(&'a str),
+    /// Binary data.
     Bytes(&'a [u8]),
 }
 
 impl Value<'_> {
     /// Why a float cannot take a whole number.
-    pub const ROUNDED: &'static str =
+    pub(crate) const ROUNDED: &'static str =
         "a floating-point number would round it. Use an integer, a decimal or text";
 
     /// Whether it is a whole number that an `f64` would change. Only a fraction may be rounded.
@@ -112,7 +121,7 @@ impl fmt::Display for Value<'_> {
 
 /// A list of values that share their storage, so that adding one does not allocate.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Values {
+pub struct Values {
     cells: Vec<Cell>,
     text: String,
     bytes: Vec<u8>,
@@ -131,6 +140,7 @@ enum Cell {
 }
 
 impl Values {
+    /// Adds a copy of a value.
     #[inline(always)]
     pub fn push(&mut self, value: Value<'_>) {
         let mut store = |cell: fn(usize, usize) -> Cell, text: &str| {
@@ -153,6 +163,7 @@ impl Values {
         self.cells.push(cell);
     }
 
+    /// A value. Panics if there is no such value.
     #[inline(always)]
     pub fn get(&self, index: usize) -> Value<'_> {
         match self.cells[index] {
@@ -167,6 +178,12 @@ impl Values {
         }
     }
 
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.cells.is_empty()
+    }
+
+    /// The number of values.
     #[inline]
     pub fn len(&self) -> usize {
         self.cells.len()
@@ -183,6 +200,7 @@ impl Values {
         self.cells.truncate(length);
     }
 
+    /// Drops the values, and keeps their memory.
     pub fn clear(&mut self) {
         self.cells.clear();
         self.text.clear();

@@ -6,7 +6,7 @@ use crate::database::{Dialect, translate};
 use crate::error::catching;
 use crate::item::Description;
 use crate::record::Value;
-use crate::record::{Encoder, Sink};
+use crate::record::{FieldVisitor, Flattener};
 use crate::{Error, Result};
 
 /// Refuses a placeholder that the writer's items are sure to lack. Any doubt is left to the first item.
@@ -43,13 +43,13 @@ fn placeholders(statement: &str) -> Vec<String> {
 
 pub(super) fn field_names(item: &impl Serialize) -> Option<Vec<String>> {
     let mut names = Names(Vec::new());
-    catching(|| Encoder::default().encode(item, &mut names)).ok()?;
+    catching(|| Flattener::default().flatten(item, &mut names)).ok()?;
     Some(names.0)
 }
 
 struct Names(Vec<String>);
 
-impl Sink for Names {
+impl FieldVisitor for Names {
     fn put(&mut self, name: Option<&str>, _: Value<'_>) -> Result<()> {
         self.0.extend(name.map(str::to_owned));
         Ok(())

@@ -133,7 +133,7 @@ impl Driver for PostgresDriver {
     fn query(&self, sql: &str, parameters: &Row, rows: &mut Rows) -> Result<()> {
         let prepared = self.prepare(sql)?;
         let arguments = prepared.arguments(parameters)?;
-        rows.columns =
+        *rows.columns_mut() =
             prepared.statement.columns().iter().map(|column| column.name().to_owned()).collect();
         let mut text = String::new();
         let explain = |error| self.explain(error);
@@ -141,7 +141,7 @@ impl Driver for PostgresDriver {
             let mut cursor = client.query_raw(&prepared.statement, arguments).map_err(explain)?;
             while let Some(row) = cursor.next().map_err(explain)? {
                 if !rows.is_full() {
-                    read::append_row(&row, &mut text, &mut rows.values)?;
+                    read::append_row(&row, &mut text, rows.values_mut())?;
                 }
             }
             Ok(())

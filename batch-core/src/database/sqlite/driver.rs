@@ -282,14 +282,14 @@ impl Driver for SqliteDriver {
             {
                 // Only the first step notices a change of schema.
                 let columns =
-                    columns.get_or_insert_with(|| describe(row.as_ref(), &mut rows.columns));
+                    columns.get_or_insert_with(|| describe(row.as_ref(), rows.columns_mut()));
                 for (index, column) in columns.iter().enumerate() {
                     let stored = row.get_ref(index)?;
                     let value = column.read(stored);
                     if let (ValueRef::Text(_), Value::Bytes(_)) = (stored, value) {
-                        rows.invalid_text.push(rows.values.len());
+                        rows.mark_invalid_text();
                     }
-                    rows.values.push(value);
+                    rows.values_mut().push(value);
                 }
             }
             Ok(())

@@ -142,9 +142,9 @@ impl KeyedQuery {
     /// Where the key's columns are in a page.
     pub fn columns_in(&self, rows: &Rows) -> Result<Vec<usize>> {
         let position = |name: &String| {
-            let exact = rows.columns.iter().position(|column| column == name);
+            let exact = rows.columns().iter().position(|column| column == name);
             let found = exact.or_else(|| {
-                rows.columns.iter().position(|column| column.eq_ignore_ascii_case(name))
+                rows.columns().iter().position(|column| column.eq_ignore_ascii_case(name))
             });
             found.ok_or_else(|| {
                 Error::new(format!("the query does not select its key column `{name}`"))
@@ -157,7 +157,7 @@ impl KeyedQuery {
         let part = |&column: &usize| match rows.get(row, column) {
             value if rows.is_invalid_text(row, column) => Err(Error::new(format!(
                 "the key column `{}` holds text that is not UTF-8: {value}. Mend it, or choose another key",
-                rows.columns[column]
+                rows.columns()[column]
             ))),
             value => Ok(KeyPart::new(value)),
         };
@@ -172,11 +172,10 @@ impl KeyedQuery {
                 return Err(self.repeated(&self.key_at(rows, row, columns)?));
             }
         }
-        let in_key = |index: &&usize| columns.contains(&(*index % rows.columns.len()));
-        rows.invalid_text
-            .iter()
-            .filter(in_key)
-            .try_for_each(|index| self.key_at(rows, index / rows.columns.len(), columns).map(drop))
+        let in_key = |index: &&usize| columns.contains(&(*index % rows.columns().len()));
+        rows.invalid_text().iter().filter(in_key).try_for_each(|index| {
+            self.key_at(rows, index / rows.columns().len(), columns).map(drop)
+        })
     }
 
     fn repeated(&self, key: &[KeyPart]) -> Error {

@@ -347,7 +347,7 @@ impl Cursor {
         }
         self.key_columns = query.columns_in(&self.page)?;
         (self.next, self.end) = (already_read, self.page.len());
-        self.row_size = self.page.values.size() / self.end;
+        self.row_size = self.page.values().size() / self.end;
         if self.position.rows == 0
             && let [KeyPart::Integer(lowest), ..] =
                 query.key_at(&self.page, 0, &self.key_columns)?[..]

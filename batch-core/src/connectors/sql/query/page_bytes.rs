@@ -7,10 +7,10 @@ use crate::record::{Rows, Value};
 use crate::{Error, Result};
 
 pub(super) fn encode(page: &Rows) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(page.values.size());
-    let count = Value::Integer(page.columns.len() as i64);
-    let names = page.columns.iter().map(|name| Value::Text(name));
-    let values = (0..page.values.len()).map(|index| page.values.get(index));
+    let mut bytes = Vec::with_capacity(page.values().size());
+    let count = Value::Integer(page.columns().len() as i64);
+    let names = page.columns().iter().map(|name| Value::Text(name));
+    let values = (0..page.values().len()).map(|index| page.values().get(index));
     for value in [count].into_iter().chain(names).chain(values) {
         let (kind, content): (u8, &[u8]) = match value {
             Value::Null => (b'0', &[]),
@@ -39,9 +39,9 @@ fn read_page(mut bytes: &[u8], page: &mut Rows) -> Option<()> {
     page.clear();
     let Value::Integer(count) = read_value(&mut bytes)? else { return None };
     let names = (0..count).map(|_| Some(read_value(&mut bytes)?.to_string()));
-    page.columns = names.collect::<Option<_>>()?;
+    *page.columns_mut() = names.collect::<Option<_>>()?;
     while !bytes.is_empty() {
-        page.values.push(read_value(&mut bytes)?);
+        page.values_mut().push(read_value(&mut bytes)?);
     }
     Some(())
 }

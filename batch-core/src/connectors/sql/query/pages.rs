@@ -61,9 +61,9 @@ impl Pages {
             self.connection = None;
             return Ok(());
         }
-        self.page_rows = (PAGE_BYTES / (page.values.size() / fetched)).max(1);
+        self.page_rows = (PAGE_BYTES / (page.values().size() / fetched)).max(1);
         self.after = Some(self.query.key_at(page, fetched - 2, &key_columns)?);
-        page.values.truncate((fetched - 1) * page.columns.len());
+        page.truncate(fetched - 1);
         Ok(())
     }
 }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::Result;
-use crate::record::{Encoder, Sink};
+use crate::record::{FieldVisitor, Flattener};
 use crate::record::{Row, Value, Values};
 
 /// The most bytes of values to copy out of several items at once.
@@ -63,7 +63,7 @@ pub(super) struct Shape {
     /// Empty for a tuple or a lone value.
     names: Vec<String>,
     length: usize,
-    encoder: Encoder,
+    flattener: Flattener,
 }
 
 impl Shape {
@@ -71,7 +71,7 @@ impl Shape {
         let values = Row::of(item)?;
         let names =
             (0..values.len()).filter_map(|index| values.name(index)).map(str::to_owned).collect();
-        Ok(Self { names, length: values.len(), encoder: Encoder::default() })
+        Ok(Self { names, length: values.len(), flattener: Flattener::default() })
     }
 
     pub fn len(&self) -> usize {
@@ -91,7 +91,7 @@ impl Shape {
     #[inline]
     fn fill(&mut self, row: &mut impl RowSink, item: &impl Serialize) -> Result<bool> {
         let mut sink = InOrder { names: &self.names, length: self.length, next: 0, row };
-        self.encoder.encode(item, &mut sink)?;
+        self.flattener.flatten(item, &mut sink)?;
         if sink.next == self.length { Ok(true) } else { self.fill_by_name(row, &Row::of(item)?) }
     }
 
@@ -120,7 +120,7 @@ struct InOrder<'a, R> {
     row: &'a mut R,
 }
 
-impl<R: RowSink> Sink for InOrder<'_, R> {
+impl<R: RowSink> FieldVisitor for InOrder<'_, R> {
     #[inline(always)]
     fn put(&mut self, name: Option<&str>, value: Value<'_>) -> Result<()> {
         let field = self.next;
