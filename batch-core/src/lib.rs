@@ -113,7 +113,7 @@ pub use jiff;
 pub use batch_macros::schedule;
 pub use batch_macros::{job, processor, reader, step, writer};
 pub use cli::extension;
-pub use error::{BoxError, Error, ErrorKind, RecordError, Result};
+pub use error::{Action, Advice, BoxError, Error, ErrorKind, RecordError, Result};
 pub use executor::Repeat;
 pub use flow::{Call, Failure, Job, JobResult};
 pub use launch::{App, Finished, Launch, Running};

@@ -174,7 +174,7 @@ impl Launcher {
                     self.outage.end();
                     return Some(match outcome {
                         Outcome::Completed => Ok(()),
-                        Outcome::Failed { kind, message } => Err(Error::with_kind(kind, message)),
+                        Outcome::Failed(error) => Err(error),
                     });
                 }
                 Err(WorkflowGetResultError::NotFound(_)) => return None,

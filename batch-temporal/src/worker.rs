@@ -160,11 +160,12 @@ fn report(key: &str, start: Instant, outcome: Result<()>, was_stopped: bool) -> 
         ErrorKind::Replaced => {
             tracing::warn!("step {key} was taken from this worker, which commits no more of it")
         }
-        _ => tracing::warn!("step {key} failed: {error}"),
+        _ => tracing::warn!("step {key} failed: {}", error.message()),
     }
-    let mut message = format!("on worker {}: {error}", process_name());
-    message.truncate(message.floor_char_boundary(LONGEST_MESSAGE));
-    Some(Outcome::Failed { kind: error.kind(), message })
+    let error = error.context(format_args!("on worker {}", process_name()));
+    let message = error.message();
+    let message = message[..message.floor_char_boundary(LONGEST_MESSAGE)].to_owned();
+    Some(Outcome::Failed(error.with_message(message)))
 }
 
 /// Not on one of the runtime's threads, where a step's own async code would find this runtime.

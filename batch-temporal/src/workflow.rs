@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use batch_core::ErrorKind;
+use batch_core::Error;
 use batch_core::remote::RemoteStep;
 use serde::{Deserialize, Serialize};
 use temporalio_common::RetryPolicy;
@@ -41,7 +41,7 @@ pub(crate) struct Attempt {
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Outcome {
     Completed,
-    Failed { kind: ErrorKind, message: String },
+    Failed(Error),
 }
 
 #[workflow]
@@ -85,7 +85,7 @@ impl Partition {
         let message = format!(
             "{lost} workers were lost while they ran it. See their logs: it may be what ends them"
         );
-        Ok(Outcome::Failed { kind: ErrorKind::Failed, message })
+        Ok(Outcome::Failed(Error::new(message)))
     }
 
     /// Only a live worker can answer, and it does so even when all its threads are busy.

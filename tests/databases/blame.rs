@@ -67,7 +67,7 @@ on_both! {
     fn a_writer_that_refuses_every_record_fails_the_step_until_it_is_mended_and_rerun(database: &Database) {
         let app = copying(database, "7", ", owner TEXT NOT NULL");
         let error = app.launch(copy_all::with()).unwrap_err();
-        assert_mentions(error, &["writer refused all 150", "`skips 1`", "`restart 1 --rerun copy-numbers`"]);
+        assert_mentions(error, &["writer refused all 150", "`Repository::skips`", r#"`Launch::restart(1).rerun("copy-numbers")`"#]);
         let connection = crate::prepare(database, "ALTER TABLE t DROP COLUMN owner");
         app.launch(copy_all::with()).unwrap_err();
         app.launch(Launch::restart(2).rerun("copy-numbers")).unwrap();

@@ -109,7 +109,7 @@ on_both! {
         let (mut test, folder) = crashed_export(database);
         let copy = inside(&inside(&folder)[0]).remove(0);
         std::fs::File::options().write(true).open(&copy).unwrap().set_len(10_000_000).unwrap();
-        assert_mentions(test.run(export::with(&folder)).failed(), &["gone or damaged", "--rerun"]);
+        assert_mentions(test.run(export::with(&folder)).failed(), &["gone or damaged", ".rerun"]);
         std::fs::remove_file(copy).unwrap();
         assert_mentions(test.run(export::with(&folder)).failed(), &["gone or damaged"]);
         test.run(Launch::from(export::with(&folder)).accept_changes()).completed();

@@ -24,7 +24,7 @@ pub const SAMPLES: [(&str, &str); 4] = [
 fn assert_changed<T>(read: Read<T>, file: &str) {
     let error = read.fatal.expect("a refusal");
     assert_eq!(error.kind(), ErrorKind::Changed, "{error}");
-    assert_has(&error.to_string(), &[&format!("{file}:"), "--accept-changes", "--new"]);
+    assert_has(&error.to_string(), &[&format!("{file}:"), ".accept_changes()", "new_instance"]);
 }
 
 #[test]

@@ -18,7 +18,7 @@ fn a_rerun_is_advised_with_the_items_that_it_repeats_and_their_database() {
     let night = Night::failing_at("c3", loading::with(1, "c".into()));
     let refusal = night.refusal(loading::with(1, "d".into()));
     let cost = format!(
-        "`--rerun` undoes nothing, and repeats the 2 items that `fill#2` wrote through `insert` (database: {})",
+        "A rerun undoes nothing, and repeats the 2 items that `fill#2` wrote through `insert` (database: {})",
         night.database
     );
     assert!(refusal.ends_with(&cost), "{refusal}");
@@ -62,7 +62,7 @@ fn any_refusal_gets_the_count_unless_its_step_would_write_a_file_anew() {
     let error = night.app.launch(into_table::with()).unwrap_err().to_string();
     assert_eq!(error.matches("repeats the 2 items that `into-table` wrote").count(), 1, "{error}");
     let error = night.refusal(into_file::with(&folder.path().join("rows.txt")));
-    assert!(error.ends_with("--rerun into-file`"), "{error}");
+    assert!(error.ends_with(r#".rerun("into-file")`"#), "{error}");
 }
 
 #[step]

@@ -30,7 +30,7 @@ fn rounds_that_are_numbered_in_a_set_run_once_each_or_are_refused_before_anythin
         if let Err(error) = night.app.launch(over_a_set::with()) {
             assert!(error.to_string().contains("moved in a numbered list"), "{error}");
             assert_eq!(night.rows(), before);
-            night.follow(over_a_set::with(), &error.to_string(), "--accept-changes").unwrap();
+            night.follow(over_a_set::with(), &error.to_string(), ".accept_changes()").unwrap();
             refusals += 1;
         }
         assert_eq!(night.rows(), filled("a b c d e f"));
@@ -49,7 +49,7 @@ fn numbered_partitions_are_not_repeated_once_a_bad_element_is_removed() {
     let night = Night::failing_at("b1", numbered::with(names("a b c d")));
     let call = numbered::with(names("a c d"));
     let refusal = night.refusal(call.clone());
-    night.follow(call, &refusal, "--accept-changes").unwrap();
+    night.follow(call, &refusal, ".accept_changes()").unwrap();
     assert_eq!(night.rows(), filled("a c d"));
 }
 
@@ -84,7 +84,7 @@ fn numbered_partitions_are_not_repeated_once_a_bad_file_is_removed_and_the_list_
             let night = if is_released { night.into_released() } else { night };
             std::fs::remove_file(folder.path().join("b")).unwrap();
             let refusal = night.refusal(Launch::from(call.clone()).rerun("list_folder"));
-            night.follow(call, &refusal, "--accept-changes").unwrap();
+            night.follow(call, &refusal, ".accept_changes()").unwrap();
             let (of_bad, others): (Vec<_>, Vec<_>) =
                 night.rows().into_iter().partition(|row| row.starts_with('b'));
             assert_eq!(of_bad, kept);
@@ -114,7 +114,7 @@ fn a_half_done_numbered_partition_resumes_under_its_new_number() {
     let night = Night::failing_at("c3", numbered::with(names("a b c")));
     let call = numbered::with(names("new c a b"));
     night.world.fail("c3", 1);
-    night.follow(call.clone(), &night.refusal(call.clone()), "--accept-changes").unwrap_err();
+    night.follow(call.clone(), &night.refusal(call.clone()), ".accept_changes()").unwrap_err();
     night.app.launch(call).unwrap();
     assert_eq!(night.rows(), filled("a b c new"));
 }
@@ -136,7 +136,7 @@ fn an_equal_call_on_the_other_branch_is_refused_before_anything_runs_and_can_tak
         let night = Night::failing_at(failure, either_way::with(false));
         let refusal = night.refusal(either_way::with(true));
         assert!(refusal.contains("step `fill#2` has committed"), "{refusal}");
-        night.follow(either_way::with(true), &refusal, "--accept-changes").unwrap();
+        night.follow(either_way::with(true), &refusal, ".accept_changes()").unwrap();
         assert_eq!((night.rows(), night.world.log()), (filled("a"), names("say-so last")));
     }
 }
@@ -193,7 +193,7 @@ fn early_or_late(#[param(identifying = false)] is_early: bool) -> JobResult {
 #[test]
 fn an_equal_call_that_could_also_be_meant_twice_needs_the_operator_to_say_which() {
     for was_early in [true, false] {
-        for (option, rows) in [("--carry-over", "a"), ("--leave-behind", "a a")] {
+        for (option, rows) in [(".carry_over", "a"), (".leave_behind", "a a")] {
             let night = Night::failing_at("last", early_or_late::with(was_early));
             let call = early_or_late::with(!was_early);
             let refusal = night.refusal(Launch::from(call.clone()).accept_changes());
@@ -232,11 +232,14 @@ fn a_finished_element_that_may_be_back_under_another_name_is_refused() {
         let refusal = night.refusal(each::with(names(list)));
         assert!(refusal.contains(&format!("such as `fill[{new}]`")), "{refusal}");
         let heir = if list == "x/a x/b" { "ELEMENT" } else { new };
-        assert!(refusal.contains(&format!("--carry-over 'fill[a]' 'fill[{heir}]'`")), "{refusal}");
+        assert!(
+            refusal.contains(&format!(r#".carry_over("fill[a]", "fill[{heir}]")`"#)),
+            "{refusal}"
+        );
     }
     let night = Night::failing_at("b1", each::with(names("a b")));
     let call = each::with(names("other b"));
-    night.follow(call.clone(), &night.refusal(call), "--accept-changes").unwrap();
+    night.follow(call.clone(), &night.refusal(call), ".accept_changes()").unwrap();
     assert_eq!(night.rows(), filled("a b other"));
 }
 
@@ -244,7 +247,7 @@ fn a_finished_element_that_may_be_back_under_another_name_is_refused() {
 fn a_list_that_has_lost_a_finished_element_goes_on_to_the_rest_once_that_is_accepted() {
     let night = Night::failing_at("b3", each::with(names("a b c")));
     let call = each::with(names("b c"));
-    night.follow(call.clone(), &night.refusal(call), "--accept-changes").unwrap();
+    night.follow(call.clone(), &night.refusal(call), ".accept_changes()").unwrap();
     assert_eq!(night.rows(), filled("a b c"));
 }
 
@@ -253,7 +256,7 @@ fn numbered_rounds_are_not_repeated_after_the_repository_is_lost() {
     let night = Night::failing_at("b3", numbered::with(names("a b c"))).without_repository();
     let call = numbered::with(names("c a b"));
     let refusal = night.refusal(Launch::from(call.clone()).accept_changes());
-    night.follow(call, &refusal, "--accept-changes").unwrap();
+    night.follow(call, &refusal, ".accept_changes()").unwrap();
     assert_eq!(night.rows(), filled("a b c"));
 }
 
@@ -262,9 +265,9 @@ fn the_advised_carry_over_gives_a_round_to_its_renamed_element() {
     let night = Night::failing_at("last", by_name::with(names("a b")));
     let call = by_name::with(names("A b"));
     let refusal = night.refusal(call.clone());
-    let refusal = night.follow(call.clone(), &refusal, "--carry-over").unwrap_err().to_string();
+    let refusal = night.follow(call.clone(), &refusal, ".carry_over").unwrap_err().to_string();
     assert!(refusal.contains("`name` = a, and would now get A"), "{refusal}");
-    night.follow(call, &refusal, "--carry-over 'fill[a]' 'fill[A]' --accept-changes").unwrap();
+    night.follow(call, &refusal, r#".carry_over("fill[a]", "fill[A]").accept_changes()"#).unwrap();
     assert_eq!(night.rows(), filled("a b"));
 }
 
@@ -336,7 +339,7 @@ fn one_command_lets_a_new_round_make_the_call_that_some_other_rounds_have_made()
     }
     let night = Night::failing_at("last", choosy::with(names("b c d")));
     let call = choosy::with(names("a b c d"));
-    night.follow(call.clone(), &night.refusal(call), "--leave-behind").unwrap();
+    night.follow(call.clone(), &night.refusal(call), ".leave_behind").unwrap();
     assert_eq!(refreshes(&night), 4);
 }
 
@@ -355,7 +358,7 @@ fn with_heading(#[param(identifying = false)] list: Vec<String>) -> JobResult {
 fn a_call_that_only_the_first_round_makes_is_not_repeated_by_another_order() {
     let night = Night::failing_at("b", with_heading::with(names("a b")));
     let call = with_heading::with(names("b a"));
-    night.follow(call.clone(), &night.refusal(call), "--carry-over").unwrap();
+    night.follow(call.clone(), &night.refusal(call), ".carry_over").unwrap();
     assert_eq!(night.rows(), filled("heading"));
 }
 

@@ -58,8 +58,9 @@ fn a_renamed_step_is_refused_before_anything_runs_until_its_work_is_carried_over
     for night in ["a3", "last"].into_iter().flat_map(|at| nights(at, plain::nightly::with())) {
         night.refusal(renamed::nightly::with());
         let refusal = night.refusal(Launch::from(renamed::nightly::with()).accept_changes());
-        let is_guess = refusal.contains("`import`") && refusal.contains("--carry-over fill NEW`");
-        assert!(is_guess || refusal.contains("--carry-over fill import`"), "{refusal}");
+        let is_guess =
+            refusal.contains("`import`") && refusal.contains(r#".carry_over("fill", "NEW")`"#);
+        assert!(is_guess || refusal.contains(r#".carry_over("fill", "import")`"#), "{refusal}");
         night.fail_at("new", Launch::from(renamed::nightly::with()).carry_over("fill", "import"));
         night.app.launch(renamed::nightly::with()).unwrap();
         assert_eq!((night.rows(), night.world.log()), (filled("a"), names("new last")));
@@ -101,7 +102,7 @@ fn a_refused_edit_can_be_taken_back_or_its_old_work_let_go() {
     let night = Night::failing_at("last", plain::nightly::with());
     let refusal = night.refusal(renamed::nightly::with());
     night.world.fail("new", 1);
-    night.follow(renamed::nightly::with(), &refusal, "--leave-behind").unwrap_err();
+    night.follow(renamed::nightly::with(), &refusal, ".leave_behind").unwrap_err();
     night.app.launch(renamed::nightly::with()).unwrap();
     assert_eq!(night.rows(), filled("a a"));
 }
@@ -126,8 +127,8 @@ fn a_carry_over_that_names_no_step_or_no_call_changes_nothing() {
 fn a_call_that_is_wrapped_in_a_loop_is_refused_and_then_goes_on_in_its_round() {
     for night in ["a3", "last"].into_iter().flat_map(|at| nights(at, plain::nightly::with())) {
         let refusal = night.refusal(wrapped::nightly::with());
-        if refusal.contains("--accept-changes") {
-            night.follow(wrapped::nightly::with(), &refusal, "--accept-changes").unwrap();
+        if refusal.contains(".accept_changes()") {
+            night.follow(wrapped::nightly::with(), &refusal, ".accept_changes()").unwrap();
         } else {
             let launch = Launch::from(wrapped::nightly::with()).carry_over("fill", "fill[a]");
             night.app.launch(launch).unwrap();
@@ -159,7 +160,7 @@ fn a_renamed_step_is_carried_over_again_after_the_repository_is_lost() {
         let night = night.without_repository();
         assert!(night.refusal(launch()).contains("knows nothing of it"));
         for launch in [launch().accept_changes(), launch(), launch().accept_changes()] {
-            assert!(night.refusal(launch).contains("--carry-over fill "));
+            assert!(night.refusal(launch).contains(r#".carry_over("fill", "#));
         }
         night.app.launch(launch().carry_over("fill", "import")).unwrap();
         assert_eq!((night.rows(), night.world.log()), (filled("a"), names("new last")));
@@ -186,7 +187,7 @@ fn rounds_from_before_a_rename_are_not_repeated_after_the_repository_is_lost() {
     night.fail_at("c3", Launch::from(call.clone()).carry_over("fill", "import"));
     let night = night.without_repository();
     let refusal = night.refusal(Launch::from(call.clone()).accept_changes());
-    night.follow(call, &refusal, "--carry-over fill import").unwrap();
+    night.follow(call, &refusal, r#".carry_over("fill", "import")"#).unwrap();
     assert_eq!(night.rows(), filled("a b c"));
 }
 
@@ -230,8 +231,8 @@ version!(import_added, (), {
 #[test]
 fn a_step_whose_old_name_has_passed_to_the_next_call_is_refused_before_it_runs() {
     for (call, option, rows) in [
-        (first_renamed::nightly::with(), "--carry-over fill import", "a b"),
-        (import_added::nightly::with(), "--carry-over fill fill", "a a b"),
+        (first_renamed::nightly::with(), r#".carry_over("fill", "import")"#, "a b"),
+        (import_added::nightly::with(), r#".carry_over("fill", "fill")"#, "a a b"),
     ] {
         let failed = || Night::failing_at("a3", in_order::nightly::with());
         for night in [failed().into_released(), failed().without_repository()] {
@@ -250,7 +251,7 @@ fn calls_that_have_changed_places_are_not_accepted_with_the_work_of_each_other()
         for _ in 0..2 {
             let refusal = night.refusal(launch().accept_changes());
             assert!(
-                refusal.contains("--carry-over 'fill#2' fill --carry-over fill NEW"),
+                refusal.contains(r#".carry_over("fill#2", "fill").carry_over("fill", "NEW")"#),
                 "{refusal}"
             );
         }
@@ -305,7 +306,7 @@ fn an_element_that_gains_a_field_does_not_run_again() {
     for night in nights("b3", regions::nightly::with()) {
         night.refusal(Launch::from(with_number::nightly::with()).accept_changes());
         let refusal = night.refusal(with_option::nightly::with());
-        night.follow(with_option::nightly::with(), &refusal, "--accept-changes").unwrap();
+        night.follow(with_option::nightly::with(), &refusal, ".accept_changes()").unwrap();
         assert_eq!(night.rows(), filled("a b c"));
     }
 }
@@ -337,7 +338,7 @@ fn an_answer_does_not_pass_to_the_next_call_when_its_own_is_deleted() {
 
     let [night, released] = nights("a3", both_counts::nightly::with());
     let refusal = night.refusal(last_count::nightly::with());
-    assert_eq!(night.follow(last_count::nightly::with(), &refusal, "--leave-behind").unwrap(), 4);
+    assert_eq!(night.follow(last_count::nightly::with(), &refusal, ".leave_behind").unwrap(), 4);
     released.refusal(Launch::from(last_count::nightly::with()).accept_changes());
 }
 
@@ -347,7 +348,7 @@ fn an_answer_does_not_pass_to_a_call_that_is_inserted_above_its_own() {
     released.refusal(Launch::from(both_counts::nightly::with()).accept_changes());
     let refusal = night.refusal(both_counts::nightly::with());
     night.database.connect().unwrap().execute_batch("DELETE FROM rows").unwrap();
-    let counts = night.follow(both_counts::nightly::with(), &refusal, "--accept-changes");
+    let counts = night.follow(both_counts::nightly::with(), &refusal, ".accept_changes()");
     assert_eq!(counts.unwrap(), (0, 4));
 }
 
@@ -371,7 +372,7 @@ fn a_statement_that_is_added_above_a_finished_one_runs_and_the_old_one_does_not(
     }
     let released = Night::failing_at("last", one_statement::nightly::with()).into_released();
     let refusal = released.refusal(Launch::from(call()).accept_changes());
-    assert!(refusal.contains("--carry-over execute-sql 'execute-sql#2'`"), "{refusal}");
+    assert!(refusal.contains(r#".carry_over("execute-sql", "execute-sql#2")`"#), "{refusal}");
     released.app.launch(Launch::from(call()).carry_over("execute-sql", "execute-sql#2")).unwrap();
     assert_eq!(released.rows(), ["new", "old"]);
 }
@@ -492,7 +493,7 @@ fn work_that_is_carried_over_keeps_the_version_of_the_file_that_it_read() {
     std::fs::write(&file, "newer\n").unwrap();
     let refusal = night.refusal(call.clone());
     assert!(refusal.contains("lines.txt has other content"), "{refusal}");
-    night.follow(call, &refusal, "--rerun").unwrap();
+    night.follow(call, &refusal, ".rerun").unwrap();
     assert_eq!(night.rows(), ["newer", "old"]);
 }
 
@@ -529,7 +530,9 @@ fn partitions_with_half_written_files_are_carried_over_together() {
     let folder = tempfile::tempdir().unwrap();
     let night = Night::failing_at("b3", exports::nightly::with(folder.path().into()));
     let call = publishes::nightly::with(folder.path().into());
-    night.follow(call.clone(), &night.refusal(call), "--carry-over export publish").unwrap();
+    night
+        .follow(call.clone(), &night.refusal(call), r#".carry_over("export", "publish")"#)
+        .unwrap();
     assert_eq!(night.world.log().len(), 8);
     assert_eq!(std::fs::read_to_string(folder.path().join("b")).unwrap(), "b1\nb2\nb3\nb4\n");
 }

@@ -45,7 +45,7 @@ fn a_second_try_does_not_repeat_what_the_first_has_committed() {
         let night = Night::new();
         night.world.fail(failure, 1);
         let error = night.app.launch(call.clone()).unwrap_err().to_string();
-        assert!(error.contains("resume the first call with `restart 1`"), "{error}");
+        assert!(error.contains("resume the first call with `Launch::restart(1)`"), "{error}");
         night.app.launch(call).unwrap();
         assert_eq!(night.rows(), filled(rows));
     }
@@ -72,7 +72,7 @@ fn attempts() -> JobResult {
 
 #[test]
 fn a_loop_of_attempts_is_refused_and_can_resume_the_first_or_start_from_nothing() {
-    for (option, rows) in [("--carry-over", 4), ("--leave-behind", 6)] {
+    for (option, rows) in [(".carry_over", 4), (".leave_behind", 6)] {
         let night = Night::new();
         night.world.fail("a3", 1);
         night.app.launch(attempts::with()).unwrap_err();

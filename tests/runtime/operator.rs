@@ -97,7 +97,7 @@ impl Night {
         error.to_string()
     }
 
-    /// Launches the call with the options of the last command in the message that has `option`.
+    /// Launches the call with the options of the last advice in the message that has `option`.
     #[track_caller]
     pub fn follow<T: Stored>(
         &self,
@@ -105,18 +105,16 @@ impl Night {
         message: &str,
         option: &str,
     ) -> batch_core::Result<T> {
-        let is_meant = |text: &&str| text.starts_with("restart ") && text.contains(option);
-        let Some(command) = message.rsplit('`').find(is_meant) else { panic!("{message}") };
-        let mut words = command.split(' ').skip(2).map(|word| word.trim_matches('\''));
+        let is_meant = |text: &&str| text.starts_with("Launch::restart(") && text.contains(option);
+        let Some(code) = message.rsplit('`').find(is_meant) else { panic!("{message}") };
         let mut launch = Launch::from(call);
-        while let Some(option) = words.next() {
-            let mut value = || words.next().unwrap();
-            launch = match option {
-                "--accept-changes" => launch.accept_changes(),
-                "--carry-over" => launch.carry_over(value(), value()),
-                "--leave-behind" => launch.leave_behind(value()),
-                "--rerun" => launch.rerun(value()),
-                _ => panic!("{command}"),
+        for method in code.split(").").skip(1) {
+            launch = match method.split('"').collect::<Vec<_>>()[..] {
+                ["accept_changes(" | "accept_changes()"] => launch.accept_changes(),
+                ["carry_over(", old, _, new, _] => launch.carry_over(old, new),
+                ["leave_behind(", step, _] => launch.leave_behind(step),
+                ["rerun(", step, _] => launch.rerun(step),
+                _ => panic!("{code}"),
             };
         }
         self.app.launch(launch).map(|finished| finished.result)

@@ -41,7 +41,7 @@ fn a_refusal_advises_a_rerun_of_that_one_round() {
     test.crash::<load>(Point::AfterCommit(1));
     test.run(each_size::with(4));
     let error = test.run(each_size::with(6)).failed();
-    assert!(error.contains(r"`restart 2 --rerun 'load[it'\''s]'`"), "{error}");
+    assert!(error.contains(r#"`Launch::restart(2).rerun("load[it's]")`"#), "{error}");
 }
 
 #[reader]
@@ -63,8 +63,8 @@ fn a_refusal_by_any_reader_names_the_ways_on() {
     world.take_log();
     world.note(2);
     let error = test.run(load_noted::with()).failed();
-    assert!(error.contains("`restart 2 --accept-changes`"), "{error}");
-    assert_eq!(error.matches("`restart 2 --rerun load-noted`").count(), 1, "{error}");
+    assert!(error.contains("`Launch::restart(2).accept_changes()`"), "{error}");
+    assert_eq!(error.matches(r#"`Launch::restart(2).rerun("load-noted")`"#).count(), 1, "{error}");
 }
 
 #[step]
@@ -86,7 +86,7 @@ fn a_failed_partition_says_how_to_go_on_without_its_file() {
     test.run(call.clone()).failed();
     std::fs::remove_file(bad).unwrap();
     let error = test.run(call).failed();
-    assert!(error.contains("`restart 2 --rerun find-files`"), "{error}");
+    assert!(error.contains(r#"`Launch::restart(2).rerun("find-files")`"#), "{error}");
     test.run(Launch::restart(2).rerun("find-files")).completed();
     assert_eq!(ids(&test), [1]);
 }
@@ -106,7 +106,9 @@ fn a_final_failure_says_that_a_restart_does_not_resume_it() {
     let (world, mut test) = world_and_test();
     world.fail("write 1", 1);
     assert!(test.run(gives_up_late::with()).failed().contains("This failure is final"));
-    assert!(test.run(gives_up_late::with()).failed().contains("`restart 2 --rerun load`"));
+    assert!(
+        test.run(gives_up_late::with()).failed().contains(r#"`Launch::restart(2).rerun("load")`"#)
+    );
     test.run(Launch::restart(2).rerun("load")).completed();
     assert_eq!(ids(&test), up_to(4));
 }

@@ -96,7 +96,7 @@ fn other_arguments_are_refused_only_once_the_step_has_committed() {
     assert!(test.run(adjustable::with(4, false)).failed().contains("write 3 failed"));
     let error = test.run(adjustable::with(6, false)).failed();
     assert!(
-        error.contains("`last` = 4, and would now get 6") && error.contains("--accept-changes"),
+        error.contains("`last` = 4, and would now get 6") && error.contains(".accept_changes()"),
         "{error}"
     );
     test.run(Launch::restart(3).accept_changes()).completed();

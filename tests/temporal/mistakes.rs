@@ -46,7 +46,7 @@ fn no_database_to_share_is_refused_before_anything_runs() {
     let cluster = Cluster::new(Target::Files);
     for command in [&mut cluster.launcher(BAD), cluster.command("launcher").arg("worker")] {
         let refused = Process::start(command.env_remove("BATCH_DATABASE")).wait().exits(2);
-        refused.logs("Give the launcher and every worker the same `--database");
+        refused.logs("Give the launcher and every worker the same database with `--database");
     }
     assert_eq!(names_in(&cluster.path("launcher")), [""; 0]);
     Process::start(cluster.command("launcher").env_remove("BATCH_DATABASE").args(["run", "hello"]))

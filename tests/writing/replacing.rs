@@ -156,7 +156,7 @@ fn a_rerun_that_rewrites_what_a_finished_step_has_read_is_noticed() {
         test.file("source", "a\nb\n");
         let error = test.run(Launch::restart(1).rerun(step)).failed();
         assert!(error.contains("file has other content than when step `count` read it"), "{error}");
-        assert!(test.run(call).failed().contains("--rerun count"));
+        assert!(test.run(call).failed().contains(r#".rerun("count")"#));
         assert_eq!(test.run(Launch::restart(3).rerun("count")).completed(), 2);
     }
 }

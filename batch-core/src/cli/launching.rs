@@ -3,7 +3,7 @@
 use clap::ArgMatches;
 use serde_json::Value;
 
-use super::output::Output;
+use super::output::{Output, advice};
 use super::{exit_status, id, logging, progress, report, signals};
 use crate::flow::{Call, Unit};
 use crate::launch::Ended;
@@ -29,12 +29,12 @@ pub(super) fn run(app: &App, matches: &ArgMatches, output: Output) -> Result<u8>
             if output.json
                 && let Some(execution) = app.latest_execution(call)?
             {
-                try_to_print(output, &execution);
+                try_to_print(output, execution);
             }
             if error.kind() == ErrorKind::AlreadyRunning || !matches.get_flag("ok-if-complete") {
                 return Err(error);
             }
-            tracing::info!("{error}");
+            tracing::info!("{}", advice::worded(&error));
             Ok(0)
         }
         outcome => outcome,
@@ -68,27 +68,29 @@ fn launch_and_report(
         (running, id)
     };
     let Ended { execution, outcome } = progress::show_until(app, id, || running.join())?;
-    try_to_print(output, &execution);
+    try_to_print(output, execution.clone());
     let Err(error) = outcome else { return Ok(0) };
     if execution.status == Status::Stopped {
-        tracing::info!("{error}");
+        tracing::info!("{}", advice::worded(&error));
         return Ok(exit_status(&error));
     }
     // A rival with another repository is found only when a step comes to the database that they share.
     let is_running = error.kind() == ErrorKind::AlreadyRunning;
-    logging::error(&with_way_on(app, error.clone(), &execution, starts_over));
+    logging::error(&with_way_on(app, &error, &execution, starts_over).into());
     Ok(if is_running { exit_status(&error) } else { 1 })
 }
 
 /// The exit status is the job's, even if the report cannot be written.
-fn try_to_print(output: Output, execution: &Execution) {
-    if let Err(error) = output.print(execution, || report::summary(execution)) {
+fn try_to_print(output: Output, execution: Execution) {
+    let execution = advice::in_error(execution);
+    if let Err(error) = output.print(&execution, || report::summary(&execution)) {
         logging::error(&error);
     }
 }
 
 /// `starts_over` says that the command has `--new` or `--rerun`, so that repeating it would not resume.
-fn with_way_on(app: &App, error: Error, execution: &Execution, starts_over: bool) -> Error {
+fn with_way_on(app: &App, error: &Error, execution: &Execution, starts_over: bool) -> String {
+    let text = advice::worded(error);
     let repository = app.open_repository();
     let is_final = |key| {
         repository
@@ -104,9 +106,9 @@ fn with_way_on(app: &App, error: Error, execution: &Execution, starts_over: bool
             true => format!("`restart {}`", execution.id),
             false => "the same command".to_owned(),
         };
-        error
-            .advise(format_args!("What was committed stays: mend the cause, and {command} resumes"))
+        let text = text.trim_end_matches('.');
+        format!("{text}. What was committed stays: mend the cause, and {command} resumes")
     } else {
-        error
+        text
     }
 }

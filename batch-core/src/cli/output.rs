@@ -1,5 +1,7 @@
 //! Standard output.
 
+pub(super) mod advice;
+
 use std::io::{self, BufWriter, Write};
 
 use serde::Serialize;

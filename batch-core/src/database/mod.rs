@@ -104,7 +104,7 @@ impl Database {
     /// assert!(database.connect()?.has_table("orders")?);
     /// # Ok::<(), batch_core::Error>(())
     /// ```
-    pub fn transaction<T, E: Into<crate::BoxError>>(
+    pub fn transaction<T, E: Into<crate::BoxError> + 'static>(
         &self,
         work: impl FnOnce(&Transaction) -> Result<T, E>,
     ) -> Result<T> {

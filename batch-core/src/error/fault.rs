@@ -1,4 +1,27 @@
+use serde::{Deserialize, Serialize};
+
 use crate::{BoxError, Error, RecordError};
+
+/// A part of a step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Stage {
+    /// The reader.
+    Read,
+    /// A processor.
+    Process,
+    /// The writer.
+    Write,
+    /// The body of a tasklet.
+    Tasklet,
+}
+
+impl std::fmt::Display for Stage {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
 
 /// An error that a reader, processor, writer or tasklet may return.
 #[diagnostic::on_unimplemented(

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering;
 
 use super::batch::BatchInfo;
 use super::progress::Progress;
-use crate::{Error, ErrorKind, Result};
+use crate::{Action, Error, ErrorKind, Result};
 
 /// The position and digest of each of these records.
 fn digests(info: &BatchInfo, records: Range<u32>) -> impl Iterator<Item = (u64, u64)> {
@@ -31,11 +31,8 @@ impl Progress<'_> {
         let Some((position, _)) = digests(info, records).find(has_moved) else { return Ok(()) };
         Err(Error::changed(format!(
             "{} has moved since the write of its chunk failed, and would get the `ItemKey` of another \
-             record, which may have been sent. Put the records back where they were, and mend the bad \
-             one in place or have a processor filter it out. If nothing from there on was taken, use \
-             `restart ID --accept-changes`",
-            info.place((position - info.first_record) as u32)
-        )))
+             record, which may have been sent", info.place((position - info.first_record) as u32))).suggest("put the records back where they were, and mend the bad one in place or have a \
+             processor filter it out", []).suggest("go on, if nothing from there on was taken,", [Action::AcceptChanges]))
     }
 
     /// Stores the digests of these records, whose write ends the step with this error.

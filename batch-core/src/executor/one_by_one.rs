@@ -18,7 +18,7 @@ use crate::item::{Context, Origin};
 use crate::model::Stage;
 use crate::policy::CallError;
 use crate::threads::locked;
-use crate::{Error, threads};
+use crate::{Action, Error, threads};
 
 impl<T> Delivery<'_, T> {
     pub(super) fn deliver_one_by_one(&mut self, batch: &mut Batch<T>, until: usize) -> Staged<()> {
@@ -73,11 +73,7 @@ impl<T> Delivery<'_, T> {
         let Some((record, _)) = other else { return Ok(()) };
         Err(Error::changed(format!(
             "{} is not the record that was already sent from that position, and its `ItemKey` would \
-             pass it off as a repeat. Put back the records that were removed. If it is the same \
-             record, edited, use `restart ID --accept-changes`. If the input now has only what is \
-             left to send, `abandon` the instance and run it again",
-            info.place(record)
-        )))
+             pass it off as a repeat", info.place(record))).suggest("put back the records that were removed", []).suggest("go on, if it is the same record, edited,", [Action::AcceptChanges]).suggest("begin anew, if the input now has only what is left to send,", [Action::Abandon, Action::Run]))
     }
 }
 

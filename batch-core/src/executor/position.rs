@@ -10,7 +10,7 @@ use super::refusals::Refusals;
 use crate::item::Context;
 use crate::model::decode;
 use crate::repository::Checkpoint;
-use crate::{Error, Result};
+use crate::{Action, Error, Result};
 
 const VERSION: u64 = 1;
 
@@ -75,7 +75,7 @@ impl Position {
     }
 }
 
-/// Decodes what a stage saved. With `--accept-changes`, what no longer fits is dropped.
+/// Decodes what a stage saved. Where changes are accepted, what no longer fits is dropped.
 pub(super) fn restore<T: DeserializeOwned>(
     saved: Option<&Value>,
     what: &str,
@@ -93,8 +93,8 @@ pub(super) fn lost(problem: &str, context: &Context<'_>) -> Result<()> {
         tracing::warn!("{problem}; it starts from nothing, as changes are accepted");
         return Ok(());
     }
-    Err(Error::changed(format!(
-        "{problem}. Put the earlier code back; or start the step over with `restart ID --rerun STEP`; \
-         or reset only that state with `restart ID --accept-changes`"
-    )))
+    Err(Error::changed(problem)
+        .suggest("put the earlier code back", [])
+        .suggest("start the step over", [Action::RERUN])
+        .suggest("reset only that state", [Action::AcceptChanges]))
 }

@@ -11,7 +11,7 @@ use crate::item::Origin;
 use crate::model::SkippedRecord;
 use crate::policy::Allowance;
 use crate::repository::{Checkpoint, NewSkip};
-use crate::{Counts, Error, Event, Result};
+use crate::{Action, Counts, Error, Event, Result};
 
 /// What the listeners hear after the commit.
 enum News {
@@ -91,17 +91,14 @@ impl<'s> Progress<'s> {
             let skipped = self.session.claim.skips_under(&self.session.transaction, rule)?;
             if skipped as f64 * 100.0 > percent * read as f64 {
                 return Err(Error::new(format!(
-                    "{skipped} of {read} records were skipped, which is more than the limit of {percent}%. \
-                     `skips {}` lists them; raise the limit to let the step complete",
-                    self.session.checkpoint().owner.execution
-                )));
+                    "{skipped} of {read} records were skipped, which is more than the limit of {percent}%")).suggest("see why", [Action::ListSkips]).suggest("raise the limit to let the step complete", []));
             }
         }
-        let Checkpoint { counts, owner, .. } = self.session.checkpoint();
+        let Checkpoint { counts, .. } = self.session.checkpoint();
         // Accepting some other change must not pass records that nobody has looked at.
         match self.session.scope.accepts_changes && self.position.records == self.first_record {
             true => Ok(()),
-            false => self.position.refusals.check(*counts, owner.execution),
+            false => self.position.refusals.check(*counts),
         }
     }
 

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::batch::Reject;
 use crate::model::Stage;
-use crate::{Counts, Error, RecordError, Result};
+use crate::{Action, Counts, Error, RecordError, Result};
 
 /// Fewer records than this may well all be bad.
 const MANY: u64 = 100;
@@ -34,7 +34,7 @@ impl Refusals {
     }
 
     /// Call it at the end of the input, with the step's counts.
-    pub fn check(&self, counts: Counts, execution: u64) -> Result<()> {
+    pub fn check(&self, counts: Counts) -> Result<()> {
         let (stage, count) = match self.by_reader == counts.read {
             true => ("reader", self.by_reader),
             false => ("writer", self.by_writer),
@@ -43,9 +43,10 @@ impl Refusals {
             return Ok(());
         }
         Err(Error::changed(format!(
-            "its {stage} refused all {count} records that it had, so the fault is hardly theirs. `skips {execution}` \
-             shows why. Mend the cause, and read them again with `restart ID --rerun STEP`; or leave \
-             them skipped with `restart ID --accept-changes`"
-        )))
+            "its {stage} refused all {count} records that it had, so the fault is hardly theirs"
+        ))
+        .suggest("see why", [Action::ListSkips])
+        .suggest("mend the cause, and read them again", [Action::RERUN])
+        .suggest("leave them skipped", [Action::AcceptChanges]))
     }
 }

@@ -8,7 +8,7 @@ use super::local::{Found, LocalFile};
 use crate::model::{FileNote, FileRole, FileVersion, Stop};
 use crate::repository::{FILE_PAGE, Ledger, NoteOwner, StoredNote};
 use crate::threads::locked;
-use crate::{Error, Repository, Result};
+use crate::{Action, Error, Repository, Result};
 
 pub(crate) struct History {
     pub repository: Arc<Repository>,
@@ -243,11 +243,9 @@ impl History {
             self.ledger().visit_notes(&self.instance, Some(step), |mut page| {
                 page.retain(|stored| stored.note.role.is_output());
                 self.stale(page)?.first().map_or(Ok(()), |stale| {
-                    Err(Error::changed(format!(
-                        "nothing is deleted, because {}. Put it back, or see the other choices \
-                         with `restart ID`",
-                        stale.problem()
-                    )))
+                    Err(Error::changed(format!("nothing is deleted, because {}", stale.problem()))
+                        .suggest("put it back", [])
+                        .suggest("see the other choices", [Action::Restart]))
                 })
             })?;
         }

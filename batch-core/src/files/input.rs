@@ -9,7 +9,7 @@ use super::StepFiles;
 use super::local::{LocalFile, age_of, checksum_of, is_ours, version_of};
 use super::open_files::writer_of;
 use crate::model::{FileRole, FileVersion};
-use crate::{Error, Result};
+use crate::{Action, Error, Result};
 
 /// How long a file must have stayed as it is before its end is believed.
 const QUIET: Duration = Duration::from_millis(500);
@@ -132,10 +132,10 @@ impl InputFile {
                 None if start.elapsed() >= wait => return self.check_unchanged(),
                 Some(process) if start.elapsed() >= OPEN_AND_QUIET => {
                     return Err(Error::changed(format!(
-                        "process {process} has the file open for writing, so it may not be whole. \
-                         Once that has closed it, go on with `restart ID`; or take the file as it \
-                         is with `restart ID --accept-changes`"
-                    )));
+                        "process {process} has the file open for writing, so it may not be whole"
+                    ))
+                    .suggest("once that has closed it, go on", [Action::Restart])
+                    .suggest("take the file as it is", [Action::AcceptChanges]));
                 }
                 _ => self.step.stop.sleep(POLL)?,
             }
@@ -146,10 +146,10 @@ impl InputFile {
 
 pub(super) fn changed_while_read() -> Error {
     Error::changed(
-        "the file changed while it was being read, and nothing of the change is committed. Once \
-         it is whole, go on with `restart ID`. To deliver a file, write it under another name \
-         and then rename it",
+        "the file changed while it was being read, and nothing of the change is committed. To \
+         deliver a file, write it under another name and then rename it",
     )
+    .suggest("once it is whole, go on", [Action::Restart])
 }
 
 impl Read for InputFile {

@@ -1,90 +1,78 @@
-//! Tells the operator the ways on, as commands that can be pasted, and what each would repeat.
+//! Completes an error's advice: the step and execution that it means, and what it would repeat.
 
 use std::collections::BTreeMap;
 
-use super::{Attempt, Failure, JobRun, Unit};
+use super::{Attempt, Failure, JobRun, Options, Unit};
 use crate::database::Database;
-use crate::error::shell_word;
 use crate::item::Services;
 use crate::repository::StepHistory;
-use crate::{Error, ErrorKind, Repository, Result};
-
-/// What a refusal says in place of the commands, where it does not know the execution or the step.
-const RESTART: &str = "`restart ID";
-const RERUN: &str = "--rerun STEP";
+use crate::{Action, Error, ErrorKind, Repository, Result};
 
 /// How many steps a message lists.
 const MOST_LISTED: usize = 5;
 
-/// Puts the real execution and step into a step's refusal, and adds the ways on if it names none.
-pub(super) fn on_refusal(mut error: Error, execution: u64, key: &str) -> Error {
-    if error.kind() != ErrorKind::Changed {
-        return error;
+/// Names the step in its error's advice. A refusal that has none gets the usual ways on.
+pub(super) fn for_step(mut error: Error, key: &str) -> Error {
+    if error.kind() == ErrorKind::Changed && error.advice().is_empty() {
+        error = error
+            .suggest("put back what has changed", [])
+            .suggest("go on regardless", [Action::AcceptChanges])
+            .suggest("start the step over", [Action::RERUN]);
     }
-    if !error.to_string().contains("`restart ") {
-        error = error.advise(format_args!(
-            "Put back what has changed; or go on regardless with {RESTART} --accept-changes`; or \
-             start the step over with {RESTART} {RERUN}`"
-        ));
-    }
-    let message = error.to_string().replace(RESTART, &format!("`restart {execution}"));
-    Error::changed(message.replace(RERUN, &format!("--rerun {}", shell_word(key))))
+    let actions = error.advice_mut().iter_mut().flat_map(|advice| &mut advice.actions);
+    actions.filter(|action| **action == Action::RERUN).for_each(|action| *action = rerun(key));
+    error
+}
+
+fn rerun(step: &str) -> Action {
+    Action::Rerun { step: Some(step.to_owned()) }
 }
 
 /// The job's error, with the way on where mending the cause and restarting would not do.
 pub(super) fn on_failure(run: &JobRun, failure: &Failure) -> Error {
-    let error = Error::new(failure);
+    let error = failure.to_error();
     let Some(key) = &failure.step else { return error };
     let (repository, instance) = (&run.repository, &run.attempt.instance);
-    let rerun = |key| format!("`restart {} --rerun {}`", run.attempt.execution, shell_word(key));
     if repository.is_settled(instance, key).unwrap_or(false) {
-        return error.advise(format_args!(
-            "This failure is final, since the job went on by a route that could succeed. {} starts \
-             the step over",
-            rerun(key)
-        ));
+        return error
+            .advise("This failure is final, since the job went on by a route that could succeed")
+            .suggest("start the step over", [rerun(key)]);
     }
     let element = key.rsplit_once('[').and_then(|(_, rest)| rest.split([']', '~']).next());
     match &element.and_then(|element| repository.step_listing(instance, element).ok()?) {
         None => error,
-        Some(step) => error.advise(format_args!(
-            "A restart keeps the list that step `{step}` made: to go on without this element, \
-             remove it and make the list again with {}",
-            rerun(step)
-        )),
+        Some(step) => {
+            error.advise(format_args!("A restart keeps the list that step `{step}` made")).suggest(
+                "to go on without this element, remove it and make the list again",
+                [rerun(step)],
+            )
+        }
     }
 }
 
 /// The error with which an execution ends, whatever made it.
 pub(super) fn on_end(run: &JobRun, mut error: Error) -> Error {
-    let Attempt { unit, instance, database, .. } = &run.attempt;
+    let Attempt { unit, instance, database, execution, options, .. } = &run.attempt;
     if error.kind() == ErrorKind::Changed {
-        error = Error::changed(complete_commands(&error.to_string(), &run.attempt));
+        error.advice_mut().iter_mut().for_each(|advice| keep_options(&mut advice.actions, options));
     }
     let (repository, services) = (&*run.repository, &*run.setup.services);
-    Committed { repository, instance, unit: *unit, services, database }.warn_of_repeats(error)
+    Committed { repository, instance, unit: *unit, services, database }
+        .warn_of_repeats(error.in_execution(*execution))
 }
 
-/// A refused execution stores nothing of `--carry-over` and `--leave-behind`, so the next command
-/// needs them again, and with them any `--accept-changes`.
-fn complete_commands(message: &str, Attempt { execution, options, .. }: &Attempt) -> String {
-    let carried = options.carried_over.iter();
-    let carried =
-        carried.map(|(old, new)| format!(" --carry-over {} {}", shell_word(old), shell_word(new)));
-    let left = options.left_behind.iter().map(|key| format!(" --leave-behind {}", shell_word(key)));
-    let accepted = options.accepts_changes.then(|| " --accept-changes".to_owned());
-    let given: Vec<_> = carried.chain(left).chain(accepted).collect();
-
-    let restart = format!("`restart {execution}");
-    let message = message.replace(RESTART, &restart);
-    let mut parts = message.split(&restart);
-    let first = parts.next().unwrap_or_default().to_owned();
-    parts.fold(first, |message, rest| {
-        let command = rest.split('`').next().unwrap_or_default();
-        let missing =
-            given.iter().filter(|option| !format!("{command} ").contains(&format!("{option} ")));
-        format!("{message}{restart}{}{rest}", missing.cloned().collect::<String>())
-    })
+/// A refused execution stores nothing of what it was to carry over or leave behind, so the next
+/// restart must ask for that again, and with it for any acceptance of changes.
+fn keep_options(actions: &mut Vec<Action>, options: &Options) {
+    if actions.first() != Some(&Action::Restart) {
+        return;
+    }
+    let carried = options.carried_over.iter().cloned();
+    let carried = carried.map(|(old, new)| Action::CarryOver { old, new });
+    let left = options.left_behind.iter().cloned().map(|step| Action::LeaveBehind { step });
+    let given = carried.chain(left).chain(options.accepts_changes.then_some(Action::AcceptChanges));
+    let missing: Vec<_> = given.filter(|option| !actions.contains(option)).collect();
+    actions.splice(1..1, missing);
 }
 
 /// The work of an instance, for saying how much of it some advice would repeat.
@@ -98,41 +86,48 @@ pub(crate) struct Committed<'a> {
 }
 
 impl Committed<'_> {
-    /// Adds to an error what each command that it advises would do again, how much, and where.
-    pub fn warn_of_repeats(&self, error: Error) -> Error {
-        let message = error.to_string();
-        let for_all = ["--new", "`abandon"].into_iter().find(|word| message.contains(word));
-        let for_some =
-            ["--rerun", "--leave-behind"].map(|word| message.contains(word).then_some(word));
-        if for_all.is_none() && for_some == [None, None] {
-            return error;
+    /// Adds to each advice what it would do again, how much, and where.
+    pub fn warn_of_repeats(&self, mut error: Error) -> Error {
+        error.advice_mut().iter_mut().for_each(|it| it.repeats = self.repeated_by(&it.actions));
+        error
+    }
+
+    fn repeated_by(&self, actions: &[Action]) -> Vec<String> {
+        let (mut rerun, mut left, mut starts_anew) = (Vec::new(), Vec::new(), false);
+        for action in actions {
+            match action {
+                Action::Rerun { step } => rerun.extend(step),
+                Action::LeaveBehind { step } => left.push(step),
+                _ => starts_anew |= matches!(action, Action::NewInstance | Action::Abandon),
+            }
+        }
+        if rerun.is_empty() && left.is_empty() && !starts_anew {
+            return Vec::new();
         }
         let Ok(histories) = self.repository.step_histories(self.instance) else {
-            return error
-                .advise("That would repeat what is committed, which could not be looked up");
+            return vec![
+                "That would repeat what is committed, which could not be looked up".into(),
+            ];
         };
         let mut steps: Vec<_> = histories.values().filter(|step| step.has_committed).collect();
         steps.sort_by_key(|step| step.order);
-        let of_some = for_some.into_iter().flatten().filter_map(|option| {
-            let is_named = |name: &str| {
-                let given = format!("{option} {}", shell_word(name));
-                [" --", "`"].iter().any(|after| message.contains(&format!("{given}{after}")))
-            };
-            let named = steps.iter().filter(|step| is_named(&step.step) || is_named(&step.site));
-            let verb = if option == "--rerun" { "repeats" } else { "can repeat" };
-            Some(format!(
-                "`{option}` undoes nothing, and {verb} {}",
-                self.describe(named.copied())?
-            ))
+        let work_of = |names: &[&String]| {
+            let is_named =
+                |it: &&StepHistory| names.contains(&&it.step) || names.contains(&&it.site);
+            self.describe(steps.iter().copied().filter(is_named))
+        };
+        let all = starts_anew.then(|| match histories.is_empty() && self.is_pruned() {
+            true => Some("all that this one did, of which pruning has left no count".to_owned()),
+            false => self.describe(steps.iter().copied()),
         });
-        let of_all = for_all.and_then(|_| {
-            let work = match histories.is_empty() && self.is_pruned() {
-                true => "all that this one did, of which `prune` has left no count".to_owned(),
-                false => self.describe(steps.iter().copied())?,
-            };
-            Some(format!("A new instance undoes nothing, and repeats {work}"))
-        });
-        of_some.chain(of_all).fold(error, Error::advise)
+        [
+            ("A rerun undoes nothing, and repeats", work_of(&rerun)),
+            ("Leaving a step behind undoes nothing, and can repeat", work_of(&left)),
+            ("A new instance undoes nothing, and repeats", all.flatten()),
+        ]
+        .into_iter()
+        .filter_map(|(warning, work)| Some(format!("{warning} {}", work?)))
+        .collect()
     }
 
     fn is_pruned(&self) -> bool {
@@ -149,7 +144,7 @@ impl Committed<'_> {
             sites.iter().filter_map(|steps| self.describe_site(steps)).collect();
         if parts.len() > MOST_LISTED {
             let others = parts.split_off(MOST_LISTED).len();
-            parts.push(format!("the work of {others} more, which `show` lists"));
+            parts.push(format!("the work of {others} more steps"));
         }
         (!parts.is_empty()).then(|| parts.join("; "))
     }

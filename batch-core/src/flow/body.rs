@@ -12,7 +12,7 @@ use crate::item::{BranchPath, Stored};
 use crate::listener::Listeners;
 use crate::model::{Arguments, decode, lost_field};
 use crate::threads::locked;
-use crate::{Error, parameters};
+use crate::{Action, Error, parameters};
 
 /// Where in an execution a call is made.
 #[derive(Clone)]
@@ -97,29 +97,30 @@ impl Place {
 
     /// A later step gets what was stored on the first run too, so a restart cannot differ from it.
     pub fn decode<T: Stored>(&self, Answer { value, step }: &Answer) -> JobResult<T> {
-        let refuse = |problem: String, or_else: &str| {
+        let refusal = |problem| Error::changed(format!("its stored result {problem}"));
+        let refuse = |error: Error| {
             let place = Self { key: step.as_ref().unwrap_or(&self.key).clone(), ..self.clone() };
-            place.halt(Error::changed(format!(
-                "its stored result {problem}. Put the earlier type back{or_else}; or run it again \
-                 with `restart ID --rerun STEP`"
-            )))
+            place.halt(error.suggest("run it again", [Action::RERUN]))
         };
-        let result =
-            decode(value).map_err(|error| refuse(format!("no longer decodes ({error})"), ""))?;
+        let result = decode(value).map_err(|error| {
+            let error = refusal(format!("no longer decodes ({error})"));
+            refuse(error.suggest("put the earlier type back", []))
+        })?;
         let is_from_earlier = step.as_ref().is_some_and(|key| self.run.histories.contains_key(key));
         let is_checked = is_from_earlier && !self.run.attempt.options.accepts_changes;
         match is_checked.then(|| lost_field(value, &result)).flatten() {
             None => Ok(result),
             Some(field) => Err(refuse(
-                format!("has a value in `{field}`, which its type no longer reads"),
-                ", or give a renamed field `#[serde(alias = \"…\")]`; or go on without the value with \
-                 `restart ID --accept-changes`",
+                refusal(format!("has a value in `{field}`, which its type no longer reads"))
+                    .suggest("put the earlier type back", [])
+                    .suggest("give a renamed field `#[serde(alias = \"…\")]`", [])
+                    .suggest("go on without the value", [Action::AcceptChanges]),
             )),
         }
     }
 
     fn halt(&self, error: Error) -> Failure {
-        let error = advice::on_refusal(error, self.run.attempt.execution, &self.key);
+        let error = advice::for_step(error, &self.key);
         self.run.halt(error.context(format_args!("step `{}`", self.key)))
     }
 

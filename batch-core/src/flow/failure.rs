@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use crate::{BoxError, Counts, Error};
+use crate::{BoxError, Counts, Error, ErrorKind};
 
 /// What a job returns, and what a step comes to in a job's body.
 pub type JobResult<T = ()> = Result<T, Failure>;
@@ -13,7 +13,7 @@ pub type JobResult<T = ()> = Result<T, Failure>;
 /// let failure = Failure::from("the ledger does not balance");
 /// assert_eq!(failure.to_string(), "the ledger does not balance");
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Failure {
     /// The step that failed, unless the body itself did.
@@ -22,7 +22,26 @@ pub struct Failure {
     pub message: String,
     /// What the step had committed.
     pub counts: Counts,
+    /// Only the execution in which it happened has this, so a job's body must not go by it.
+    #[serde(skip)]
+    pub(super) error: Option<Error>,
 }
+
+impl Failure {
+    /// The error of a job that ends with this.
+    pub(super) fn to_error(&self) -> Error {
+        let error = self.error.clone().unwrap_or_else(|| Error::new(""));
+        error.with_message(self).into_kind(ErrorKind::Failed)
+    }
+}
+
+impl PartialEq for Failure {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.step, &self.message, self.counts) == (&other.step, &other.message, other.counts)
+    }
+}
+
+impl Eq for Failure {}
 
 impl std::fmt::Display for Failure {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -35,6 +54,8 @@ impl std::fmt::Display for Failure {
 
 impl<E: Into<BoxError>> From<E> for Failure {
     fn from(error: E) -> Self {
-        Self { step: None, message: Error::wrap(error).to_string(), counts: Counts::default() }
+        let error = Error::from(error.into());
+        let message = error.message().to_owned();
+        Self { step: None, message, counts: Counts::default(), error: Some(error) }
     }
 }

@@ -9,7 +9,7 @@ use crate::listener::Listeners;
 use crate::model::{BranchPath, FileNote, FileRole, Stop};
 use crate::repository::{FILE_PAGE, NoteOwner, StepHistory, StoredNote};
 use crate::step::{StepDefinition, Task};
-use crate::{Error, Repository, Result, Status};
+use crate::{Action, Error, Repository, Result, Status};
 
 pub(super) fn history(
     attempt: &Attempt,
@@ -120,12 +120,11 @@ impl JobRun {
         for stale in stale {
             let StoredNote { step, generation, note, .. } = &stale.stored;
             if !self.attempt.options.accepts_changes {
-                let error = Error::changed(format!(
-                    "{}. Put the file back as it was; or do that step again with `restart ID \
-                     --rerun STEP`; or go on without that with `restart ID --accept-changes`",
-                    stale.problem()
-                ));
-                return Err(advice::on_refusal(error, self.attempt.execution, step));
+                let error = Error::changed(stale.problem())
+                    .suggest("put the file back as it was", [])
+                    .suggest("do that step again", [Action::RERUN])
+                    .suggest("go on without that", [Action::AcceptChanges]);
+                return Err(advice::for_step(error, step));
             }
             (self.files.warn)(format!("{}, which was accepted", stale.problem()));
             let version = stale.found.map(|found| found.version).unwrap_or_default();

@@ -9,7 +9,6 @@ use serde_json::Value;
 use super::body::Place;
 use super::target::Target;
 use super::{Failure, JobResult, advice};
-use crate::error::shell_word;
 use crate::executor::{Observer, TestHooks};
 use crate::item::Scope;
 use crate::listener::Listeners;
@@ -18,7 +17,7 @@ use crate::remote::RemoteStep;
 use crate::repository::{Checkpoint, NewStep, Owner, StepAddress, StepHistory, storable};
 use crate::step::{StepDefinition, Task};
 use crate::threads::{locked, with_ticker};
-use crate::{Counts, Error, ErrorKind, Event, Result, Status};
+use crate::{Action, Counts, Error, ErrorKind, Event, Result, Status};
 
 /// How often the repository is told of a step that commits in another database.
 const MIRROR_INTERVAL: Duration = Duration::from_millis(500);
@@ -43,18 +42,14 @@ impl Place {
         let is_owed_after = |generation| run.reruns.contains(&self.key) || asked_for > generation;
         let is_asked_again = is_owed_after(known.as_ref().map_or(0, |known| known.generation));
         if let Some(history) = history.filter(|history| history.settled && !is_asked_again) {
-            return Ok(
-                Err(self.failure(history.error.clone().unwrap_or_default(), history.counts)),
-            );
+            let error = Error::new(history.error.as_deref().unwrap_or_default());
+            return Ok(Err(self.failure(error, history.counts)));
         }
         if self.entry.seems_final {
-            let message = format!(
-                "it failed in a run that the repository has lost, and the job went on. \
-                 `restart {} --carry-over {1} {1}` resumes it",
-                run.attempt.execution,
-                shell_word(&self.key)
-            );
-            return Ok(Err(self.failure(message, Counts::default())));
+            let resume = Action::CarryOver { old: self.key.clone(), new: self.key.clone() };
+            let error =
+                Error::new("it failed in a run that the repository has lost, and the job went on");
+            return Ok(Err(self.failure(error.suggest("resume it", [resume]), Counts::default())));
         }
         let listeners = self.listeners.joined_by((step.listeners)());
         let target = match run.target(step, &address) {
@@ -111,19 +106,17 @@ impl Place {
     }
 
     fn check_may_start(&self, step: &StepDefinition, history: Option<&StepHistory>) -> Result<()> {
-        let execution = self.run.attempt.execution;
-        if let Some(job) = self.sealed_by {
-            return Err(Error::new(format!(
-                "it is part of job `{job}`, which may not restart. Give the instance up with `abandon {execution}`"
-            )));
-        }
-        match (step.start_limit, history) {
-            (Some(limit), Some(history)) if history.starts >= limit => Err(Error::new(format!(
-                "it has reached its start limit of {limit}. Raise `start_limit`; or give the instance \
-                 up with `abandon {execution}`"
-            ))),
-            _ => Ok(()),
-        }
+        let refusal = match (self.sealed_by, step.start_limit.zip(history)) {
+            (Some(job), _) => {
+                Error::new(format!("it is part of job `{job}`, which may not restart"))
+            }
+            (_, Some((limit, history))) if history.starts >= limit => {
+                Error::new(format!("it has reached its start limit of {limit}"))
+                    .suggest("raise `start_limit`", [])
+            }
+            _ => return Ok(()),
+        };
+        Err(refusal.suggest("give the instance up", [Action::Abandon]))
     }
 
     fn run_step(
@@ -231,10 +224,7 @@ impl Place {
         if status == Status::Completed {
             return Ok(());
         }
-        Err(Error::with_kind(
-            ErrorKind::Stopped,
-            format!("paused until `restart {}`", run.attempt.execution),
-        ))
+        Err(Error::with_kind(ErrorKind::Stopped, "paused").suggest("go on", [Action::Restart]))
     }
 
     fn address(&self) -> StepAddress {
@@ -281,11 +271,12 @@ impl Place {
         counts: Counts,
         start: Instant,
     ) -> Result<JobResult<Value>> {
-        let outcome = outcome
-            .map_err(|error| advice::on_refusal(error, self.run.attempt.execution, &self.key));
+        let outcome = outcome.map_err(|error| {
+            advice::for_step(error, &self.key).in_execution(self.run.attempt.execution)
+        });
         let (step, error) = (&*self.key, outcome.as_ref().err());
         let status = Status::after(error);
-        let message = error.map(|error| storable(&error.to_string()));
+        let message = error.map(|error| storable(error.message()));
         self.run.repository.end_step(
             address,
             self.run.attempt.execution,
@@ -306,14 +297,15 @@ impl Place {
             Err(error) if matches!(error.kind(), ErrorKind::Changed | ErrorKind::Stopped) => {
                 Err(error)
             }
-            Err(_) => {
+            Err(error) => {
                 locked(&self.unsettled).push(self.key.clone());
-                Ok(Err(self.failure(message.unwrap_or_default(), counts)))
+                Ok(Err(self.failure(error, counts)))
             }
         }
     }
 
-    fn failure(&self, message: String, counts: Counts) -> Failure {
-        Failure { step: Some(self.key.clone()), message, counts }
+    fn failure(&self, error: Error, counts: Counts) -> Failure {
+        let message = storable(error.message());
+        Failure { step: Some(self.key.clone()), message, counts, error: Some(error) }
     }
 }

@@ -10,8 +10,7 @@ use crate::files::changed_input;
 use crate::flow::{Attempt, Committed, Options, Unit};
 use crate::model::{Arguments, Stop};
 use crate::repository::{Identity, Instance, keys_named};
-use crate::{Call, Execution};
-use crate::{Error, ErrorKind, Repository, Result, Status, parameters};
+use crate::{Action, Call, Error, ErrorKind, Execution, Repository, Result, Status, parameters};
 
 /// An execution that is recorded as running, and the lock that proves it alive.
 pub(super) struct Admitted {
@@ -94,6 +93,7 @@ impl App {
                 database: &database,
             };
             check_may_resume(unit, instance, &options, &repository)
+                .map_err(|error| instance.execution.into_iter().fold(error, Error::in_execution))
                 .map_err(|error| committed.warn_of_repeats(error))?;
         }
         let adopted = match options.accepts_changes && !options.afresh {
@@ -172,34 +172,33 @@ fn check_may_resume(
             if let Some(path) = changed_input(repository, &instance.id)? {
                 return Err(Error::changed(format!(
                     "`{name}` has already completed with these parameters{last}, but {path} is not \
-                     what it read: the content differs. To read that too, give it a name of its own, \
-                     or use `run --new`"
-                )));
+                     what it read: the content differs"
+                ))
+                .suggest("to read that too, give it a name of its own", [])
+                .suggest("start a new instance", [Action::NewInstance]));
             }
-            let message = format!(
-                "`{name}` has already completed with these parameters{last}. `run --new` runs it again"
-            );
-            return Err(Error::with_kind(ErrorKind::AlreadyComplete, message));
+            let message = format!("`{name}` has already completed with these parameters{last}");
+            return Err(Error::with_kind(ErrorKind::AlreadyComplete, message)
+                .suggest("run it again", [Action::NewInstance]));
         }
         Status::Abandoned => {
-            return Err(Error::new(format!(
-                "this instance of `{name}` was abandoned{last}. `run` starts a new one"
-            )));
+            return Err(Error::new(format!("this instance of `{name}` was abandoned{last}"))
+                .suggest("start a new one", [Action::Run]));
         }
         _ if matches!(unit, Unit::Job(job) if !job.restartable) => {
             return Err(Error::new(format!(
-                "`{name}` has run before with these parameters{last}, and may not restart. Put right \
-                 what it left, then `abandon` it or use `run --new`"
-            )));
+                "`{name}` has run before with these parameters{last}, and may not restart"
+            ))
+            .suggest("put right what it left, then give it up", [Action::Abandon])
+            .suggest("start a new instance", [Action::NewInstance]));
         }
         _ if options.reruns.is_empty() => return Ok(()),
         _ => {}
     }
     let histories = repository.step_histories(&instance.id)?;
     match options.reruns.iter().find(|name| keys_named(&histories, name).is_empty()) {
-        Some(unknown) => Err(Error::usage(format!(
-            "no step `{unknown}` has run in this instance. `show` lists those that have"
-        ))),
+        Some(unknown) => Err(Error::usage(format!("no step `{unknown}` has run in this instance"))
+            .suggest("list those that have", [Action::ListSteps])),
         None => Ok(()),
     }
 }

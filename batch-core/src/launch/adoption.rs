@@ -3,7 +3,7 @@
 use super::App;
 use crate::flow::Unit;
 use crate::repository::{Identity, Instance, Ledger};
-use crate::{Error, ErrorKind, Repository, Result};
+use crate::{Action, Error, Repository, Result};
 
 impl App {
     /// The id of such an instance. Under that id the steps find their checkpoints, their unfinished
@@ -40,14 +40,10 @@ impl App {
         if let Some(Instance { execution: Some(execution), .. }) = resumed
             && repository.ledger().has_work_of(own)?
         {
-            return Err(Error::with_kind(
-                ErrorKind::Changed,
-                format!(
-                    "{database} holds work of this job from another repository, and execution {execution} \
-                     has committed work of its own. Only one of them can go on. `abandon {execution}` \
-                     gives up the second, whose rows stay; `run --accept-changes` then resumes the first"
-                ),
-            ));
+            return Err(Error::changed(format!(
+                "{database} holds work of this job from another repository, and execution {execution} \
+                 has committed work of its own. Only one of them can go on"
+            )).suggest("give up the second, whose rows stay, and resume the first", [Action::Abandon, Action::Run, Action::AcceptChanges]).in_execution(*execution));
         }
         tracing::info!("going on from the checkpoints in {database}");
         Ok(Some(work.instance))

@@ -12,7 +12,7 @@ use crate::flow::{JobRun, Unit};
 use crate::listener::Listeners;
 use crate::model::Stop;
 use crate::threads::with_ticker;
-use crate::{ErrorKind, Event, Repository, Result, Status};
+use crate::{ErrorKind, Event, Repository, Result};
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -74,18 +74,16 @@ impl App {
 /// Returns the outcome as it was recorded.
 fn record_end(repository: &Repository, id: u64, outcome: Result<Value>) -> Result<Result<Value>> {
     let error = outcome.as_ref().err();
-    let message = error.map(ToString::to_string);
-    let Err(unrecorded) = repository.end_execution(id, Status::after(error), message.as_deref())
-    else {
+    let Err(unrecorded) = repository.end_execution(id, error) else {
         return Ok(outcome);
     };
     match (error, unrecorded.kind()) {
         // The repository is a target too, and has lost commits.
         (None, ErrorKind::Changed) => record_end(repository, id, Err(unrecorded)),
         (None, _) | (_, ErrorKind::Replaced | ErrorKind::Changed) => Err(unrecorded),
-        (Some(error), _) => {
-            Err(error.clone().advise(format_args!("This could not be recorded: {unrecorded}")))
-        }
+        (Some(error), _) => Err(error
+            .clone()
+            .advise(format_args!("This could not be recorded: {}", unrecorded.message()))),
     }
 }
 

@@ -14,7 +14,7 @@ use crate::policy::Outage;
 use crate::remote::{RemoteStep, working_folder};
 use crate::repository::{Instance, Ledger, Owner, StepAddress};
 use crate::step::{StepDefinition, Task};
-use crate::{Error, Execution, Repository, Result, Status};
+use crate::{Action, Error, Execution, Repository, Result, Status};
 
 impl App {
     /// Runs a partition from its checkpoint until it completes or fails, or until `stop` is set.
@@ -113,8 +113,12 @@ impl App {
             (None, repository) if repository.dialect() != Dialect::Sqlite => Ok(repository),
             _ => Err(Error::usage(
                 "remote partitions keep their checkpoints in the steps' database, even when they \
-                 write files, and none is given. Give the launcher and every worker the same \
-                 `--database postgres://…` (the path of an SQLite file does on one machine)",
+                 write files, and none is given. PostgreSQL serves several machines, and an SQLite \
+                 file one",
+            )
+            .suggest(
+                "give the launcher and every worker the same database",
+                [Action::SetDatabase],
             )),
         }
     }
@@ -135,8 +139,9 @@ impl App {
         ledger.filter(|ledger| ledger.database_id == task.database_id).ok_or_else(|| {
             Error::new(format!(
                 "the worker's database, {database}, is not the one that the launcher uses for this \
-                 step. Give both the same --database"
+                 step"
             ))
+            .suggest("give both the same", [Action::SetDatabase])
         })
     }
 }

@@ -2,6 +2,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Arguments, Counts};
+use crate::error::{Advice, explain};
 
 /// How an execution of a job or step stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -59,6 +60,8 @@ pub struct Execution {
     pub ended_at: Option<Timestamp>,
     /// Why it did not complete.
     pub error: Option<String>,
+    /// The ways on from `error`.
+    pub advice: Vec<Advice>,
     /// The failures of listeners.
     pub warnings: Vec<String>,
     /// The instance's steps as they stood at the end of this execution, in the order first started.
@@ -66,6 +69,11 @@ pub struct Execution {
 }
 
 impl Execution {
+    /// `error` and `advice` in one line, as an [`Error`](crate::Error) displays them.
+    pub fn error_with_advice(&self) -> Option<String> {
+        Some(explain(self.error.as_ref()?, &self.advice, Advice::to_string))
+    }
+
     /// The step of this name, in snake or kebab case.
     pub fn step(&self, name: &str) -> Option<&StepExecution> {
         self.steps.iter().find(|step| step.name == name || step.name == name.replace('_', "-"))

@@ -1,25 +1,6 @@
 use serde::{Deserialize, Serialize, Serializer};
 
-/// A part of a step.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Stage {
-    /// The reader.
-    Read,
-    /// A processor.
-    Process,
-    /// The writer.
-    Write,
-    /// The body of a tasklet.
-    Tasklet,
-}
-
-impl std::fmt::Display for Stage {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
-    }
-}
+pub use crate::error::Stage;
 
 /// The text that turns raw records into a file that their reader accepts.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -68,6 +68,7 @@ pub(super) struct ExecutionRow {
     started_at: Timestamp,
     ended_at: Option<Timestamp>,
     error: Option<String>,
+    advice: Option<String>,
     warnings: String,
     /// Set once its end or its crash is recorded.
     written: Option<u64>,
@@ -86,6 +87,7 @@ impl ExecutionRow {
             started_at: self.started_at,
             ended_at: self.ended_at,
             error: self.error,
+            advice: from_json(self.advice.as_deref().unwrap_or("[]"))?,
             warnings: from_json(&self.warnings)?,
         })
     }
@@ -115,7 +117,7 @@ struct StepRow {
     counts: Counts,
 }
 
-const SELECT: &str = "SELECT e.id, e.job, e.instance, e.status, e.parameters, e.started_at, e.ended_at, e.error, e.warnings, e.written, e.skipped,
+const SELECT: &str = "SELECT e.id, e.job, e.instance, e.status, e.parameters, e.started_at, e.ended_at, e.error, e.advice, e.warnings, e.written, e.skipped,
                              (SELECT identity FROM _batch_instance i WHERE i.id = e.instance) AS identity
                       FROM _batch_execution e";
 

@@ -6,7 +6,7 @@ use super::ledger::replaced;
 use super::{Repository, now, storable, to_json, totals};
 use crate::database::Transaction;
 use crate::model::Arguments;
-use crate::{Error, Result, Status};
+use crate::{Action, Error, Result, Status};
 
 /// A job and its identifying parameters.
 pub(crate) struct Identity {
@@ -81,10 +81,8 @@ impl Repository {
     }
 
     pub(super) fn no_such_execution(&self, id: u64) -> Error {
-        Error::new(format!(
-            "there is no execution {id} in {}. `history` lists them",
-            self.database()
-        ))
+        Error::new(format!("there is no execution {id} in {}", self.database()))
+            .suggest("list them", [Action::ListExecutions])
     }
 
     /// Creates the instance after `previous`, which is abandoned if unfinished, with its first execution.
@@ -127,13 +125,15 @@ impl Repository {
         self.store().write(|transaction| abandon(transaction, instance))
     }
 
-    pub(crate) fn end_execution(&self, id: u64, status: Status, error: Option<&str>) -> Result<()> {
-        let ended_at = now();
+    pub(crate) fn end_execution(&self, id: u64, error: Option<&Error>) -> Result<()> {
+        let (status, ended_at) = (Status::after(error), now());
+        let advice = error.map(Error::advice).filter(|advice| !advice.is_empty());
+        let advice = advice.map(|advice| to_json(&advice)).transpose()?;
         self.store().write(|transaction| {
             let instance: Option<String> = transaction.query_optional(
-                "UPDATE _batch_execution SET status = $2, ended_at = $3, error = $4
+                "UPDATE _batch_execution SET status = $2, ended_at = $3, error = $4, advice = $5
                  WHERE id = $1 AND status = 'RUNNING' RETURNING instance",
-                (id, status, &ended_at, error.map(storable)),
+                (id, status, &ended_at, error.map(|error| storable(error.message())), &advice),
             )?;
             let Some(instance) = instance else {
                 // This may be a second try, after the reply to the first commit was lost.

@@ -28,7 +28,7 @@ pub(crate) use steps::{NewStep, StepHistory, is_named, keys_named, step_name};
 pub(crate) use totals::{JobTotal, Span};
 
 use crate::database::{Database, Dialect};
-use crate::{Error, Result};
+use crate::{Action, Error, Result};
 use store::Store;
 
 /// The record of instances, executions and steps, in SQLite or PostgreSQL.
@@ -53,9 +53,9 @@ impl Repository {
     /// Opens a repository that exists.
     pub fn open(database: &Database) -> Result<Self> {
         Self::open_if_exists(database)?.ok_or_else(|| {
-            Error::new(format!(
-                "there is no repository at {database}. Run a job first, or pass --repository"
-            ))
+            Error::new(format!("there is no repository at {database}"))
+                .suggest("run a job first", [])
+                .suggest("name another", [Action::SetRepository])
         })
     }
 

@@ -12,7 +12,7 @@ use crate::item::{BranchPath, Scope};
 use crate::model::{Arguments, changed_argument, labels};
 use crate::policy::Outage;
 use crate::repository::{Checkpoint, Claim, Owner, StepAddress};
-use crate::{Error, ErrorKind, Result};
+use crate::{Action, Error, ErrorKind, Result};
 
 /// All that a process needs to run a step, given the step's code and database.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -96,7 +96,10 @@ impl Task {
             // Ends the transaction, so that nobody waits for its locks while this step waits.
             drop(session);
             if error.kind() == ErrorKind::Transient && !scope.can_reopen_input() {
-                return Err(Error::new(error).advise("Its input, such as a pipe, cannot be read again, so the step cannot wait for this to pass"));
+                return Err(error.into_kind(ErrorKind::Failed).advise(
+                    "Its input, such as a pipe, cannot be read again, so the step cannot wait for \
+                     this to pass",
+                ));
             }
             if progressed {
                 outage = Outage::default();
@@ -148,10 +151,10 @@ impl Task {
             None => "go on from where it is, with the new value,",
         };
         checkpoint.has_committed().then(|| {
-            Error::changed(format!(
-                "{change}. Give the earlier value; or {keep} with `restart ID --accept-changes`; or \
-                 start the step over with `restart ID --rerun STEP`"
-            ))
+            Error::changed(change)
+                .suggest("give the earlier value", [])
+                .suggest(keep, [Action::AcceptChanges])
+                .suggest("start the step over", [Action::RERUN])
         })
     }
 }

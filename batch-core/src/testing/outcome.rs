@@ -1,4 +1,4 @@
-use crate::{Counts, Execution, SkippedRecord, Status};
+use crate::{Counts, Error, Execution, SkippedRecord, Status};
 
 /// How a run in a [`Test`](super::Test) ended.
 #[derive(Clone, Debug)]
@@ -8,6 +8,8 @@ pub struct Outcome<T> {
     pub status: Status,
     /// What the step or job returned, if it completed.
     pub result: Option<T>,
+    /// Why it did not complete, with its causes. `None` after a crash too.
+    pub error: Option<Error>,
     /// The counts of all its steps, over all runs of the instance.
     pub counts: Counts,
     /// The instance's skipped records.
@@ -23,21 +25,21 @@ impl<T> Outcome<T> {
     /// With the error, if it did not complete.
     #[track_caller]
     pub fn completed(self) -> T {
-        let error = self.execution.error.unwrap_or_default();
+        let error = self.execution.error_with_advice().unwrap_or_default();
         let Some(result) = self.result else {
             panic!("expected COMPLETED, got {}: {error}", self.status)
         };
         result
     }
 
-    /// The error's text.
+    /// The error's text, with its advice.
     ///
     /// # Panics
     /// If it did not fail.
     #[track_caller]
     pub fn failed(self) -> String {
         assert_eq!(self.status, Status::Failed, "expected a failure");
-        self.execution.error.unwrap_or_default()
+        self.execution.error_with_advice().unwrap_or_default()
     }
 
     /// The names of the steps that this run started, in order. Those that had finished before are left out.

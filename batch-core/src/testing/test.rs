@@ -176,7 +176,7 @@ impl Test {
             self.app.add_job(job);
         }
         let running = self.app.start(launch);
-        let result = running.join().and_then(|ended| ended.outcome).ok();
+        let outcome = running.join().ok().map(|ended| ended.outcome);
         for hooks in self.app.setup.hooks_by_step.values_mut() {
             (hooks.injection, hooks.failure) = (None, None);
         }
@@ -185,7 +185,8 @@ impl Test {
         let execution = repository.execution(id)?;
         Ok(Outcome {
             status: execution.status,
-            result: result.as_ref().map(decode).transpose()?,
+            result: outcome.iter().flatten().map(decode).next().transpose()?,
+            error: outcome.and_then(Result::err),
             counts: execution.counts(),
             skips: repository.skips(&execution).collect::<Result<_>>()?,
             execution,

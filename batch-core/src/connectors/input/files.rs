@@ -15,7 +15,7 @@ use crate::connectors::pattern::matching_files;
 use crate::files::{Found, LocalFile, StepFiles};
 use crate::item::{Context, Fault, Trail};
 use crate::model::FileRole;
-use crate::{Error, ErrorKind, Result};
+use crate::{Action, Error, ErrorKind, Result};
 
 /// Which files to read.
 pub(super) enum Selection {
@@ -298,9 +298,8 @@ impl<P: Parser> Files<P> {
 }
 
 fn changed(file: &str, cause: impl Display) -> Error {
-    let message = format!(
-        "{file}: {cause}. Put the input back as it was, or go on from the same file and record \
-         number with `restart ID --accept-changes`, or start over with `run --new`"
-    );
-    Error::with_kind(ErrorKind::Changed, message)
+    Error::changed(format!("{file}: {cause}"))
+        .suggest("put the input back as it was", [])
+        .suggest("go on from the same file and record number", [Action::AcceptChanges])
+        .suggest("start over", [Action::NewInstance])
 }

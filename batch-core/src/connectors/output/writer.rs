@@ -12,7 +12,7 @@ use super::options::{Options, Output};
 use super::store::{Destination, Mark, Shape, Store};
 use crate::item::recovery::RollsBack;
 use crate::item::{Context, Description, Fault, Prepared, Preparer, Writer};
-use crate::{Error, RecordError, Result};
+use crate::{Action, Error, ErrorKind, RecordError, Result};
 
 /// How far a file writer has come. Its size does not depend on the number of items or files.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -64,10 +64,11 @@ impl<F: Encode<T>, T> Writer<T> for Output<'_, F, T> {
         if from.as_ref().is_some_and(|from| from.shape != shape || from.encoding != encoding) {
             return Err(Error::changed(format!(
                 "{}: this output was begun with another encoding, or another choice of `append`, \
-                 `roll_over` and `file_per_item`. Change that back, or write it all again with \
-                 `restart ID --rerun STEP`",
+                 `roll_over` and `file_per_item`",
                 options.path.display()
-            )));
+            ))
+            .suggest("change that back", [])
+            .suggest("write it all again", [Action::RERUN]));
         }
         if shape != Shape::PerItem {
             self.format.prepare(&options.path)?;
@@ -334,5 +335,5 @@ impl Session {
 fn margin(written: Written, text: &mut Vec<u8>, charset: Charset) -> Result<()> {
     written
         .and_then(|()| Ok(charset.convert(text, 0)?))
-        .map_err(|fault| Error::new(fault.into_error()))
+        .map_err(|fault| fault.into_error().into_kind(ErrorKind::Failed))
 }

@@ -72,8 +72,7 @@ impl KeyRange {
     pub fn split(database: &Database, table: &str, column: &str, count: u32) -> Result<Vec<Self>> {
         let ranges = split(database, &TableName::new(table), column, count);
         ranges.map_err(|error| {
-            Error::with_kind(error.kind(), error)
-                .context(format_args!("dividing `{table}` by `{column}`"))
+            error.without_record().context(format_args!("dividing `{table}` by `{column}`"))
         })
     }
 }

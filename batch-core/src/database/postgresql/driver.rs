@@ -15,7 +15,7 @@ use crate::database::driver::{Access, Driver};
 use crate::database::sql_text::{self, Cache, Translation};
 use crate::database::{Dialect, FragileTable, Interrupt};
 use crate::record::{Row, Rows};
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 pub(crate) struct PostgresDriver {
     session: Session,
@@ -82,7 +82,7 @@ impl PostgresDriver {
         let is_write = error.code() == Some(&SqlState::READ_ONLY_SQL_TRANSACTION);
         match self.access {
             // No failover will let this connection write.
-            Access::Read if is_write => Error::new(explain(error)),
+            Access::Read if is_write => explain(error).into_kind(ErrorKind::Failed),
             _ => explain(error),
         }
     }
@@ -106,7 +106,7 @@ impl PostgresDriver {
             let translation = sql_text::translate(sql, Dialect::Postgres)?;
             // A bad literal in the statement has the code of bad data, but is no record's fault.
             let statement = self.call(|client| client.prepare(&translation.sql));
-            let statement = statement.map_err(|error| Error::with_kind(error.kind(), error))?;
+            let statement = statement.map_err(Error::without_record)?;
             Ok(Prepared { translation, statement })
         })
     }

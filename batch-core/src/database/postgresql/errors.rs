@@ -8,7 +8,7 @@ use crate::{Error, ErrorKind, RecordError};
 
 pub(crate) fn explain(error: postgres::Error) -> Error {
     if let Some(reported) = error.as_db_error() {
-        return explain_reported(reported);
+        return explain_reported(reported).caused_by(error);
     }
     let cause =
         std::error::Error::source(&error).and_then(|cause| cause.downcast_ref::<io::Error>());
@@ -17,7 +17,7 @@ pub(crate) fn explain(error: postgres::Error) -> Error {
         !matches!(cause.kind(), io::ErrorKind::InvalidData | io::ErrorKind::InvalidInput)
     });
     let kind = if broken || error.is_closed() { ErrorKind::Transient } else { ErrorKind::Failed };
-    Error::with_kind(kind, Error::wrap(error))
+    Error::wrap(error).into_kind(kind)
 }
 
 fn explain_reported(error: &DbError) -> Error {

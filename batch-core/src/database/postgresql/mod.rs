@@ -26,7 +26,7 @@ use socket::{Connector, Cutter};
 
 use super::driver::{Access, Backend, Driver, HeldLock};
 use super::{Dialect, Grace, Interrupt};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 /// Without keepalives the server holds a dead host's locks for two hours. Without a synchronous
 /// commit, a step reported complete could be lost.
@@ -190,8 +190,7 @@ impl HeldLock for SessionLock {
         let notified =
             client.batch_execute("").and_then(|()| client.notifications().iter().count());
         notified.map(|count| count > 0).map_err(|error| {
-            Error::with_kind(ErrorKind::Transient, explain(error))
-                .context("lost the connection that held the lock")
+            Error::transient(explain(error)).context("lost the connection that held the lock")
         })
     }
 }

@@ -70,7 +70,9 @@ impl SqliteDriver {
                 native.progress_handler(INSTRUCTIONS, Some(move || runner.is_interrupted()))?;
                 Ok(native)
             })
-            .map_err(|error| Error::new(error).context(format_args!("cannot open {name}")))?;
+            .map_err(|error| {
+                Error::new(&error).caused_by(error).context(format_args!("cannot open {name}"))
+            })?;
         native.set_prepared_statement_cache_capacity(Cache::<Translation>::CAPACITY);
         let driver = Self {
             wal_checkpointer: WalCheckpointer::of(path),
@@ -150,7 +152,7 @@ impl SqliteDriver {
     pub fn explain(&self, error: rusqlite::Error) -> Error {
         let code = error.sqlite_error().map(|failure| (failure.code, failure.extended_code.get()));
         let text = error.to_string();
-        match code {
+        let explained = match code {
             Some((
                 _,
                 ffi::SQLITE_CONSTRAINT_PRIMARYKEY
@@ -176,7 +178,8 @@ impl SqliteDriver {
                 Error::new(format!("{} is not an SQLite database. Give another path", self.name))
             }
             _ => Error::new(text).context(&self.name),
-        }
+        };
+        explained.caused_by(error)
     }
 }
 

@@ -9,7 +9,7 @@ use super::sites::Sites;
 use super::{Books, edits};
 use crate::flow::{Attempt, Unit};
 use crate::repository::{Route, StoredSite};
-use crate::{Error, Result};
+use crate::{Action, Error, Result};
 
 impl Books {
     /// `all` are in the order in which they first started.
@@ -60,9 +60,8 @@ impl Books {
         let keys = self.records.all.iter().map(|record| CallName::parse(&record.key));
         let named: Vec<_> = keys.enumerate().filter(|(_, key)| key.is_within(&outer)).collect();
         match named.is_empty() {
-            true => Err(Error::new(format!(
-                "no step `{name}` has run in this instance. `show` lists those that have"
-            ))),
+            true => Err(Error::new(format!("no step `{name}` has run in this instance"))
+                .suggest("list those that have", [Action::ListSteps])),
             false => Ok(named),
         }
     }
@@ -84,7 +83,8 @@ impl Books {
             let key = &self.records.all[index].key;
             let refuse = |why| Error::new(format!("`{key}` cannot be carried over: {why}"));
             let site = self.sites.find(&call.site).ok_or_else(|| {
-                refuse(format!("the job has no step `{}`. `graph` lists its steps", call.site))
+                refuse(format!("the job has no step `{}`", call.site))
+                    .suggest("see its steps in its graph", [Action::ShowGraph])
             })?;
             let depth = self.sites.all[site].depth();
             if depth != call.rounds.len() {

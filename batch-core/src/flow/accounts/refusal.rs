@@ -3,8 +3,7 @@
 use super::names::CallName;
 use super::records::{Progress, Record};
 use super::sites::CallSite;
-use crate::Error;
-use crate::error::shell_word;
+use crate::{Action, Error};
 
 /// What lets a refused restart go on.
 #[derive(Clone, Copy, PartialEq)]
@@ -17,17 +16,14 @@ pub(super) enum Way {
     Explicit,
 }
 
-const PUT_BACK: &str = "Put the earlier parameters or code back";
-const ACCEPT: &str = "`restart ID --accept-changes`";
+const ACCEPT: [Action; 1] = [Action::AcceptChanges];
 
 /// The route does not come to a step. One of `stand_ins` might do its work again.
 pub(super) fn lost(record: &Record, stand_ins: &[&CallSite], way: Way) -> Error {
     let (done, key) = (committed(record), &record.key);
     let Some(site) = stand_ins.first() else {
-        return Error::changed(format!(
-            "{done}, and the job now takes a route that does not finish it. {PUT_BACK}; or leave it \
-             as it is with {ACCEPT}"
-        ));
+        return refusal(format!("{done}, and the job now takes a route that does not finish it"))
+            .suggest("leave it as it is", ACCEPT);
     };
     let change = match record.site {
         Some(_) => "the job now takes a route without it",
@@ -47,12 +43,10 @@ pub(super) fn lost(record: &Record, stand_ins: &[&CallSite], way: Way) -> Error 
         }
         false => (key.clone(), format!("{name}{}", "[ELEMENT]".repeat(site.depth()))),
     };
-    let (carry, leave) = (carry_over(&old, &new), leave_behind(&old));
-    let ways = ways_on(way, &carry, &leave);
-    Error::changed(format!(
-        "{done}, and {change}, while {listed}, which has yet to run, could do that work again. \
-         {PUT_BACK}; {ways}"
-    ))
+    let error = refusal(format!(
+        "{done}, and {change}, while {listed}, which has yet to run, could do that work again"
+    ));
+    ways_on(error, way, &old, &new)
 }
 
 /// A call that has done nothing yet equals a step that the body has not reached.
@@ -65,48 +59,43 @@ pub(super) fn repeated(record: &Record, call: &CallName, way: Way) -> Error {
             leave_behind(&CallName::parse(&record.key).site)
         }
         Way::Explicit => leave_behind(&record.key),
-        _ => ACCEPT.to_owned(),
+        _ => Action::AcceptChanges,
     };
-    Error::changed(format!(
-        "{done} with the same arguments, and `{call}` would do it again. {PUT_BACK}; or, if the one \
-         takes the place of the other, carry the work over with {carry}; or, if it is meant to be \
-         done once more, go on with {twice}"
-    ))
+    refusal(format!("{done} with the same arguments, and `{call}` would do it again"))
+        .suggest("if the one takes the place of the other, carry the work over", [carry])
+        .suggest("if it is meant to be done once more, go on", [twice])
 }
 
 /// A new call has the arguments of another step, which was found by its name alone.
 pub(super) fn maybe_renamed(record: &Record, call: &CallName) -> Error {
     let site = CallName::parse(&record.key).site;
-    Error::changed(format!(
-        "{}, and the new call `{call}` above it has the same arguments. {PUT_BACK}; or, if that is \
-         another step, keep the work where it is with {}; or, if it is the same step renamed, carry \
-         the work over with {}",
-        committed(record),
-        carry_over(&site, &site),
-        carry_over(&record.key, &call.to_string())
-    ))
+    let done = committed(record);
+    refusal(format!("{done}, and the new call `{call}` above it has the same arguments"))
+        .suggest("if that is another step, keep the work where it is", [carry_over(&site, &site)])
+        .suggest(
+            "if it is the same step renamed, carry the work over",
+            [carry_over(&record.key, &call.to_string())],
+        )
 }
 
 /// The list has a round's element under another name.
 pub(super) fn renamed_round(record: &Record, call: &CallName) -> Error {
     Error::changed(format!(
         "{}, and would now run again as `{call}`: the element has moved in a numbered list, or has \
-         gained a field. Carry each such round over with {ACCEPT}. To keep the names from changing, go \
-         over names or keys, without `enumerate`",
+         gained a field. To keep the names from changing, go over names or keys, without `enumerate`",
         committed(record)
-    ))
+    )).suggest("carry each such round over", ACCEPT)
 }
 
 /// The list lacks a round's element, and has one, that of `new`, which might be the same. `heir` is
 /// the call to name in the command.
 pub(super) fn lost_round(record: &Record, new: &CallName, heir: &CallName, way: Way) -> Error {
-    let (carry, leave) = (carry_over(&record.key, &heir.to_string()), leave_behind(&record.key));
-    Error::changed(format!(
+    let error = refusal(format!(
         "{}, and its element is no longer in the list, while others such as `{new}` have yet to run \
-         and could do that work again. {PUT_BACK}; {}",
-        committed(record),
-        ways_on(way, &carry, &leave)
-    ))
+         and could do that work again",
+        committed(record)
+    ));
+    ways_on(error, way, &record.key, &heir.to_string())
 }
 
 /// A call's record has other arguments, and may be that of `rival` or of another round.
@@ -122,55 +111,58 @@ pub(super) fn shifted(record: &Record, change: &str, rival: Option<&CallSite>) -
             format!("{}{}", record.call.site, "[ELEMENT]".repeat(record.call.rounds.len())),
         ),
     };
-    let word = shell_word(key);
-    Error::changed(format!(
-        "step `{key}`: {change}, and {doubt}. {PUT_BACK}; or give the work to that call with {}; or, if it is this \
-         call's own, keep it with `restart ID --carry-over {word} {word} --accept-changes`",
-        carry_over(key, &owner)
-    ))
+    refusal(format!("step `{key}`: {change}, and {doubt}"))
+        .suggest("give the work to that call", [carry_over(key, &owner)])
+        .suggest("if it is this call's own, keep it", [carry_over(key, key), Action::AcceptChanges])
 }
 
 /// A call's record has other arguments, and `equal` has those of the call.
 pub(super) fn swapped(record: &Record, change: &str, equal: &Record) -> Error {
-    let [key, other, call] =
-        [&record.key, &equal.key, &record.call.to_string()].map(|it| shell_word(it).to_string());
-    Error::changed(format!(
-        "step `{}`: {change}, with which step `{}` has committed. {PUT_BACK}; or give each its call \
-         with `restart ID --carry-over {other} {call} --carry-over {key} NEW`, where `graph` lists the \
-         calls; or, if the first is this call's own, keep it with \
-         `restart ID --carry-over {key} {key} --accept-changes`",
-        record.key, equal.key
-    ))
+    let (key, other) = (&record.key, &equal.key);
+    refusal(format!("step `{key}`: {change}, with which step `{other}` has committed"))
+        .suggest(
+            "give each its call, as the job's graph names it,",
+            [carry_over(other, &record.call.to_string()), carry_over(key, "NEW")],
+        )
+        .suggest(
+            "if the first is this call's own, keep it",
+            [carry_over(key, key), Action::AcceptChanges],
+        )
 }
 
 /// A call equals one that failed after `key` had committed. `settled` are those of the failed steps
 /// whose failure is final.
 pub(super) fn retried(key: &str, settled: &[&str]) -> Error {
-    let reopen = settled.iter().map(|step| format!(" --carry-over {0} {0}", shell_word(step)));
+    let reopen = settled.iter().map(|step| carry_over(step, step));
     let unless = if settled.is_empty() { "" } else { ", unless a step has undone its work since," };
     Error::changed(format!(
         "the same call has failed before in this run, where step `{key}` has committed work, and \
-         this one would do it again. Mend the cause and{unless} resume the first call with \
-         `restart ID{}`; or let this call start from nothing with {}. To try again within a run, give \
-         the step a `retry` rule",
-        reopen.collect::<String>(),
-        leave_behind(key)
+         this one would do it again. To try again within a run, give the step a `retry` rule"
     ))
+    .suggest(
+        format_args!("mend the cause and{unless} resume the first call"),
+        Vec::from_iter([Action::Restart].into_iter().chain(reopen)),
+    )
+    .suggest("let this call start from nothing", [leave_behind(key)])
 }
 
-fn ways_on(way: Way, carry: &str, leave: &str) -> String {
+fn refusal(message: String) -> Error {
+    Error::changed(message).suggest("put the earlier parameters or code back", [])
+}
+
+fn ways_on(error: Error, way: Way, old: &str, new: &str) -> Error {
+    let or_carry = |error: Error| {
+        error.suggest("if it is the same work, carry it over", [carry_over(old, new)])
+    };
     match way {
-        Way::AcceptCarries => format!(
-            "or let the call with the same arguments, if there is one, go on from that work with \
-             {ACCEPT}; or let it go, so that every call starts from nothing, with {leave}"
-        ),
-        Way::AcceptLeaves => format!(
-            "or, if it is the same work, carry it over with {carry}; or, if it is not, leave it as it \
-             is with {ACCEPT}"
-        ),
-        Way::Explicit => format!(
-            "or, if it is the same work, carry it over with {carry}; or, if it is not, let it go with {leave}"
-        ),
+        Way::AcceptCarries => error
+            .suggest(
+                "let the call with the same arguments, if there is one, go on from that work",
+                ACCEPT,
+            )
+            .suggest("let it go, so that every call starts from nothing,", [leave_behind(old)]),
+        Way::AcceptLeaves => or_carry(error).suggest("if it is not, leave it as it is", ACCEPT),
+        Way::Explicit => or_carry(error).suggest("if it is not, let it go", [leave_behind(old)]),
     }
 }
 
@@ -179,10 +171,10 @@ fn committed(record: &Record) -> String {
     format!("step `{}` has committed {part}its work", record.key)
 }
 
-fn carry_over(old: &str, new: &str) -> String {
-    format!("`restart ID --carry-over {} {}`", shell_word(old), shell_word(new))
+fn carry_over(old: &str, new: &str) -> Action {
+    Action::CarryOver { old: old.to_owned(), new: new.to_owned() }
 }
 
-fn leave_behind(key: &str) -> String {
-    format!("`restart ID --leave-behind {}`", shell_word(key))
+fn leave_behind(key: &str) -> Action {
+    Action::LeaveBehind { step: key.to_owned() }
 }

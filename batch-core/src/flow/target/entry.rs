@@ -4,7 +4,7 @@ use crate::database::{Database, Lock};
 use crate::flow::{Attempt, JobRun, Unit};
 use crate::item::Services;
 use crate::repository::{Ledger, LedgerStep, StepAddress};
-use crate::{Error, Repository, Result};
+use crate::{Action, Error, Repository, Result};
 
 impl JobRun {
     /// Makes the instance the only one to write here under its identity, and returns its lock.
@@ -70,15 +70,7 @@ impl JobRun {
             None => Ok(()),
             Some(work) => Err(Error::changed(format!(
                 "{} already holds work of this job with these parameters, and the repository {} knows \
-                 nothing of it: it was deleted or replaced, or the job ran on another host. Give the \
-                 earlier repository with --repository; or go on from where that work ends with \
-                 `restart {} --accept-changes`, which does nothing new if that run had completed; or \
-                 add --new, which writes everything again, beside the {} items that were written there",
-                ledger.database(),
-                self.repository.database(),
-                attempt.execution,
-                work.written
-            ))),
+                 nothing of it: it was deleted or replaced, or the job ran on another host", ledger.database(), self.repository.database())).suggest("give the earlier repository", [Action::SetRepository]).suggest("go on from where that work ends, which does nothing new if that run had completed,", [Action::AcceptChanges]).suggest(format_args!("write everything again, beside the {} items that were written there,", work.written), [Action::NewInstance])),
         }
     }
 }

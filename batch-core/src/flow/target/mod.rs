@@ -9,7 +9,7 @@ use crate::database::{Database, Lock};
 use crate::repository::{Checkpoint, Ledger, Owner, StepAddress};
 use crate::step::StepDefinition;
 use crate::threads::locked;
-use crate::{Error, Result};
+use crate::{Action, Error, Result};
 
 /// A database that the execution has begun to use.
 pub(crate) struct Entered {
@@ -145,12 +145,9 @@ impl JobRun {
             return target.sync(address, false);
         };
         if (known.has_committed() || known.lagging) && !self.attempt.options.accepts_changes {
-            return Err(Error::changed(format!(
-                "{} {problem}. Give the earlier database; or go on from what this one holds with \
-                 `restart {} --accept-changes`",
-                ledger.database(),
-                self.attempt.execution
-            )));
+            return Err(Error::changed(format!("{} {problem}", ledger.database()))
+                .suggest("give the earlier database", [])
+                .suggest("go on from what this one holds", [Action::AcceptChanges]));
         }
         self.repository.forget_ledger(address)?;
         target.sync(address, false)

@@ -8,8 +8,7 @@ use std::collections::BTreeSet;
 
 use super::{Claim, Ledger, StepAddress};
 use crate::database::{Connection, FragileTable, Transaction};
-use crate::error::shell_word;
-use crate::{Error, Result};
+use crate::{Action, Error, Result};
 
 impl Claim {
     /// Call it before each commit of the step's work.
@@ -95,14 +94,12 @@ pub(super) fn check(connection: &Connection, instance: &str, execution: u64) -> 
     connection.execute("UPDATE _batch_unlogged SET reported = 1 WHERE instance = $1", instance)?;
     let tables = Vec::from_iter(BTreeSet::from_iter(lost.iter().map(|it| &*it.name))).join(", ");
     let steps = BTreeSet::from_iter(lost.iter().map(|it| &it.step));
-    let reruns: String =
-        steps.iter().map(|step| format!(" --rerun {}", shell_word(step))).collect();
+    let reruns = steps.into_iter().map(|step| Action::Rerun { step: Some(step.clone()) });
     Err(Error::changed(format!(
         "a crash or a failover of {} has emptied the unlogged table {tables}, and what this instance wrote \
-         there is lost. Write it again with `restart {execution}{reruns}`; or, if it is no longer needed, \
-         go on with `restart {execution} --accept-changes`",
+         there is lost",
         connection.database()
-    )))
+    )).suggest("write it again", Vec::from_iter(reruns)).suggest("go on, if it is no longer needed,", [Action::AcceptChanges]).in_execution(execution))
 }
 
 /// One note speaks for all, since none is added between a loss and its settling.

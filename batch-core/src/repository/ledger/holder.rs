@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::{Ledger, StepAddress, replaced};
 use crate::database::{Connection, Transaction};
 use crate::repository::{Repository, schema};
-use crate::{Error, ErrorKind, Result};
+use crate::{Action, Error, ErrorKind, Result};
 
 #[derive(Deserialize)]
 struct Holder {
@@ -149,8 +149,5 @@ fn end_claims(transaction: &Transaction, instance: &str) -> Result<()> {
 fn moved(holder: &Holder, search_path: &str, execution: u64) -> Error {
     Error::changed(format!(
         "this instance has run with the search path `{}`, and would now have `{search_path}`, so its \
-         rows could end up in two schemas. Give the earlier search path; or go on regardless with \
-         `restart {execution} --accept-changes`",
-        holder.search_path
-    ))
+         rows could end up in two schemas", holder.search_path)).suggest("give the earlier search path", []).suggest("go on regardless", [Action::AcceptChanges]).in_execution(execution)
 }

@@ -7,7 +7,7 @@ use super::{Checkpoint, Claim, Ledger, StepAddress, fragile, holder};
 use crate::database::{Connection, Database};
 use crate::repository::schema;
 use crate::threads::locked;
-use crate::{Error, Result};
+use crate::{Action, Error, Result};
 
 #[derive(Default)]
 pub(super) struct Witness {
@@ -95,7 +95,5 @@ impl Claim {
 fn lost(database: &Database, step: &str, execution: u64) -> Error {
     Error::changed(format!(
         "{database} has lost commits of step `{step}` while the job ran, as after a failover to a standby \
-         that lagged. Bring back the server that has them; or go on from what this one holds with \
-         `restart {execution} --accept-changes`"
-    ))
+         that lagged")).suggest("bring back the server that has them", []).suggest("go on from what this one holds", [Action::AcceptChanges]).in_execution(execution)
 }

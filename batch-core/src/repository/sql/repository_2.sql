@@ -4,6 +4,7 @@ CREATE TABLE _batch_spelling (
     parameters TEXT NOT NULL
 );
 
+ALTER TABLE _batch_execution ADD COLUMN advice TEXT;
 ALTER TABLE _batch_step_execution ADD COLUMN arguments TEXT;
 CREATE INDEX _batch_step_execution_running ON _batch_step_execution (instance, execution) WHERE status = 'RUNNING';
 

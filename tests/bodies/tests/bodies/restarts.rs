@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use batch_bodies::world::world;
 use batch_bodies::{BODIES, Edit, Version};
 use batch_core::prelude::*;
-use batch_core::{Error, ErrorKind};
+use batch_core::{Action, Error, ErrorKind};
 use fastrand::Rng;
 
 use crate::scenario::{Scenario, new_app, tally};
@@ -228,10 +228,12 @@ impl Trial {
 }
 
 fn suggestion(error: &Error) -> Option<(String, String)> {
-    let message = error.to_string().replace('\'', "");
-    let is_meant = |text: &&str| text.starts_with("restart ") && !text.contains("--leave-behind");
-    let command = message.rsplit('`').find(is_meant)?;
-    let mut words = command.rsplit_once("--carry-over ")?.1.split(' ');
-    let (old, new) = (words.next()?, words.next()?);
+    let mut ways = error.advice().iter().map(|advice| &advice.actions).rev();
+    let leaves = |action: &Action| matches!(action, Action::LeaveBehind { .. });
+    let actions = ways.find(|it| it.first() == Some(&Action::Restart) && !it.iter().any(leaves))?;
+    let (old, new) = actions.iter().rev().find_map(|action| match action {
+        Action::CarryOver { old, new } => Some((old, new)),
+        _ => None,
+    })?;
     (!new.starts_with("NEW")).then(|| (old.to_owned(), new.to_owned()))
 }

@@ -10,7 +10,7 @@ use super::sentry::Sentry;
 use crate::connectors::disk::{At, folder_of, if_found, sync_folder};
 use crate::files::checksum_of;
 use crate::model::Stop;
-use crate::{Error, Result};
+use crate::{Action, Error, Result};
 
 /// Small enough to stay in the processor's cache between filling, hashing and writing.
 const BUFFER: usize = 128 << 10;
@@ -65,11 +65,9 @@ impl Extent {
 }
 
 pub fn damaged(path: &Path, how: &str) -> Error {
-    Error::changed(format!(
-        "the output written so far, {}, was {how}. Put it back, or write it all again with \
-         `restart ID --rerun STEP`",
-        path.display()
-    ))
+    Error::changed(format!("the output written so far, {}, was {how}", path.display()))
+        .suggest("put it back", [])
+        .suggest("write it all again", [Action::RERUN])
 }
 
 /// An unfinished file. It is locked while open, which tells a later owner that this one lives.

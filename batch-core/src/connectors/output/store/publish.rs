@@ -12,7 +12,7 @@ use crate::connectors::disk::{
 use crate::files::{Found, LocalFile};
 use crate::item::Context;
 use crate::model::{FileRole, FileVersion};
-use crate::{Error, Result};
+use crate::{Action, Error, Result};
 
 impl Store {
     /// The last file is whole: checks them all, and notes them for the commit that says so.
@@ -122,9 +122,10 @@ impl Store {
             {
                 return Err(Error::changed(format!(
                     "{} has changed since this step began to append to it, and going on would undo \
-                     that change. Append to it as it is now with `restart ID --rerun STEP`",
+                     that change",
                     real.display()
-                )));
+                ))
+                .suggest("append to it as it is now", [Action::RERUN]));
             }
             if self.destination.shape != Shape::Appended {
                 let began = self.mark.began.unwrap_or(i64::MAX);

@@ -13,7 +13,7 @@ use super::pages::{Pages, empty_page};
 use crate::connectors::disk::{self, At};
 use crate::item::Context;
 use crate::record::Rows;
-use crate::{Error, Result};
+use crate::{Action, Error, Result};
 
 /// Which copy a checkpoint counts on, and the numbers of the query's rows that it holds.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -72,10 +72,11 @@ impl Kept {
 
     pub fn lost(&self) -> Error {
         Error::changed(format!(
-            "the query's snapshot in {} is gone or damaged. Start the step over with `restart ID --rerun STEP`; \
-             or take the remaining rows from a new snapshot with `restart ID --accept-changes`",
+            "the query's snapshot in {} is gone or damaged",
             self.path.display()
         ))
+        .suggest("start the step over", [Action::RERUN])
+        .suggest("take the remaining rows from a new snapshot", [Action::AcceptChanges])
     }
 }
 

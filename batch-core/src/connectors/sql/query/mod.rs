@@ -217,7 +217,7 @@ fn not_open() -> Error {
 
 /// A failure of the query as a whole is no record's fault, whatever the database calls it.
 fn fatal(error: Error) -> Error {
-    Error::with_kind(error.kind(), error)
+    error.without_record()
 }
 
 impl<T: DeserializeOwned + Send + 'static> Reader for Query<T> {

@@ -3,7 +3,7 @@
 use super::QueryPosition;
 use crate::database::Connection;
 use crate::item::Context;
-use crate::{Error, Result};
+use crate::{Action, Error, Result};
 
 /// The unlogged tables with rows that the query has just read, to find its highest key.
 pub(super) fn tables(
@@ -42,6 +42,5 @@ pub(super) fn check_rest_is_there(
 fn emptied(table: &str) -> Error {
     Error::changed(format!(
         "the unlogged table {table} is empty, as after a crash of its server, and the query had not read \
-         it to its end. Fill it again and restart; or do without the rest with `restart ID --accept-changes`"
-    ))
+         it to its end")).suggest("fill it again and restart", []).suggest("do without the rest", [Action::AcceptChanges])
 }
