@@ -5,6 +5,7 @@ mod changes;
 mod counts;
 mod crashes;
 mod edits;
+mod errors;
 mod flows;
 mod handlers;
 mod keys;

@@ -16,10 +16,8 @@ pub(super) fn run(app: &App, matches: &ArgMatches, output: Output) -> Result<u8>
     let given = parameters.iter().filter_map(|parameter| {
         Some((parameter.name.to_owned(), matches.get_many(parameter.name)?.cloned().collect()))
     });
-    let call = Call::new(
-        Unit::Job(job),
-        Ok(parameters::resolve(&parameters, &given.collect::<Vec<_>>())?),
-    );
+    let arguments = parameters::resolve(&parameters, &given.collect::<Vec<_>>())?;
+    let call = Call::new(Unit::Job(job), Ok(arguments));
     let mut launch = Launch::from(call.clone());
     launch.request.options.afresh = matches.get_flag("new");
     match launch_and_report(app, launch, matches, output) {
@@ -27,7 +25,7 @@ pub(super) fn run(app: &App, matches: &ArgMatches, output: Output) -> Result<u8>
             if matches!(error.kind(), ErrorKind::AlreadyComplete | ErrorKind::AlreadyRunning) =>
         {
             if output.json
-                && let Some(execution) = app.latest_execution(call)?
+                && let Some(execution) = app.latest_execution(&call)?
             {
                 try_to_print(output, execution);
             }

@@ -31,20 +31,21 @@ pub(super) fn show_until<T>(
         ended.request();
         outcome
     };
-    let mut display = Display { location, execution, repository: None, steps: HashMap::new() };
+    let mut display =
+        ProgressReporter { location, execution, repository: None, steps: HashMap::new() };
     let interval = if logging::bars().is_some() { BAR_INTERVAL } else { LOG_INTERVAL };
     // The job reports its own trouble with the repository.
     with_ticker(interval, move || drop(display.refresh()), wait)?
 }
 
-struct Display {
+struct ProgressReporter {
     location: Database,
     execution: u64,
     repository: Option<Repository>,
-    steps: HashMap<String, Watched>,
+    steps: HashMap<String, StepProgress>,
 }
 
-impl Display {
+impl ProgressReporter {
     fn refresh(&mut self) -> Result<()> {
         let mut repository =
             self.repository.take().map_or_else(|| Repository::open(&self.location), Ok)?;
@@ -54,21 +55,24 @@ impl Display {
         running.truncate(MOST_BARS);
         self.steps.retain(|name, _| running.iter().any(|step| step.name == *name));
         for step in &running {
-            self.steps.entry(step.name.clone()).or_insert_with(|| Watched::new(step)).show(step);
+            self.steps
+                .entry(step.name.clone())
+                .or_insert_with(|| StepProgress::new(step))
+                .show(step);
         }
         Ok(())
     }
 }
 
 /// A step as it was when first seen, so that its rate leaves out earlier executions.
-struct Watched {
+struct StepProgress {
     since: Instant,
     read: u64,
     share: Option<f64>,
     bar: Option<ProgressBar>,
 }
 
-impl Watched {
+impl StepProgress {
     fn new(step: &StepExecution) -> Self {
         let bar = logging::bars().map(|bars| {
             bars.add(ProgressBar::new(BAR_LENGTH as u64).with_prefix(printable(&step.name)))
@@ -78,16 +82,11 @@ impl Watched {
 
     fn show(&mut self, step: &StepExecution) {
         let (read, seconds) = (step.counts.read, self.since.elapsed().as_secs_f64());
-        let mut parts = vec![if read == 0 {
-            "running".to_owned()
-        } else {
-            format!("{} read", HumanCount(read))
-        }];
+        let count = if read == 0 { "running".into() } else { format!("{} read", HumanCount(read)) };
+        let mut parts = vec![count];
         if read > self.read {
-            parts.push(format!(
-                "{}/s",
-                HumanCount(((read - self.read) as f64 / seconds).round() as u64)
-            ));
+            let rate = ((read - self.read) as f64 / seconds).round();
+            parts.push(format!("{}/s", HumanCount(rate as u64)));
         }
         if let Some(share) = step.progress {
             let gained = share - self.share.unwrap_or(0.0);
@@ -112,7 +111,7 @@ impl Watched {
     }
 }
 
-impl Drop for Watched {
+impl Drop for StepProgress {
     fn drop(&mut self) {
         self.bar.iter().for_each(ProgressBar::finish_and_clear);
     }

@@ -4,8 +4,8 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
 
-use super::accounts::{Entry, Signature};
-use super::stray_calls::Running;
+use super::accounts::{ResolvedCall, Signature};
+use super::stray_calls::BodyGuard;
 use super::{Call, Failure, JobDefinition, JobResult, JobRun, Unit, advice};
 use crate::error::catching;
 use crate::item::{BranchPath, Stored};
@@ -16,7 +16,7 @@ use crate::{Action, Error, parameters};
 
 /// Where in an execution a call is made.
 #[derive(Clone)]
-pub(super) struct Place {
+pub(super) struct CallContext {
     pub run: Arc<JobRun>,
     /// Unique in the instance, such as `child[a]/load#2[b]`. Once a step has its `entry`, this is
     /// the key under which it is stored, which may be that of an earlier version of the call.
@@ -34,10 +34,10 @@ pub(super) struct Place {
     /// The steps on this route that have failed in this execution, and would resume on restart. A
     /// nested job that has failed is among them, with a `/` after its key.
     pub unsettled: Arc<Mutex<Vec<String>>>,
-    pub entry: Entry,
+    pub entry: ResolvedCall,
 }
 
-impl Place {
+impl CallContext {
     pub fn root(run: &Arc<JobRun>, listeners: Listeners) -> Self {
         let (key, site) = Default::default();
         Self {
@@ -50,57 +50,62 @@ impl Place {
             sealed_by: None,
             listeners,
             unsettled: Arc::default(),
-            entry: Entry::default(),
+            entry: ResolvedCall::default(),
         }
     }
 
     pub fn run_root(self, unit: Unit, arguments: &Arguments) -> JobResult<Value> {
         match unit {
-            Unit::Job(job) => Flow { place: self, job, rounds: String::new() }.run_body(arguments),
+            Unit::Job(job) => {
+                Flow { context: self, job, rounds: String::new() }.run_body(arguments)
+            }
             _ => Self { key: unit.name().into(), site: unit.name().into(), ..self }
                 .call(Call::new(unit, Ok(arguments.clone())))
                 .map(|answer| answer.value),
         }
     }
 
-    pub fn call(&self, call: Call<Value>) -> JobResult<Answer> {
-        let _running = Running::call();
+    pub fn call(&self, call: Call<Value>) -> JobResult<CallResult> {
+        let _guard = BodyGuard::call();
         self.run.check_halt()?;
         let arguments = call.arguments.map_err(|error| self.halt(error.context("an argument")))?;
-        let (accounts, signature) = (&self.run.accounts, Signature::of(call.unit, &arguments));
-        accounts.check_retry(self, signature).map_err(|error| self.halt(error))?;
+        let signature = Signature::of(call.unit, &arguments);
+        self.run.accounts().check_retry(self, signature).map_err(|error| self.halt(error))?;
         if !self.failing {
             // The job goes on by a route that can succeed, so their handlers are done with.
             let mut unsettled = locked(&self.unsettled);
             let jobs = unsettled.extract_if(.., |key| key.ends_with('/'));
-            jobs.for_each(|key| accounts.note_final_failure(key));
+            jobs.for_each(|key| self.run.accounts().note_final_failure(key));
         }
         self.answer(call.unit, arguments).inspect_err(|failure| {
             let causes = failure.step.iter().cloned().collect();
-            accounts.note_failed(&self.branch_path, [(self.key.clone(), signature)], causes);
+            let call = [(self.key.clone(), signature)];
+            self.run.accounts().note_failed(&self.branch_path, call, causes);
         })
     }
 
-    fn answer(&self, unit: Unit, arguments: Arguments) -> JobResult<Answer> {
+    fn answer(&self, unit: Unit, arguments: Arguments) -> JobResult<CallResult> {
         if let Unit::Job(job) = unit {
-            return Ok(Answer { value: self.call_job(job, arguments)?, step: None });
+            return Ok(CallResult { value: self.call_job(job, arguments)?, step: None });
         }
         let entry =
-            self.run.accounts.reach(self, unit, &arguments).map_err(|it| self.run.halt(it))?;
-        let place = Self { key: entry.key.clone(), entry, ..self.clone() };
+            self.run.accounts().reach(self, unit, &arguments).map_err(|it| self.run.halt(it))?;
+        let context = Self { key: entry.key.clone(), entry, ..self.clone() };
         let value = match unit {
-            Unit::Step(step) => place.call_step(step, arguments).map_err(|it| place.halt(it))??,
-            _ => place.pause().map(|()| Value::Null).map_err(|error| self.run.halt(error))?,
+            Unit::Step(step) => {
+                context.call_step(step, arguments).map_err(|it| context.halt(it))??
+            }
+            _ => context.pause().map(|()| Value::Null).map_err(|error| self.run.halt(error))?,
         };
-        Ok(Answer { value, step: Some(place.key) })
+        Ok(CallResult { value, step: Some(context.key) })
     }
 
     /// A later step gets what was stored on the first run too, so a restart cannot differ from it.
-    pub fn decode<T: Stored>(&self, Answer { value, step }: &Answer) -> JobResult<T> {
+    pub fn decode<T: Stored>(&self, CallResult { value, step }: &CallResult) -> JobResult<T> {
         let refusal = |problem| Error::changed(format!("its stored result {problem}"));
         let refuse = |error: Error| {
-            let place = Self { key: step.as_ref().unwrap_or(&self.key).clone(), ..self.clone() };
-            place.halt(error.suggest("run it again", [Action::RERUN]))
+            let context = Self { key: step.as_ref().unwrap_or(&self.key).clone(), ..self.clone() };
+            context.halt(error.suggest("run it again", [Action::RERUN]))
         };
         let result = decode(value).map_err(|error| {
             let error = refusal(format!("no longer decodes ({error})"));
@@ -128,8 +133,8 @@ impl Place {
         let arguments = parameters::canonical(&(job.parameters)(), arguments)
             .map_err(|error| error.context(format_args!("job `{}`", self.key)))?;
         let key = format!("{}/", self.key);
-        let is_sealed = !job.restartable && self.run.accounts.has_started(&self.key);
-        let place = Self {
+        let is_sealed = !job.restartable && self.run.accounts().has_started(&self.key);
+        let context = Self {
             key: key.clone(),
             site: format!("{}/", self.site),
             partition_of: None,
@@ -137,8 +142,8 @@ impl Place {
             listeners: self.listeners.joined_by((job.listeners)()),
             ..self.clone()
         };
-        Flow { place, job, rounds: String::new() }.run_body(&arguments).inspect_err(|_| {
-            if !self.run.accounts.is_final_failure(&key) {
+        Flow { context, job, rounds: String::new() }.run_body(&arguments).inspect_err(|_| {
+            if !self.run.accounts().is_final_failure(&key) {
                 locked(&self.unsettled).push(key);
             }
         })
@@ -146,7 +151,7 @@ impl Place {
 }
 
 /// What a call has come to.
-pub(super) struct Answer {
+pub(super) struct CallResult {
     value: Value,
     /// The key under which it is stored. A nested job's is not stored.
     step: Option<String>,
@@ -154,31 +159,31 @@ pub(super) struct Answer {
 
 /// A job's body as it runs. `#[job]` turns each call in the body into a call of this.
 pub struct Flow {
-    pub(super) place: Place,
+    pub(super) context: CallContext,
     job: &'static JobDefinition,
     rounds: String,
 }
 
 impl Flow {
     fn run_body(&self, arguments: &Arguments) -> JobResult<Value> {
-        let _running = Running::body();
+        let _guard = BodyGuard::body();
         catching(|| (self.job.run)(self, arguments))
     }
 
-    pub(super) fn place_of(&self, site: usize) -> Place {
+    pub(super) fn context_at(&self, site: usize) -> CallContext {
         let name = self.job.site_name(site);
-        Place {
-            key: format!("{}{name}{}", self.place.key, self.rounds),
-            site: format!("{}{name}", self.place.site),
-            failing: self.place.failing || self.job.sites[site].failing,
-            ..self.place.clone()
+        CallContext {
+            key: format!("{}{name}{}", self.context.key, self.rounds),
+            site: format!("{}{name}", self.context.site),
+            failing: self.context.failing || self.job.sites[site].failing,
+            ..self.context.clone()
         }
     }
 
     /// Runs a step or a nested job, unless it has run before.
     pub fn call<T: Stored>(&self, site: usize, call: Call<T>) -> JobResult<T> {
-        let place = self.place_of(site);
-        place.decode(&place.call(call.erase())?)
+        let context = self.context_at(site);
+        context.decode(&context.call(call.erase())?)
     }
 
     /// Stops the job until an operator restarts it.
@@ -188,7 +193,7 @@ impl Flow {
 
     pub(super) fn in_round(&self, round: &str) -> Self {
         Self {
-            place: self.place.clone(),
+            context: self.context.clone(),
             job: self.job,
             rounds: format!("{}[{round}]", self.rounds),
         }

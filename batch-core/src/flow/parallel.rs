@@ -5,9 +5,9 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::accounts::Signature;
-use super::body::{Answer, Place};
-use super::rounds::{Element, Rounds};
-use super::{Call, Failure, Flow, JobResult, Unit};
+use super::body::{CallContext, CallResult};
+use super::rounds::{Element, RoundNamer};
+use super::{Call, Flow, JobResult, Unit};
 use crate::item::Stored;
 use crate::threads::{cores, in_parallel, locked};
 
@@ -27,8 +27,8 @@ macro_rules! calls {
             type Output = ($($output,)*);
 
             fn run(self, flow: &Flow, sites: &[usize]) -> JobResult<Self::Output> {
-                let results = flow.side_by_side(&flow.place_of(sites[0]).key, vec![$((flow.place_of(sites[$index]), self.$index.erase())),*], sites.len())?;
-                Ok(($(flow.place_of(sites[$index]).decode(&results[$index])?,)*))
+                let results = flow.side_by_side(&flow.context_at(sites[0]).key, vec![$((flow.context_at(sites[$index]), self.$index.erase())),*], sites.len())?;
+                Ok(($(flow.context_at(sites[$index]).decode(&results[$index])?,)*))
             }
         }
     )*};
@@ -58,80 +58,62 @@ impl Flow {
         threads: Option<usize>,
         mut call: impl FnMut(&X) -> Call<T>,
     ) -> JobResult<Vec<T>> {
-        let whole = self.place_of(site);
-        let (mut names, mut rounds, mut parts) = (Rounds::default(), Vec::new(), Vec::new());
+        let (run, whole) = (&self.context.run, self.context_at(site));
+        let (mut names, mut rounds, mut parts) = (RoundNamer::default(), Vec::new(), Vec::new());
         for element in list {
-            let round =
-                names.next(&element, &whole.run.accounts).map_err(|error| whole.run.halt(error))?;
+            let round = names.next(&element, run).map_err(|error| run.halt(error))?;
             let key = format!("{}[{}]", whole.key, round.name);
-            let place = Place { key, partition_of: Some(whole.key.clone()), ..whole.clone() };
-            parts.push((place, call(&element).erase()));
+            let context =
+                CallContext { key, partition_of: Some(whole.key.clone()), ..whole.clone() };
+            parts.push((context, call(&element).erase()));
             rounds.push(round);
         }
-        whole
-            .run
-            .accounts
-            .check_list(&whole.key, &rounds)
-            .map_err(|error| whole.run.halt(error))?;
+        run.accounts().check_list(&whole.key, &rounds).map_err(|error| run.halt(error))?;
         drop(rounds);
-        self.run_partitions(&whole, parts, threads)?.iter().map(|it| whole.decode(it)).collect()
-    }
-
-    fn run_partitions(
-        &self,
-        whole: &Place,
-        parts: Vec<(Place, Call<Value>)>,
-        threads: Option<usize>,
-    ) -> JobResult<Vec<Answer>> {
         let is_step = parts.first().is_some_and(|(_, call)| matches!(call.unit, Unit::Step(_)));
-        let remote = whole.run.setup.dispatcher.as_ref().filter(|_| is_step);
-        let threads = threads
-            .unwrap_or_else(|| remote.map_or_else(cores, |dispatcher| dispatcher.capacity()));
-        self.side_by_side(&whole.key, parts, threads)
+        let remote = run.setup.dispatcher.as_ref().filter(|_| is_step);
+        let threads = threads.unwrap_or_else(|| remote.map_or_else(cores, |it| it.capacity()));
+        self.side_by_side(&whole.key, parts, threads)?.iter().map(|it| whole.decode(it)).collect()
     }
 
     /// Fails with the first failure in the list, once every call has ended.
     fn side_by_side(
         &self,
         fork: &str,
-        calls: Vec<(Place, Call<Value>)>,
+        calls: Vec<(CallContext, Call<Value>)>,
         threads: usize,
-    ) -> JobResult<Vec<Answer>> {
+    ) -> JobResult<Vec<CallResult>> {
         let threads = threads.min(calls.len());
-        let signed = |(place, call): &(Place, Call<Value>)| {
-            Some((place.key.clone(), Signature::of(call.unit, call.arguments.as_ref().ok()?)))
+        let signed = |(context, call): &(CallContext, Call<Value>)| {
+            Some((context.key.clone(), Signature::of(call.unit, call.arguments.as_ref().ok()?)))
         };
         let members: Vec<_> = calls.iter().filter_map(signed).collect();
-        let before = locked(&self.place.unsettled).clone();
+        let before = locked(&self.context.unsettled).clone();
         // Each call is a route of its own, so that it does not make a failure beside it final.
-        let outcomes = in_parallel(calls.into_iter(), threads, |(place, call)| {
+        let outcomes = in_parallel(calls.into_iter(), threads, |(context, call)| {
             let branch_path =
-                place.branch_path.branch(&place.run.attempt.instance, fork, &place.key);
-            let place = Place { unsettled: Arc::new(before.clone().into()), branch_path, ..place };
-            (place.call(call), std::mem::take(&mut *locked(&place.unsettled)))
+                context.branch_path.branch(&context.run.attempt.instance, fork, &context.key);
+            let context =
+                CallContext { unsettled: Arc::new(before.clone().into()), branch_path, ..context };
+            (context.call(call), std::mem::take(&mut *locked(&context.unsettled)))
         });
-        let mut unsettled = locked(&self.place.unsettled);
+        let mut unsettled = locked(&self.context.unsettled);
         unsettled.retain(|key| outcomes.iter().all(|(_, after)| after.contains(key)));
-        unsettled.extend(
-            outcomes
-                .iter()
-                .flat_map(|(_, after)| after)
-                .filter(|key| !before.contains(key))
-                .cloned(),
-        );
+        let after = outcomes.iter().flat_map(|(_, after)| after);
+        unsettled.extend(after.filter(|key| !before.contains(key)).cloned());
         let failed = outcomes.iter().filter(|(outcome, _)| outcome.is_err()).count();
         if failed > 0 {
             let causes = outcomes.iter().filter_map(|(it, _)| it.as_ref().err()?.step.clone());
-            self.place.run.accounts.note_failed(&self.place.branch_path, members, causes.collect());
+            self.context.run.accounts().note_failed(
+                &self.context.branch_path,
+                members,
+                causes.collect(),
+            );
         }
-        outcomes.into_iter().map(|(outcome, _)| outcome).collect::<JobResult<_>>().map_err(
-            |first| match failed {
-                1 => first,
-                _ => Failure {
-                    message: format!("{} ({} more failed beside it)", first.message, failed - 1),
-                    ..first
-                },
-            },
-        )
+        let mut all = outcomes.into_iter().map(|(outcome, _)| outcome).collect::<JobResult<_>>();
+        if let (Err(first), 2..) = (&mut all, failed) {
+            first.message += &format!(" ({} more failed beside it)", failed - 1);
+        }
+        all
     }
 }

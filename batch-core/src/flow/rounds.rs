@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::Flow;
-use super::accounts::{Accounts, Round};
+use super::accounts::Round;
+use super::{Flow, JobRun};
 use crate::Result;
 use crate::model::{encode_argument, label};
 
@@ -33,15 +33,15 @@ impl<T: Serialize> Element for T {
 
 /// Names the elements of one list.
 #[derive(Default)]
-pub(super) struct Rounds {
+pub(super) struct RoundNamer {
     /// How often each label has come.
     seen: HashMap<String, u32>,
     position: usize,
 }
 
-impl Rounds {
+impl RoundNamer {
     /// The round `a.csv`, or `a.csv~2` for the second element that is equal.
-    pub fn next(&mut self, element: &impl Element, accounts: &Accounts) -> Result<Round> {
+    pub fn next(&mut self, element: &impl Element, run: &JobRun) -> Result<Round> {
         let element = element.stored().map_err(|error| error.context("an element of a list"))?;
         let label = label(&element);
         let name = match *self.seen.entry(label.clone()).and_modify(|it| *it += 1).or_insert(1) {
@@ -50,7 +50,7 @@ impl Rounds {
         };
         let round = Round { name, element, position: self.position };
         self.position += 1;
-        accounts.note_round(&round);
+        run.accounts().note_round(&round);
         Ok(round)
     }
 }
@@ -64,16 +64,17 @@ impl Flow {
         site: usize,
         list: I,
     ) -> impl Iterator<Item = (Self, I::Item)> {
-        let (run, first, mut names) = (&self.place.run, self.place_of(site).key, Rounds::default());
+        let (run, first, mut names) =
+            (&self.context.run, self.context_at(site).key, RoundNamer::default());
         let mut list = list.fuse().map(move |element| {
             // After a halt, every call fails.
-            let round = names.next(&element, &run.accounts).unwrap_or_else(|error| {
+            let round = names.next(&element, run).unwrap_or_else(|error| {
                 run.halt(error);
                 Round { name: String::new(), element: Value::Null, position: 0 }
             });
             (round, element)
         });
-        let mut expected = run.accounts.expected_rounds(&first);
+        let mut expected = run.accounts().expected_rounds(&first);
         let (mut rounds, mut elements, mut last_found) = (Vec::new(), Vec::new(), 0);
         while !expected.is_empty() && rounds.len() < last_found + FARTHEST {
             let Some((round, element)) = list.next() else { break };
@@ -83,7 +84,7 @@ impl Flow {
             rounds.push(round);
             elements.push(element);
         }
-        if let Err(error) = run.accounts.check_list(&first, &rounds) {
+        if let Err(error) = run.accounts().check_list(&first, &rounds) {
             run.halt(error);
         }
         let all = rounds.into_iter().zip(elements).chain(list);

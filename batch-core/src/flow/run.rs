@@ -1,14 +1,14 @@
 //! One execution of a job: what its steps share, and what ends it.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use serde_json::Value;
 
 use super::accounts::Accounts;
 use super::advice;
-use super::body::Place;
-use super::target::Entered;
+use super::body::CallContext;
+use super::target::OpenDatabase;
 use super::{Failure, Unit};
 use crate::database::Database;
 use crate::executor::TestHooks;
@@ -18,6 +18,7 @@ use crate::listener::Listeners;
 use crate::model::{Arguments, Stop};
 use crate::remote::Dispatcher;
 use crate::repository::{StepAddress, StepHistory, keys_named};
+use crate::threads::locked;
 use crate::{Error, ErrorKind, Repository, Result};
 
 /// What the `App` gives to every execution.
@@ -63,13 +64,13 @@ pub(crate) struct JobRun {
     pub(super) stop: Stop,
     pub(super) files: Arc<History>,
     pub(super) histories: HashMap<String, StepHistory>,
-    /// The keys of the steps that `--rerun` names.
+    /// The keys of the steps that are to run again.
     pub(super) reruns: HashSet<String>,
     /// The latest instances that were given up for this one.
     pub(super) abandoned: Vec<String>,
     /// The databases that this execution has opened and checked.
-    pub(super) targets: Mutex<Vec<Arc<Entered>>>,
-    pub(super) accounts: Accounts,
+    pub(super) targets: Mutex<Vec<Arc<OpenDatabase>>>,
+    accounts: Mutex<Accounts>,
     /// A stop or a refusal. No recovery route can catch it: every later call gives it again.
     halt: OnceLock<Error>,
 }
@@ -78,9 +79,9 @@ impl JobRun {
     /// Runs the body to its end.
     pub fn run(
         attempt: Attempt,
-        setup: Setup,
-        repository: Arc<Repository>,
-        stop: Stop,
+        setup: &Setup,
+        repository: &Arc<Repository>,
+        stop: &Stop,
         listeners: Listeners,
     ) -> Result<Value> {
         let mut histories = repository.step_histories(&attempt.instance)?;
@@ -89,19 +90,19 @@ impl JobRun {
         if !reruns.is_empty() {
             repository.ask_reruns(&attempt.instance, &reruns)?;
         }
-        let in_targets = attempt.steps_in_targets(&setup.services, &repository)?;
-        let accounts = Accounts::open(&attempt, &repository, &mut histories, &in_targets, &reruns)?;
+        let in_targets = attempt.steps_in_targets(&setup.services, repository)?;
+        let accounts = Accounts::open(&attempt, repository, &mut histories, &in_targets, &reruns)?;
         let run = Arc::new(Self {
             abandoned: repository.abandoned_before(&attempt.instance)?,
-            files: super::files::history(&attempt, &setup, &repository, &stop, listeners.clone()),
+            files: super::files::history(&attempt, setup, repository, stop, listeners.clone()),
             attempt,
-            setup,
-            repository,
-            stop,
+            setup: setup.clone(),
+            repository: repository.clone(),
+            stop: stop.clone(),
             histories,
             reruns,
             targets: Mutex::default(),
-            accounts,
+            accounts: accounts.into(),
             halt: OnceLock::new(),
         });
         run.run_body(listeners).map_err(|error| advice::on_end(&run, error))
@@ -110,13 +111,17 @@ impl JobRun {
     fn run_body(self: &Arc<Self>, listeners: Listeners) -> Result<Value> {
         self.check_files_ahead()?;
         let outcome =
-            Place::root(self, listeners).run_root(self.attempt.unit, &self.attempt.arguments);
+            CallContext::root(self, listeners).run_root(self.attempt.unit, &self.attempt.arguments);
         self.check_halt()?;
         let result = outcome.map_err(|failure| advice::on_failure(self, &failure))?;
-        self.accounts.end(self)?;
+        self.accounts().end(self)?;
         self.warn_of_unread_input()?;
         self.check_targets()?;
         Ok(result)
+    }
+
+    pub(super) fn accounts(&self) -> MutexGuard<'_, Accounts> {
+        locked(&self.accounts)
     }
 
     pub(super) fn check_halt(&self) -> Result<()> {

@@ -9,11 +9,11 @@ thread_local! {
 }
 
 /// Says whose code this thread runs, until it is dropped.
-pub(super) struct Running {
+pub(super) struct BodyGuard {
     was_in_body: bool,
 }
 
-impl Running {
+impl BodyGuard {
     pub fn body() -> Self {
         Self { was_in_body: IS_IN_BODY.replace(true) }
     }
@@ -24,7 +24,7 @@ impl Running {
     }
 }
 
-impl Drop for Running {
+impl Drop for BodyGuard {
     fn drop(&mut self) {
         IS_IN_BODY.set(self.was_in_body);
     }

@@ -21,22 +21,15 @@ pub(super) struct Admitted {
 
 impl App {
     /// The latest execution of the instance that this call would launch.
-    pub(crate) fn latest_execution(&self, call: Call<Value>) -> Result<Option<Execution>> {
-        let (_, identifying) = identify(call.unit, call.arguments?, false)?;
+    pub(crate) fn latest_execution(&self, call: &Call<Value>) -> Result<Option<Execution>> {
+        let (identity, _) = identity_of(call)?;
         let repository = self.open_repository()?;
-        let instance = repository
-            .latest_instance(&Identity::new(call.unit.name(), identifying.unwrap_or_default()))?;
-        instance
-            .and_then(|instance| instance.execution)
-            .map(|id| repository.execution(id))
-            .transpose()
+        let id = repository.latest_instance(&identity)?.and_then(|instance| instance.execution);
+        id.map(|id| repository.execution(id)).transpose()
     }
 
-    pub(super) fn admit(
-        &self,
-        Request { subject, mut options }: Request,
-        stop: &Stop,
-    ) -> Result<Admitted> {
+    pub(super) fn admit(&self, request: Request, stop: &Stop) -> Result<Admitted> {
+        let Request { subject, mut options } = request;
         let database = self.database_location()?;
         let location = self.repository_location()?.stopped_by(stop);
         let (unit, arguments, restarted) = match subject {
@@ -61,13 +54,9 @@ impl App {
             adopt_first_spelling(job, &mut identity, &mut arguments, options.afresh, &repository)?;
         }
         let Some(lock) = repository.database().try_lock(&identity.key)? else {
-            let running = repository
-                .latest_instance(&identity)?
-                .filter(|instance| instance.status == Status::Running);
-            let which = running
-                .and_then(|instance| instance.execution)
-                .map(|id| format!(", as execution {id}"))
-                .unwrap_or_default();
+            let running = repository.latest_instance(&identity)?;
+            let id = running.filter(|it| it.status == Status::Running).and_then(|it| it.execution);
+            let which = id.map(|id| format!(", as execution {id}")).unwrap_or_default();
             let message =
                 format!("`{}` is already running with these parameters{which}", unit.name());
             return Err(Error::with_kind(ErrorKind::AlreadyRunning, message));
@@ -104,10 +93,7 @@ impl App {
         options.accepts_changes &= adopted.is_none();
         let is_first = resumed.is_none() && adopted.is_none();
         let (instance, execution) = match resumed.filter(|_| adopted.is_none()) {
-            Some(instance) => (
-                instance.id.clone(),
-                repository.resume_instance(instance, unit.name(), &arguments)?,
-            ),
+            Some(it) => (it.id.clone(), repository.resume_instance(it, unit.name(), &arguments)?),
             None => {
                 let previous = repository.latest_instance(&identity)?;
                 if let (Some(given_up), Unit::Job(job)) = (&previous, unit) {
@@ -116,22 +102,14 @@ impl App {
                 repository.begin_instance(&identity, previous.as_ref(), adopted, &arguments)?
             }
         };
-        let attempt = Attempt {
-            unit,
-            arguments,
-            identity: identity.key,
-            instance,
-            execution,
-            is_first,
-            options,
-            database,
-        };
+        let identity = identity.key;
+        let attempt =
+            Attempt { unit, arguments, identity, instance, execution, is_first, options, database };
         Ok(Admitted { attempt, repository, lock })
     }
 }
 
 /// The instance that this call would launch, and whether the job has identifying parameters.
-#[cfg(feature = "serve")]
 pub(crate) fn identity_of(call: &Call<Value>) -> Result<(Identity, bool)> {
     let (_, identifying) = identify(call.unit, call.arguments.clone()?, false)?;
     let is_identified = identifying.is_some();

@@ -2,7 +2,7 @@
 
 use super::App;
 use crate::flow::Unit;
-use crate::repository::{Identity, Instance, Ledger};
+use crate::repository::{Identity, Instance};
 use crate::{Action, Error, Repository, Result};
 
 impl App {
@@ -20,12 +20,9 @@ impl App {
         }
         let own = resumed.map_or("", |instance| &instance.id);
         let mut found = Vec::new();
-        for database in unit.databases(&self.database_location()?, &self.setup.services) {
-            // A step that needs a database which is out of reach will say so.
-            let database = database.stopped_by(repository.database().stop());
-            if let Ok(Some(ledger)) = Ledger::open_if_exists(&database)
-                && let Some(work) = repository.unknown_work(&ledger, &identity.key, own)?
-            {
+        let (default, stop) = (self.database_location()?, repository.database().stop());
+        for ledger in unit.ledgers(&default, &self.setup.services, stop, &[]) {
+            if let Some(work) = repository.unknown_work(&ledger, &identity.key, own)? {
                 found.push((work, ledger));
             }
         }

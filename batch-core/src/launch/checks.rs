@@ -19,12 +19,8 @@ impl App {
     /// Refuses a launch that would get stuck at a step for want of a resource, a database or a field.
     pub(crate) fn check_launch(&self, unit: Unit) -> Result<()> {
         self.check_names()?;
-        distinct(
-            self.jobs
-                .iter()
-                .map(|job| Unit::Job(job))
-                .chain(matches!(unit, Unit::Job(_)).then_some(unit)),
-        )?;
+        let jobs = self.jobs.iter().map(|job| Unit::Job(job));
+        distinct(jobs.chain(matches!(unit, Unit::Job(_)).then_some(unit)))?;
         for unit in unit.with_nested() {
             check_callees(unit)?;
             // A test's stand-ins need less than the stages they replace.

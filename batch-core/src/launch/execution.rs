@@ -9,22 +9,23 @@ use super::admission::Admitted;
 use super::{App, Ended};
 use crate::database::Lock;
 use crate::flow::{JobRun, Unit};
-use crate::listener::Listeners;
+use crate::listener::{Listener, Listeners};
 use crate::model::Stop;
 use crate::threads::with_ticker;
 use crate::{ErrorKind, Event, Repository, Result};
 
-const WATCH_INTERVAL: Duration = Duration::from_millis(100);
+const LOCK_INTERVAL: Duration = Duration::from_millis(100);
 
 impl App {
-    pub(super) fn execute(
-        &self,
-        Admitted { attempt, repository, lock }: Admitted,
-        stop: &Stop,
-    ) -> Result<Ended> {
+    pub(super) fn listeners_with(&self, inner: Vec<Listener>) -> Listeners {
+        Listeners::default().joined_by(self.listeners.clone()).joined_by(inner)
+    }
+
+    pub(super) fn execute(&self, admitted: Admitted, stop: &Stop) -> Result<Ended> {
+        let Admitted { attempt, repository, lock } = admitted;
         let (job, id, repository) = (attempt.unit.name(), attempt.execution, Arc::new(repository));
         let _span = tracing::info_span!("job", %job, execution = id).entered();
-        let mut watch = Watch {
+        let mut monitor = LockMonitor {
             lock: Some(lock),
             key: attempt.identity.clone(),
             execution: id,
@@ -32,23 +33,13 @@ impl App {
             stop,
             has_announced_stop: false,
         };
-        let mut listeners = Listeners::default().joined_by(self.listeners.clone());
-        if let Unit::Job(job) = attempt.unit {
-            listeners = listeners.joined_by((job.listeners)());
-        }
+        let own = if let Unit::Job(job) = attempt.unit { (job.listeners)() } else { Vec::new() };
+        let listeners = self.listeners_with(own);
         tracing::info!("job {job} starts as execution {id}");
         listeners.tell(&Event::JobStarted { job, execution: id });
 
-        let run = || {
-            JobRun::run(
-                attempt,
-                self.setup.clone(),
-                repository.clone(),
-                stop.clone(),
-                listeners.clone(),
-            )
-        };
-        let outcome = with_ticker(WATCH_INTERVAL, || watch.tick(), run)?;
+        let run = || JobRun::run(attempt, &self.setup, &repository, stop, listeners.clone());
+        let outcome = with_ticker(LOCK_INTERVAL, || monitor.tick(), run)?;
         if let Err(error) = &outcome
             && error.kind() == ErrorKind::Replaced
             && self.setup.is_test
@@ -88,7 +79,7 @@ fn record_end(repository: &Repository, id: u64, outcome: Result<Value>) -> Resul
 }
 
 /// Holds the instance's lock, and listens on it for `stop`.
-struct Watch<'a> {
+struct LockMonitor<'a> {
     lock: Option<Lock>,
     key: String,
     execution: u64,
@@ -97,7 +88,7 @@ struct Watch<'a> {
     has_announced_stop: bool,
 }
 
-impl Watch<'_> {
+impl LockMonitor<'_> {
     fn tick(&mut self) {
         let must_stop = match self.lock.as_mut().map(Lock::stop_requested) {
             Some(Ok(requested)) => requested,

@@ -5,10 +5,10 @@ use std::sync::atomic::AtomicBool;
 
 use super::App;
 use crate::database::{Database, Dialect};
-use crate::executor::{Observer, TestHooks};
+use crate::executor::TestHooks;
 use crate::flow::{JobDefinition, Unit};
 use crate::item::Scope;
-use crate::listener::{Listener, Listeners};
+use crate::listener::Listener;
 use crate::model::Stop;
 use crate::policy::Outage;
 use crate::remote::{RemoteStep, working_folder};
@@ -31,24 +31,17 @@ impl App {
         let _span = tracing::info_span!("step", step = %task.address.step).entered();
         let (step, listeners) = self.remote_step(remote)?;
         let (stop, mut outage) = (Stop::from(stop), Outage::default());
-        let database = loop {
+        let ledger = loop {
             match self.remote_ledger(step, &task, &stop) {
-                Ok(ledger) => break ledger.database().clone(),
+                Ok(ledger) => break ledger,
                 Err(error) => outage.wait_out(error, &stop)?,
             }
         };
         let scope = Scope {
-            services: self.setup.services.clone(),
-            stop,
             launcher_folder: Some(remote.folder.clone()).filter(|it| *it != working_folder()),
-            ..task.scope(database)
+            ..task.scope(ledger.database(), &self.setup.services, &stop)
         };
-        let listeners = Listeners::default().joined_by(self.listeners.clone()).joined_by(listeners);
-        task.run(
-            step,
-            &scope,
-            Observer { step: task.address.step.clone(), listeners, hooks: TestHooks::default() },
-        )
+        task.run(step, &scope, self.listeners_with(listeners), TestHooks::default())
     }
 
     /// Takes a partition from any worker with a lower `attempt`, without running it. Use each number

@@ -1,8 +1,9 @@
 //! What `#[step]` says about a function.
 
 use crate::Result;
+use crate::database::Database;
 use crate::executor::StepRun;
-use crate::item::{Description, Stored};
+use crate::item::{Description, Services, Stored};
 use crate::listener::Listener;
 use crate::model::Arguments;
 
@@ -41,6 +42,13 @@ pub struct StepDefinition {
     pub listeners: fn() -> Vec<Listener>,
     /// Runs it from its checkpoint. Called again after an outage.
     pub run: fn(&StepRun<'_>, &Arguments) -> Result<()>,
+}
+
+impl StepDefinition {
+    /// The database that it commits in.
+    pub(crate) fn database_in(&self, services: &Services, default: &Database) -> Result<Database> {
+        self.database.map_or_else(|| Ok(default.clone()), |name| services.database(name))
+    }
 }
 
 /// What is known of a step before it runs.

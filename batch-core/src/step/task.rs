@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 use super::StepDefinition;
 use crate::database::{Database, Transaction};
 use crate::error::catching;
-use crate::executor::{Observer, Session, StepRun};
-use crate::item::{BranchPath, Scope};
-use crate::model::{Arguments, changed_argument, labels};
+use crate::executor::{Observer, Session, StepRun, TestHooks};
+use crate::item::{BranchPath, Scope, Services};
+use crate::listener::Listeners;
+use crate::model::{Arguments, Stop, changed_argument, labels};
 use crate::policy::Outage;
 use crate::repository::{Checkpoint, Claim, Owner, StepAddress};
 use crate::{Action, Error, ErrorKind, Result};
@@ -41,23 +42,29 @@ impl Task {
         xxhash_rust::xxh3::xxh3_128(format!("{instance}\n{}", self.address.step).as_bytes())
     }
 
-    /// The step's scope, with no services and no way to stop it.
-    pub fn scope(&self, database: Database) -> Scope {
-        let (instance, step_id) = (self.address.instance.clone(), self.step_id());
+    pub fn scope(&self, database: &Database, services: &Arc<Services>, stop: &Stop) -> Scope {
         Scope {
-            instance,
-            step_id,
+            services: services.clone(),
+            stop: stop.clone(),
+            instance: self.address.instance.clone(),
+            step_id: self.step_id(),
             abandoned_step_ids: self.abandoned.iter().map(|id| self.step_id_in(id)).collect(),
             branch_path: self.branch_path.clone(),
             accepts_changes: self.accepts_changes,
-            ..Scope::detached(database)
+            ..Scope::detached(database.clone())
         }
     }
 
     /// Returns once the step's result is committed.
-    pub fn run(&self, step: &StepDefinition, scope: &Scope, observer: Observer) -> Result<()> {
-        observer.hooks.failure.clone().map_or(Ok(()), Err)?;
-        let observer = &Arc::new(observer);
+    pub fn run(
+        &self,
+        step: &StepDefinition,
+        scope: &Scope,
+        listeners: Listeners,
+        hooks: TestHooks,
+    ) -> Result<()> {
+        hooks.failure.clone().map_or(Ok(()), Err)?;
+        let observer = &Arc::new(Observer { step: self.address.step.clone(), listeners, hooks });
         let mut outage = Outage::default();
         let mut unshared = 0..0;
         let mut generation = self.generation;

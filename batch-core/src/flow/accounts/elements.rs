@@ -37,12 +37,12 @@ impl Round {
 
 /// The names that numbered elements have had. A name ends in a digest, so it cannot be taken apart.
 #[derive(Default)]
-pub(super) struct Numbered {
+pub(super) struct NumberedRounds {
     by_element: HashMap<String, BTreeSet<String>>,
     names: HashSet<String>,
 }
 
-impl Numbered {
+impl NumberedRounds {
     pub fn new(stored: Vec<NumberedRound>) -> Self {
         let mut numbered = Self::default();
         for round in &stored {
@@ -106,7 +106,7 @@ pub(super) fn simpler_names(round: &Round, counter: Option<Counter>) -> Vec<Stri
     forms.iter().map(label).collect()
 }
 
-/// Its labels at the other positions, the nearest first. Release 0.1.0 stored no [`Numbered`].
+/// Its labels at the other positions, the nearest first. Release 0.1.0 stored no [`NumberedRounds`].
 pub(super) fn with_other_numbers(
     round: &Round,
     counter: Option<Counter>,

@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use super::Books;
+use super::Accounts;
 use super::records::Record;
 use super::sites::Order;
 use crate::repository::LedgerStep;
 
-impl Books {
+impl Accounts {
     /// Takes a failure as final if the job went on from it. Resuming the step would add its work to
     /// that of its fallback. `steps` are in the order in which they began.
     pub fn find_final_failures(&mut self, steps: &[LedgerStep]) {

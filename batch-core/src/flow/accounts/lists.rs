@@ -2,18 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use super::Books;
+use super::Accounts;
 use super::elements::{Round, counter_of, has_parts, simpler_names, with_other_numbers};
 use super::names::{CallName, mentions, unrepeated};
-use super::records::Progress;
-use super::refusal::{self, Way};
+use super::records::CallState;
+use super::refusal::{self, Override};
 use crate::Result;
 
 /// How many earlier numbers are tried for a list of release 0.1.0. Past that, the operator is asked.
 const MOST_GUESSES: usize = 2_000_000;
 
 /// One run through a list.
-pub(super) struct List {
+struct List {
     sites: Vec<usize>,
     /// The rounds of the lists around it.
     outer: Vec<String>,
@@ -31,24 +31,27 @@ struct Suspects<'a> {
     new: Vec<&'a Round>,
 }
 
-impl Books {
+impl Accounts {
     /// The list whose first call has this key, short of the list's own round.
-    pub fn list_at(&self, first: &str) -> List {
+    fn list_at(&self, first: &str) -> List {
         let CallName { site, rounds: outer } = CallName::parse(first);
         let first = self.sites.within(&site).next();
         let sites = first.map(|first| self.sites.in_list(first, outer.len()));
         List { sites: sites.unwrap_or_default(), outer }
     }
 
-    /// The rounds that have work to account for.
-    pub fn expected_rounds(&self, list: &List) -> HashSet<String> {
+    /// The rounds that have work to account for, in the list at `first`.
+    pub fn expected_rounds(&self, first: &str) -> HashSet<String> {
+        let list = self.list_at(first);
         let expected = list.sites.iter().flat_map(|it| self.records.expected_at(*it, &list.outer));
         expected.map(|it| self.records.all[it].call.rounds[list.outer.len()].clone()).collect()
     }
 
-    /// Accounts for the rounds that the list has lost.
-    pub fn check_list(&mut self, list: &List, rounds: &[Round]) -> Result<()> {
-        let mut lost: BTreeSet<_> = self.expected_rounds(list).into_iter().collect();
+    /// Accounts for the rounds that the list has lost. `rounds` is the whole list, or as much as
+    /// holds all the expected rounds.
+    pub fn check_list(&mut self, first: &str, rounds: &[Round]) -> Result<()> {
+        let list = &self.list_at(first);
+        let mut lost: BTreeSet<_> = self.expected_rounds(first).into_iter().collect();
         for round in rounds {
             lost.remove(&round.name);
         }
@@ -110,8 +113,8 @@ impl Books {
         records: &[usize],
         Suspects { idle, new }: &Suspects<'_>,
     ) -> Result<()> {
-        let is_about_element = |books: &Self, index: usize| {
-            books.records.all[index].arguments.as_ref().is_some_and(|it| mentions(it, name))
+        let is_about_element = |accounts: &Self, index: usize| {
+            accounts.records.all[index].arguments.as_ref().is_some_and(|it| mentions(it, name))
         };
         // The round of `a.csv` is about that file, and can only be back as an element that is
         // new. That of a position, or of a value with several parts, may be any that is idle.
@@ -121,9 +124,9 @@ impl Books {
                 .is_none_or(|idle| !idle.element.is_array() && !idle.element.is_object())
             && records.iter().any(|index| is_about_element(self, *index));
         let (suspects, way) = match is_by_name {
-            true if self.accepts_changes => (&[][..], Way::AcceptLeaves),
-            true => (&new[..], Way::AcceptLeaves),
-            false => (&idle[..], Way::Explicit),
+            true if self.accepts_changes => (&[][..], Override::AcceptLeaves),
+            true => (&new[..], Override::AcceptLeaves),
+            false => (&idle[..], Override::Explicit),
         };
         for &index in records {
             let record = &self.records.all[index];
@@ -139,9 +142,9 @@ impl Books {
             }
             self.leave_half_done(index)?;
             let is_gone = is_by_name && !is_about_element(self, index);
-            let progress =
-                if is_gone { Progress::Gone } else { Progress::Lost { heirs: Vec::new() } };
-            self.records.set_progress(index, progress);
+            let state =
+                if is_gone { CallState::Gone } else { CallState::Lost { heirs: Vec::new() } };
+            self.records.set_state(index, state);
         }
         Ok(())
     }

@@ -2,18 +2,18 @@
 
 use std::collections::HashMap;
 
-use super::elements::Numbered;
+use super::elements::NumberedRounds;
 use super::names::CallName;
 use super::records::{Record, Records};
 use super::sites::Sites;
-use super::{Books, edits};
+use super::{Accounts, edits};
 use crate::flow::{Attempt, Unit};
 use crate::repository::{Route, StoredSite};
 use crate::{Action, Error, Result};
 
-impl Books {
+impl Accounts {
     /// `all` are in the order in which they first started.
-    pub fn load(attempt: &Attempt, mut all: Vec<Record>, route: Route) -> Result<Self> {
+    pub(super) fn load(attempt: &Attempt, mut all: Vec<Record>, route: Route) -> Result<Self> {
         let mut sites = Sites::of(attempt.unit, attempt.execution);
         let successors = route.outline.as_deref().map(|earlier| follow(earlier, &mut sites));
         let mut changed = Vec::new();
@@ -31,13 +31,13 @@ impl Books {
         doubtful.into_iter().flatten().for_each(|index| records.detach(index));
 
         let outline: Vec<_> = sites.all.iter().map(|site| site.stored.clone()).collect();
-        let mut books = Self {
+        let mut accounts = Self {
             unsaved: Route {
                 outline: Some(outline).filter(|outline| route.outline.as_ref() != Some(outline)),
                 ..Route::default()
             },
             final_failures: route.final_failures,
-            numbered: Numbered::new(route.numbered),
+            numbered: NumberedRounds::new(route.numbered),
             accepts_changes: attempt.options.accepts_changes,
             has_forgotten: records.all.iter().any(|record| record.is_forgotten),
             may_leave: Default::default(),
@@ -46,12 +46,12 @@ impl Books {
             sites,
             records,
         };
-        books.carry_over(&attempt.options.carried_over)?;
+        accounts.carry_over(&attempt.options.carried_over)?;
         for name in &attempt.options.left_behind {
-            let named = books.named(name)?;
-            books.may_leave.extend(named.into_iter().map(|(index, _)| index));
+            let named = accounts.named(name)?;
+            accounts.may_leave.extend(named.into_iter().map(|(index, _)| index));
         }
-        Ok(books)
+        Ok(accounts)
     }
 
     /// The records that an operator's word means, each with its name as `show` lists it.

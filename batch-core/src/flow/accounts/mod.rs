@@ -39,35 +39,30 @@ mod route;
 mod sites;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::Mutex;
 
-use elements::Numbered;
+use elements::NumberedRounds;
 pub(super) use elements::Round;
 pub(super) use names::Signature;
 use names::{CallName, fixed_arguments};
-use records::{Progress, Record, Records};
+use records::{CallState, Record, Records};
 use retries::FailedCall;
-use route::Here;
+use route::CurrentCall;
 use sites::Sites;
 
-use super::body::Place;
+use super::body::CallContext;
 use super::{Attempt, JobRun, Unit};
 use crate::model::{Arguments, Labels};
 use crate::repository::{LedgerStep, Placement, Route, StepHistory};
-use crate::threads::locked;
 use crate::{Error, Repository, Result};
 
-pub(super) struct Accounts(Mutex<Books>);
-
-/// What [`Accounts`] keeps under its lock.
-struct Books {
+pub(super) struct Accounts {
     sites: Sites,
     records: Records,
-    numbered: Numbered,
+    numbered: NumberedRounds,
     accepts_changes: bool,
     /// The repository was lost or restored, and with it what had been carried over.
     has_forgotten: bool,
-    /// The records that `--leave-behind` names.
+    /// The records that the operator lets go.
     may_leave: HashSet<usize>,
     /// The key under which each call so far is stored, by the call's own.
     reached: BTreeMap<String, String>,
@@ -80,7 +75,7 @@ struct Books {
 
 /// A call that has been given its record, or a key for a new one.
 #[derive(Clone, Default)]
-pub(super) struct Entry {
+pub(super) struct ResolvedCall {
     pub key: String,
     pub arguments: Labels,
     /// The repository has forgotten the step, and the job seems to have gone on from its failure.
@@ -110,103 +105,88 @@ impl Accounts {
         let known = known.into_iter().map(|it| Record::new(it, reruns.contains(&it.step)));
         let forgotten = in_targets.iter().filter(|it| !histories.contains_key(&it.step));
         let records = known.chain(forgotten.map(Record::forgotten)).collect();
-        let mut books = Books::load(attempt, records, repository.route(&attempt.instance)?)?;
-        books.find_final_failures(in_targets);
+        let mut accounts = Self::load(attempt, records, repository.route(&attempt.instance)?)?;
+        accounts.find_final_failures(in_targets);
         for record in
-            books.records.all.iter().filter(|record| record.was_moved || record.site.is_none())
+            accounts.records.all.iter().filter(|record| record.was_moved || record.site.is_none())
         {
             if let Some(history) = histories.get_mut(&record.key) {
                 history.site = record.site.map(|_| record.call.site.clone()).unwrap_or_default();
             }
         }
-        Ok(Self(Mutex::new(books)))
+        Ok(accounts)
     }
 
     /// Finds the record of a call of a step or a pause, unless the call has to be refused.
-    pub fn reach(&self, place: &Place, unit: Unit, arguments: &Arguments) -> Result<Entry> {
-        let mut books = locked(&self.0);
-        let (name, arguments) = (CallName::parse(&place.key), fixed_arguments(unit, arguments));
-        let site = books.sites.find(&name.site);
+    pub fn reach(
+        &mut self,
+        context: &CallContext,
+        unit: Unit,
+        arguments: &Arguments,
+    ) -> Result<ResolvedCall> {
+        let (name, arguments) = (CallName::parse(&context.key), fixed_arguments(unit, arguments));
+        let site = self.sites.find(&name.site);
         let site = site.ok_or_else(|| Error::new("the job's graph lacks this call"))?;
-        let here = Here { site, name: &name };
-        let own = books.records.of_call(site, &name.rounds);
-        let repeats = place.is_handler() || !matches!(unit, Unit::Step(step) if !step.rerun);
-        match own.filter(|index| !books.records.all[*index].is_blank()) {
+        let here = CurrentCall { site, name: &name };
+        let own = self.records.of_call(site, &name.rounds);
+        let repeats = context.is_handler() || !matches!(unit, Unit::Step(step) if !step.rerun);
+        match own.filter(|index| !self.records.all[*index].is_blank()) {
             _ if repeats => {}
-            Some(index) => books.check_owner(index, &here, &arguments)?,
+            Some(index) => self.check_owner(index, &here, &arguments)?,
             None => {
-                books.check_route(&here)?;
-                books.check_new_call(&here, &arguments)?;
+                self.check_route(&here)?;
+                self.check_new_call(&here, &arguments)?;
             }
         }
-        let key = match books.records.of_call(site, &name.rounds) {
+        let key = match self.records.of_call(site, &name.rounds) {
             Some(index) => {
-                books.records.set_progress(index, Progress::Reached);
-                books.records.all[index].key.clone()
+                self.records.set_state(index, CallState::Reached);
+                self.records.all[index].key.clone()
             }
-            None => books.new_key(&place.key, &here),
+            None => self.new_key(&context.key, &here),
         };
-        books.reached.insert(place.key.clone(), key.clone());
-        let seems_final = own.is_some_and(|index| books.records.all[index].seems_final);
-        Ok(Entry { key, arguments, seems_final, site, name })
+        self.reached.insert(context.key.clone(), key.clone());
+        let seems_final = own.is_some_and(|index| self.records.all[index].seems_final);
+        Ok(ResolvedCall { key, arguments, seems_final, site, name })
     }
 
     /// The last word before a step starts.
-    pub fn start(&self, run: &JobRun, entry: &Entry) -> Result<()> {
-        let mut books = locked(&self.0);
-        let here = Here { site: entry.site, name: &entry.name };
+    pub fn start(&mut self, run: &JobRun, entry: &ResolvedCall) -> Result<()> {
+        let here = CurrentCall { site: entry.site, name: &entry.name };
         // The refusal is about another step, so it does not get this one's name.
-        books.check_route(&here).inspect_err(|refusal| drop(run.halt(refusal.clone())))?;
-        books.save(run)
+        self.check_route(&here).inspect_err(|refusal| drop(run.halt(refusal.clone())))?;
+        self.save(run)
     }
 
     /// The last word before the job completes.
-    pub fn end(&self, run: &JobRun) -> Result<()> {
-        let mut books = locked(&self.0);
-        books.check_end()?;
-        books.save(run)
-    }
-
-    /// The rounds of a list that have work to account for. `first` is the key of the list's first
-    /// call, short of its round.
-    pub fn expected_rounds(&self, first: &str) -> HashSet<String> {
-        let books = locked(&self.0);
-        books.expected_rounds(&books.list_at(first))
+    pub fn end(&mut self, run: &JobRun) -> Result<()> {
+        self.check_end()?;
+        self.save(run)
     }
 
     /// Remembers a numbered element, so that a restart knows it under another number.
-    pub fn note_round(&self, round: &Round) {
-        let mut books = locked(&self.0);
-        let new = books.numbered.note(round);
-        books.unsaved.numbered.extend(new);
-    }
-
-    /// `rounds` is the whole list, or as much as holds all the expected rounds.
-    pub fn check_list(&self, first: &str, rounds: &[Round]) -> Result<()> {
-        let mut books = locked(&self.0);
-        let list = books.list_at(first);
-        books.check_list(&list, rounds)
+    pub fn note_round(&mut self, round: &Round) {
+        let new = self.numbered.note(round);
+        self.unsaved.numbered.extend(new);
     }
 
     /// Whether an earlier execution has started a step of the nested job with this key.
     pub fn has_started(&self, key: &str) -> bool {
-        let (books, name) = (locked(&self.0), CallName::parse(key));
-        books.sites.within(&name.site).any(|it| books.records.at(it, &name.rounds).next().is_some())
+        let name = CallName::parse(key);
+        self.sites.within(&name.site).any(|it| self.records.at(it, &name.rounds).next().is_some())
     }
 
     /// Whether the job has gone on from the failure of this nested job before.
     pub fn is_final_failure(&self, key: &str) -> bool {
-        locked(&self.0).final_failures.contains(key)
+        self.final_failures.contains(key)
     }
 
-    pub fn note_final_failure(&self, key: String) {
-        locked(&self.0).unsaved.final_failures.insert(key);
+    pub fn note_final_failure(&mut self, key: String) {
+        self.unsaved.final_failures.insert(key);
     }
-}
 
-impl Books {
     /// The call's own key, unless another call's work is stored under that.
-    fn new_key(&mut self, own: &str, here: &Here<'_>) -> String {
+    fn new_key(&mut self, own: &str, here: &CurrentCall<'_>) -> String {
         let (mut key, mut number) = (own.to_owned(), 1);
         while let Some(index) = self.records.of_key(&key) {
             let record = &self.records.all[index];

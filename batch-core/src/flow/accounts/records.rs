@@ -25,7 +25,7 @@ pub(super) struct Record {
     pub is_half_done: bool,
     /// Its call gives a result or a final failure, and does not run.
     pub has_answer: bool,
-    /// It is meant to run more than once: a handler, a `rerun` step, or one that `--rerun` names.
+    /// It is meant to run more than once: a handler, a `rerun` step, or one that the operator has asked for again.
     pub may_repeat: bool,
     /// The operator has let it go, in an earlier execution or because this one had lost it.
     pub is_left_behind: bool,
@@ -37,16 +37,16 @@ pub(super) struct Record {
     pub is_forgotten: bool,
     /// It is forgotten, and the job seems to have gone on from its failure.
     pub seems_final: bool,
-    pub progress: Progress,
+    pub state: CallState,
 }
 
 /// What the present execution knows of a record's call.
 #[derive(Default, PartialEq)]
-pub(super) enum Progress {
+pub(super) enum CallState {
     #[default]
     Expected,
     Reached,
-    /// It will not come. With `--accept-changes`, an equal call at one of these sites takes its place.
+    /// It will not come. If changes are accepted, an equal call at one of these sites takes its place.
     Lost {
         heirs: Vec<usize>,
     },
@@ -99,7 +99,7 @@ impl Record {
     }
 
     fn as_unreached(&self, index: usize) -> Unreached {
-        let site = self.site.filter(|_| self.progress == Progress::Expected);
+        let site = self.site.filter(|_| self.state == CallState::Expected);
         (self.signature(), site, self.call.rounds.clone(), index)
     }
 
@@ -150,7 +150,7 @@ impl Records {
 
     fn enter(&mut self, index: usize) {
         let record = &self.all[index];
-        let is_expected = record.is_accountable() && record.progress == Progress::Expected;
+        let is_expected = record.is_accountable() && record.state == CallState::Expected;
         if let Some(site) = record.site {
             self.by_call[site].insert(record.call.rounds.clone(), index);
             if is_expected {
@@ -161,7 +161,7 @@ impl Records {
         }
         if record.is_accountable()
             && !record.may_repeat
-            && matches!(record.progress, Progress::Expected | Progress::Lost { .. })
+            && matches!(record.state, CallState::Expected | CallState::Lost { .. })
         {
             self.unreached.insert(record.as_unreached(index));
         }
@@ -180,8 +180,8 @@ impl Records {
         self.enter(index);
     }
 
-    pub fn set_progress(&mut self, index: usize, progress: Progress) {
-        self.change(index, |record| record.progress = progress);
+    pub fn set_state(&mut self, index: usize, state: CallState) {
+        self.change(index, |record| record.state = state);
     }
 
     pub fn leave_behind(&mut self, index: usize) {
@@ -206,7 +206,7 @@ impl Records {
             self.detach(former);
         }
         self.change(index, |record| {
-            (record.site, record.call, record.progress) = (Some(site), call, Progress::Expected);
+            (record.site, record.call, record.state) = (Some(site), call, CallState::Expected);
             (record.was_moved, record.is_confirmed) = (true, true);
         });
         self.mark_unsaved(index);

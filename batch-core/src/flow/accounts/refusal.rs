@@ -1,25 +1,25 @@
 //! What a restart says when it cannot account for a step, and the ways on.
 
 use super::names::CallName;
-use super::records::{Progress, Record};
+use super::records::{CallState, Record};
 use super::sites::CallSite;
 use crate::{Action, Error};
 
 /// What lets a refused restart go on.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Way {
-    /// `--accept-changes`, which leaves the step as it is.
+pub(super) enum Override {
+    /// Accepting changes, which leaves the step as it is.
     AcceptLeaves,
-    /// `--accept-changes`, which gives the step's work to the one call that equals it.
+    /// Accepting changes, which gives the step's work to the one call that equals it.
     AcceptCarries,
-    /// There are two readings, so only `--carry-over` or `--leave-behind` will do.
+    /// There are two readings, so only carrying over or leaving behind will do.
     Explicit,
 }
 
 const ACCEPT: [Action; 1] = [Action::AcceptChanges];
 
 /// The route does not come to a step. One of `stand_ins` might do its work again.
-pub(super) fn lost(record: &Record, stand_ins: &[&CallSite], way: Way) -> Error {
+pub(super) fn lost(record: &Record, stand_ins: &[&CallSite], way: Override) -> Error {
     let (done, key) = (committed(record), &record.key);
     let Some(site) = stand_ins.first() else {
         return refusal(format!("{done}, and the job now takes a route that does not finish it"))
@@ -50,15 +50,17 @@ pub(super) fn lost(record: &Record, stand_ins: &[&CallSite], way: Way) -> Error 
 }
 
 /// A call that has done nothing yet equals a step that the body has not reached.
-pub(super) fn repeated(record: &Record, call: &CallName, way: Way) -> Error {
+pub(super) fn repeated(record: &Record, call: &CallName, way: Override) -> Error {
     let done = committed(record);
     let carry = carry_over(&record.key, &call.to_string());
     let twice = match way {
         // Each further round that has made this call would be refused in its turn.
-        Way::Explicit if record.call.site == call.site && record.progress == Progress::Expected => {
+        Override::Explicit
+            if record.call.site == call.site && record.state == CallState::Expected =>
+        {
             leave_behind(&CallName::parse(&record.key).site)
         }
-        Way::Explicit => leave_behind(&record.key),
+        Override::Explicit => leave_behind(&record.key),
         _ => Action::AcceptChanges,
     };
     refusal(format!("{done} with the same arguments, and `{call}` would do it again"))
@@ -89,7 +91,7 @@ pub(super) fn renamed_round(record: &Record, call: &CallName) -> Error {
 
 /// The list lacks a round's element, and has one, that of `new`, which might be the same. `heir` is
 /// the call to name in the command.
-pub(super) fn lost_round(record: &Record, new: &CallName, heir: &CallName, way: Way) -> Error {
+pub(super) fn lost_round(record: &Record, new: &CallName, heir: &CallName, way: Override) -> Error {
     let error = refusal(format!(
         "{}, and its element is no longer in the list, while others such as `{new}` have yet to run \
          and could do that work again",
@@ -150,19 +152,23 @@ fn refusal(message: String) -> Error {
     Error::changed(message).suggest("put the earlier parameters or code back", [])
 }
 
-fn ways_on(error: Error, way: Way, old: &str, new: &str) -> Error {
+fn ways_on(error: Error, way: Override, old: &str, new: &str) -> Error {
     let or_carry = |error: Error| {
         error.suggest("if it is the same work, carry it over", [carry_over(old, new)])
     };
     match way {
-        Way::AcceptCarries => error
+        Override::AcceptCarries => error
             .suggest(
                 "let the call with the same arguments, if there is one, go on from that work",
                 ACCEPT,
             )
             .suggest("let it go, so that every call starts from nothing,", [leave_behind(old)]),
-        Way::AcceptLeaves => or_carry(error).suggest("if it is not, leave it as it is", ACCEPT),
-        Way::Explicit => or_carry(error).suggest("if it is not, let it go", [leave_behind(old)]),
+        Override::AcceptLeaves => {
+            or_carry(error).suggest("if it is not, leave it as it is", ACCEPT)
+        }
+        Override::Explicit => {
+            or_carry(error).suggest("if it is not, let it go", [leave_behind(old)])
+        }
     }
 }
 

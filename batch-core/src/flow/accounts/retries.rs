@@ -5,10 +5,9 @@ use std::sync::Arc;
 use super::names::{CallName, Signature, is_within};
 use super::{Accounts, refusal};
 use crate::Result;
-use crate::flow::body::Place;
+use crate::flow::body::CallContext;
 use crate::model::BranchPath;
 use crate::repository::Checkpoint;
-use crate::threads::locked;
 
 /// A call that has failed in this execution, alone or with its `split` or `partition`.
 pub(super) struct FailedCall {
@@ -21,37 +20,35 @@ pub(super) struct FailedCall {
 impl Accounts {
     /// Notes calls that have failed together, each by its key.
     pub fn note_failed(
-        &self,
+        &mut self,
         branch_path: &BranchPath,
         calls: impl IntoIterator<Item = (String, Signature)>,
         causes: Arc<[String]>,
     ) {
-        let mut books = locked(&self.0);
         for (key, signature) in calls {
             let failed =
                 FailedCall { key, branch_path: branch_path.clone(), causes: causes.clone() };
-            books.failed_calls.entry(signature).or_default().push(failed);
+            self.failed_calls.entry(signature).or_default().push(failed);
         }
     }
 
     /// Refuses a call that equals one that failed after it had written.
     ///
     /// It cannot simply go on from there: a step in between may have undone the first one's work.
-    pub fn check_retry(&self, place: &Place, signature: Signature) -> Result<()> {
-        let mut books = locked(&self.0);
-        if !books.failed_calls.contains_key(&signature) {
+    pub fn check_retry(&mut self, context: &CallContext, signature: Signature) -> Result<()> {
+        if !self.failed_calls.contains_key(&signature) {
             return Ok(());
         }
-        let name = CallName::parse(&place.key);
-        if books.sites.within(&name.site).any(|site| books.records.has_begun(site, &name.rounds)) {
+        let name = CallName::parse(&context.key);
+        if self.sites.within(&name.site).any(|site| self.records.has_begun(site, &name.rounds)) {
             return Ok(());
         }
-        let run = &place.run;
-        let all = books.failed_calls.entry(signature).or_default();
+        let run = &context.run;
+        let all = self.failed_calls.entry(signature).or_default();
         let is_on_route =
-            |failed: &mut FailedCall| !place.branch_path.is_beside(failed.branch_path.as_str());
+            |failed: &mut FailedCall| !context.branch_path.is_beside(failed.branch_path.as_str());
         for failed in all.extract_if(.., is_on_route).collect::<Vec<_>>() {
-            let from = books.reached.range(failed.key.clone()..);
+            let from = self.reached.range(failed.key.clone()..);
             let within = from.take_while(|(key, _)| key.starts_with(&failed.key));
             let within = within.filter(|(key, _)| is_within(key, &failed.key));
             for step in within.map(|(_, step)| step.clone()).collect::<Vec<_>>() {
@@ -60,8 +57,8 @@ impl Accounts {
                 if !known.is_some_and(|known| known.counts.written > 0 || is_half_done(&known)) {
                     continue;
                 }
-                if books.records.of_key(&step).is_some_and(|index| {
-                    books.records.all[index].is_left_behind || books.leave_if_asked(index)
+                if self.records.of_key(&step).is_some_and(|index| {
+                    self.records.all[index].is_left_behind || self.leave_if_asked(index)
                 }) {
                     continue;
                 }

@@ -1,23 +1,23 @@
 //! Notices the steps that the route has lost, and the calls that would do their work again.
 
-use super::Books;
+use super::Accounts;
 use super::names::{CallName, Signature, mentions, unrepeated};
-use super::records::{Progress, Record};
-use super::refusal::{self, Way};
+use super::records::{CallState, Record};
+use super::refusal::{self, Override};
 use super::sites::{CallSite, Order};
 use crate::flow::Unit;
 use crate::model::{Labels, changed_argument};
 use crate::{Error, Result};
 
 /// A call that the body has come to.
-pub(super) struct Here<'a> {
+pub(super) struct CurrentCall<'a> {
     pub site: usize,
     pub name: &'a CallName,
 }
 
 /// Why a call that is still to come might do the work of a lost step. The worst is last.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Likeness {
+enum Similarity {
     /// Another step, on the branch that was not taken.
     OtherBranch,
     /// Another step, added since the lost one was removed.
@@ -28,9 +28,9 @@ enum Likeness {
     SameText,
 }
 
-impl Books {
+impl Accounts {
     /// Refuses to start work here if the route from here has lost a step that matters.
-    pub fn check_route(&mut self, here: &Here<'_>) -> Result<()> {
+    pub(super) fn check_route(&mut self, here: &CurrentCall<'_>) -> Result<()> {
         let mut lost = self.records.siteless();
         if self.sites.all[here.site].failing {
             // The job is about to fail, and its next run may still come to the others.
@@ -46,7 +46,7 @@ impl Books {
     }
 
     /// The outer rounds within which the site can no longer run. An empty list stands for all.
-    fn passed_rounds<'a>(&self, site: usize, here: &Here<'a>) -> Option<&'a [String]> {
+    fn passed_rounds<'a>(&self, site: usize, here: &CurrentCall<'a>) -> Option<&'a [String]> {
         if !self.sites.is_reachable(site, here.site) {
             return Some(&[]);
         }
@@ -54,33 +54,33 @@ impl Books {
         matches!(order, Order::Earlier | Order::Instead).then(|| &here.name.rounds[..lists])
     }
 
-    fn lose(&mut self, index: usize, here: &Here<'_>) -> Result<()> {
+    fn lose(&mut self, index: usize, here: &CurrentCall<'_>) -> Result<()> {
         let record = &self.records.all[index];
         let stand_ins = self.stand_ins(record, here);
-        let is_heir = |(likeness, _): &&(Likeness, usize)| *likeness == Likeness::SameStep;
+        let is_heir = |(similarity, _): &&(Similarity, usize)| *similarity == Similarity::SameStep;
         let heirs: Vec<_> = stand_ins.iter().filter(is_heir).map(|(_, site)| *site).collect();
         let way = match stand_ins.iter().max() {
             None if !record.is_half_done => None,
-            None | Some((Likeness::OtherBranch, _)) => Some(Way::AcceptLeaves),
-            Some((Likeness::SameStep, _)) if self.is_sure_heir(record, &stand_ins) => {
-                Some(Way::AcceptCarries)
+            None | Some((Similarity::OtherBranch, _)) => Some(Override::AcceptLeaves),
+            Some((Similarity::SameStep, _)) if self.is_sure_heir(record, &stand_ins) => {
+                Some(Override::AcceptCarries)
             }
-            Some(_) => Some(Way::Explicit),
+            Some(_) => Some(Override::Explicit),
         };
-        if let Some(way) = way.filter(|way| *way == Way::Explicit || !self.accepts_changes) {
+        if let Some(way) = way.filter(|way| *way == Override::Explicit || !self.accepts_changes) {
             let refusal = refusal::lost(record, &self.likeliest(record, &stand_ins), way);
             return self.refuse_unless_left(index, refusal);
         }
-        self.records.set_progress(index, Progress::Lost { heirs });
+        self.records.set_state(index, CallState::Lost { heirs });
         Ok(())
     }
 
     /// The stand-ins to name in a message. There is one only if no other is as likely.
-    fn likeliest(&self, record: &Record, stand_ins: &[(Likeness, usize)]) -> Vec<&CallSite> {
-        let rank = |&(likeness, site): &(Likeness, usize)| {
+    fn likeliest(&self, record: &Record, stand_ins: &[(Similarity, usize)]) -> Vec<&CallSite> {
+        let rank = |&(similarity, site): &(Similarity, usize)| {
             let is_same_text = Some(self.sites.all[site].stored.text) == record.text;
-            let is_same_step = likeness == Likeness::SameStep;
-            (likeness != Likeness::SameText, is_same_text, is_same_step && is_same_text)
+            let is_same_step = similarity == Similarity::SameStep;
+            (similarity != Similarity::SameText, is_same_text, is_same_step && is_same_text)
         };
         let best = stand_ins.iter().map(rank).max();
         let likeliest = stand_ins.iter().filter(|stand_in| Some(rank(stand_in)) == best);
@@ -88,17 +88,18 @@ impl Books {
     }
 
     /// Whether it is enough to wait for a call of the same step with the same arguments.
-    fn is_sure_heir(&self, record: &Record, stand_ins: &[(Likeness, usize)]) -> bool {
-        let may_be_renamed = stand_ins.iter().any(|(likeness, _)| *likeness == Likeness::Added);
-        let is_unedited = |(likeness, site): &(Likeness, usize)| {
-            *likeness == Likeness::SameStep
+    fn is_sure_heir(&self, record: &Record, stand_ins: &[(Similarity, usize)]) -> bool {
+        let may_be_renamed =
+            stand_ins.iter().any(|(similarity, _)| *similarity == Similarity::Added);
+        let is_unedited = |(similarity, site): &(Similarity, usize)| {
+            *similarity == Similarity::SameStep
                 && Some(self.sites.all[*site].stored.text) == record.text
         };
         record.arguments.is_some() && (!may_be_renamed || stand_ins.iter().any(is_unedited))
     }
 
     /// The sites that are still to come, have done nothing yet, and might do a lost step's work.
-    fn stand_ins(&self, record: &Record, here: &Here<'_>) -> Vec<(Likeness, usize)> {
+    fn stand_ins(&self, record: &Record, here: &CurrentCall<'_>) -> Vec<(Similarity, usize)> {
         let stand_in = |site| {
             let lists = record.site.map_or(0, |own| self.sites.compare(site, own).0);
             let rounds = &record.call.rounds[..lists];
@@ -109,12 +110,12 @@ impl Books {
             let may_have_had_it =
                 self.has_forgotten && record.site.is_none() && self.sites.all[site].depth() > 0;
             let is_open = !is_passed && (may_have_had_it || !self.records.has_begun(site, rounds));
-            Some((is_open.then(|| self.likeness(record, site))??, site))
+            Some((is_open.then(|| self.similarity(record, site))??, site))
         };
         (0..self.sites.all.len()).filter_map(stand_in).collect()
     }
 
-    fn likeness(&self, record: &Record, site: usize) -> Option<Likeness> {
+    fn similarity(&self, record: &Record, site: usize) -> Option<Similarity> {
         let other = &self.sites.all[site];
         if record.may_repeat || record.site == Some(site) || matches!(other.unit, Unit::Pause) {
             return None;
@@ -124,15 +125,17 @@ impl Books {
             None => self.has_forgotten || self.is_newer(site, record),
         };
         match record.site {
-            _ if other.unit.name() == record.step() && is_in_its_place => Some(Likeness::SameStep),
+            _ if other.unit.name() == record.step() && is_in_its_place => {
+                Some(Similarity::SameStep)
+            }
             _ if other.unit.name() == record.step() => {
-                (record.text == Some(other.stored.text)).then_some(Likeness::SameText)
+                (record.text == Some(other.stored.text)).then_some(Similarity::SameText)
             }
             _ if !is_in_its_place => None,
-            None => Some(Likeness::Added),
+            None => Some(Similarity::Added),
             // What leads to a failure does not stand in for what leads to success.
             Some(own) => {
-                (!self.sites.all[own].failing && !other.failing).then_some(Likeness::OtherBranch)
+                (!self.sites.all[own].failing && !other.failing).then_some(Similarity::OtherBranch)
             }
         }
     }
@@ -145,8 +148,12 @@ impl Books {
     }
 
     /// For a call that has done nothing yet: refuses to repeat a step that the body has not reached.
-    /// With `--accept-changes`, the call takes over a lost step that it is the only heir of.
-    pub fn check_new_call(&mut self, here: &Here<'_>, arguments: &Labels) -> Result<()> {
+    /// If changes are accepted, the call takes over a lost step that it is the only heir of.
+    pub(super) fn check_new_call(
+        &mut self,
+        here: &CurrentCall<'_>,
+        arguments: &Labels,
+    ) -> Result<()> {
         if let Some(index) = self.renamed_without_outline(here, arguments) {
             return Err(refusal::maybe_renamed(&self.records.all[index], here.name));
         }
@@ -159,7 +166,7 @@ impl Books {
         for index in equal {
             let record = &self.records.all[index];
             let Some(way) = self.way_past_equal(record, here, arguments) else { continue };
-            if way == Way::Explicit || !self.accepts_changes {
+            if way == Override::Explicit || !self.accepts_changes {
                 self.refuse_unless_left(index, refusal::repeated(record, here.name, way))?;
             }
         }
@@ -168,7 +175,7 @@ impl Books {
 
     /// If this call's step was renamed, the old name has passed to the next call of that step, and
     /// with no outline so has its record. Only the arguments give that away.
-    fn renamed_without_outline(&self, here: &Here<'_>, arguments: &Labels) -> Option<usize> {
+    fn renamed_without_outline(&self, here: &CurrentCall<'_>, arguments: &Labels) -> Option<usize> {
         let step = self.sites.all[here.site].unit.name();
         let mut expected = (0..self.sites.all.len()).filter(|it| self.records.expects_any_at(*it));
         expected.find_map(|site| {
@@ -190,7 +197,7 @@ impl Books {
     /// The records that the body has not reached, and whose work this call would do again.
     ///
     /// A call that each round of a list makes is meant once for each, so other rounds do not count.
-    fn unreached_equals(&self, here: &Here<'_>, arguments: &Labels) -> Vec<usize> {
+    fn unreached_equals(&self, here: &CurrentCall<'_>, arguments: &Labels) -> Vec<usize> {
         let step = self.sites.all[here.site].unit.name();
         let sites = self.sites.all.iter().enumerate().filter(|(_, it)| it.unit.name() == step);
         let places = sites.map(|(index, site)| {
@@ -203,8 +210,8 @@ impl Books {
         places.chain([(None, &[][..])]).flat_map(equal).flatten().collect()
     }
 
-    fn is_only_heir(&self, here: &Here<'_>, index: usize) -> bool {
-        let Progress::Lost { heirs } = &self.records.all[index].progress else { return false };
+    fn is_only_heir(&self, here: &CurrentCall<'_>, index: usize) -> bool {
+        let CallState::Lost { heirs } = &self.records.all[index].state else { return false };
         let text = |site: usize| self.sites.all[site].stored.text;
         !self.may_leave.contains(&index)
             && heirs.contains(&here.site)
@@ -212,9 +219,14 @@ impl Books {
     }
 
     /// `None` if the body makes both calls, and so means the work to be done twice.
-    fn way_past_equal(&self, record: &Record, here: &Here<'_>, arguments: &Labels) -> Option<Way> {
-        let (Some(own), Progress::Expected) = (record.site, &record.progress) else {
-            return Some(Way::Explicit);
+    fn way_past_equal(
+        &self,
+        record: &Record,
+        here: &CurrentCall<'_>,
+        arguments: &Labels,
+    ) -> Option<Override> {
+        let (Some(own), CallState::Expected) = (record.site, &record.state) else {
+            return Some(Override::Explicit);
         };
         let (site, new) = (&self.sites.all[own], &self.sites.all[here.site]);
         let (lists, order) = self.sites.compare(own, here.site);
@@ -223,17 +235,22 @@ impl Books {
             Some(depth) if site.is_once_per_round(depth) => None,
             None if order == Order::Beside => None,
             None if self.is_newer(here.site, record) && site.is_on_every_route_of(new) => {
-                Some(Way::AcceptLeaves)
+                Some(Override::AcceptLeaves)
             }
             // With arguments, the later call may turn out to have others by now.
             None if arguments.is_empty() && site.is_sure_to_follow(new) => None,
-            _ => Some(Way::Explicit),
+            _ => Some(Override::Explicit),
         }
     }
 
     /// For a call whose record has other arguments: refuses, whatever is accepted, if the record
     /// may well be another call's. Going on would pass this call over, and run that one twice.
-    pub fn check_owner(&self, index: usize, here: &Here<'_>, arguments: &Labels) -> Result<()> {
+    pub(super) fn check_owner(
+        &self,
+        index: usize,
+        here: &CurrentCall<'_>,
+        arguments: &Labels,
+    ) -> Result<()> {
         let (record, site) = (&self.records.all[index], &self.sites.all[here.site]);
         let (Some(before), Unit::Step(step)) = (&record.arguments, site.unit) else {
             return Ok(());
@@ -268,7 +285,7 @@ impl Books {
     pub fn check_end(&mut self) -> Result<()> {
         for index in 0..self.records.all.len() {
             let record = &self.records.all[index];
-            if record.progress == Progress::Expected {
+            if record.state == CallState::Expected {
                 self.leave_half_done(index)?;
             }
         }
@@ -281,14 +298,14 @@ impl Books {
         if !record.is_half_done || !record.is_accountable() || self.accepts_changes {
             return Ok(());
         }
-        self.refuse_unless_left(index, refusal::lost(record, &[], Way::AcceptLeaves))
+        self.refuse_unless_left(index, refusal::lost(record, &[], Override::AcceptLeaves))
     }
 
     pub fn refuse_unless_left(&mut self, index: usize, refusal: Error) -> Result<()> {
         if self.leave_if_asked(index) { Ok(()) } else { Err(refusal) }
     }
 
-    /// `--leave-behind` takes effect on the steps that are in the way, not on all that it names.
+    /// Of the steps that the operator lets go, only those that are in the way are left behind.
     pub fn leave_if_asked(&mut self, index: usize) -> bool {
         let is_asked = self.may_leave.contains(&index);
         if is_asked {

@@ -16,18 +16,18 @@ pub(super) struct CallSite {
     pub failing: bool,
     pub stored: StoredSite,
     /// What it lies in, the outermost first.
-    scopes: Vec<Scope>,
+    blocks: Vec<Block>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-struct Scope {
+struct Block {
     /// Shared by the arms of one branch, and by the members of one `split`.
     id: usize,
-    kind: Kind,
+    kind: BlockKind,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+enum BlockKind {
     /// `may_leave` says that it has a `break`, a `continue` or an early `return Ok`.
     For {
         may_leave: bool,
@@ -40,16 +40,18 @@ enum Kind {
     SplitMember(usize),
 }
 
-impl Scope {
+impl Block {
     fn is_list(&self) -> bool {
-        matches!(self.kind, Kind::For { .. } | Kind::Partition)
+        matches!(self.kind, BlockKind::For { .. } | BlockKind::Partition)
     }
 
     /// Whether a run that enters it may still pass over a call within it.
     fn is_conditional(&self) -> bool {
         matches!(
             self.kind,
-            Kind::Arm(_) | Kind::For { may_leave: true } | Kind::Job { may_leave: true }
+            BlockKind::Arm(_)
+                | BlockKind::For { may_leave: true }
+                | BlockKind::Job { may_leave: true }
         )
     }
 }
@@ -68,24 +70,25 @@ impl CallSite {
     /// partitions, or each makes the call unless it fails first.
     pub fn is_once_per_round(&self, depth: usize) -> bool {
         let list = self.lists().nth(depth);
-        let mut within = self.scopes.iter().skip_while(|scope| Some(*scope) != list);
-        list.is_some_and(|list| list.kind == Kind::Partition) || !within.any(Scope::is_conditional)
+        let mut within = self.blocks.iter().skip_while(|block| Some(*block) != list);
+        list.is_some_and(|list| list.kind == BlockKind::Partition)
+            || !within.any(Block::is_conditional)
     }
 
     /// Whether it lies in no branch or list that `other` does not lie in.
     pub fn is_on_every_route_of(&self, other: &Self) -> bool {
-        let mut own = self.scopes.iter().filter(|scope| !other.scopes.contains(scope));
-        !own.any(|scope| scope.is_conditional() || scope.is_list())
+        let mut own = self.blocks.iter().filter(|block| !other.blocks.contains(block));
+        !own.any(|block| block.is_conditional() || block.is_list())
     }
 
     /// The same, and no `break`, `continue` or `return Ok` can lead past it either.
     pub fn is_sure_to_follow(&self, other: &Self) -> bool {
-        let is_left = |it: &Scope| it.is_conditional() && !matches!(it.kind, Kind::Arm(_));
-        self.is_on_every_route_of(other) && !self.scopes.iter().any(is_left)
+        let is_left = |it: &Block| it.is_conditional() && !matches!(it.kind, BlockKind::Arm(_));
+        self.is_on_every_route_of(other) && !self.blocks.iter().any(is_left)
     }
 
-    fn lists(&self) -> impl Iterator<Item = &Scope> {
-        self.scopes.iter().filter(|scope| scope.is_list())
+    fn lists(&self) -> impl Iterator<Item = &Block> {
+        self.blocks.iter().filter(|block| block.is_list())
     }
 }
 
@@ -113,8 +116,8 @@ pub(super) struct Sites {
 impl Sites {
     /// `execution` is taken as the first to know each site, until an earlier outline says otherwise.
     pub fn of(root: Unit, execution: u64) -> Self {
-        let mut walk = Walk { sites: Vec::new(), scopes: 0, execution };
-        walk.call(root, &Position::default(), matches!(root, Unit::Job(_)));
+        let mut walk = Walk { sites: Vec::new(), blocks: 0, execution };
+        walk.call(root, &Prefix::default(), matches!(root, Unit::Job(_)));
         let reachable = vec![OnceCell::new(); walk.sites.len()];
         Self { all: walk.sites, root, reachable, graph: OnceCell::new() }
     }
@@ -137,11 +140,11 @@ impl Sites {
     /// The number of lists that are around both, and when `site` runs, seen from `from`.
     pub fn compare(&self, site: usize, from: usize) -> (usize, Order) {
         let mut lists = 0;
-        for (own, other) in self.all[site].scopes.iter().zip(&self.all[from].scopes) {
+        for (own, other) in self.all[site].blocks.iter().zip(&self.all[from].blocks) {
             match own.kind {
                 _ if own == other => lists += usize::from(own.is_list()),
-                Kind::Arm(_) if own.id == other.id => return (lists, Order::Instead),
-                Kind::SplitMember(_) if own.id == other.id => return (lists, Order::Beside),
+                BlockKind::Arm(_) if own.id == other.id => return (lists, Order::Instead),
+                BlockKind::SplitMember(_) if own.id == other.id => return (lists, Order::Beside),
                 _ => break,
             }
         }
@@ -172,21 +175,21 @@ impl Sites {
 
 /// Where the walk is. Each text grows on the way in.
 #[derive(Clone, Default)]
-struct Position {
+struct Prefix {
     site: String,
     shape: String,
     text: String,
     context: String,
     failing: bool,
-    scopes: Vec<Scope>,
+    blocks: Vec<Block>,
 }
 
-impl Position {
-    fn within(&self, id: usize, kind: Kind, context: &str) -> Self {
-        let (mut inner, scope) = (self.clone(), Scope { id, kind });
-        inner.scopes.push(scope);
+impl Prefix {
+    fn within(&self, id: usize, kind: BlockKind, context: &str) -> Self {
+        let (mut inner, block) = (self.clone(), Block { id, kind });
+        inner.blocks.push(block);
         inner.context = format!("{}{context}\n", self.context);
-        if scope.is_list() {
+        if block.is_list() {
             inner.shape.push_str("[]");
         }
         inner
@@ -195,12 +198,12 @@ impl Position {
 
 struct Walk {
     sites: Vec<CallSite>,
-    scopes: usize,
+    blocks: usize,
     execution: u64,
 }
 
 impl Walk {
-    fn call(&mut self, unit: Unit, at: &Position, is_root_job: bool) {
+    fn call(&mut self, unit: Unit, at: &Prefix, is_root_job: bool) {
         let Unit::Job(job) = unit else {
             let stored = StoredSite {
                 site: if at.site.is_empty() { unit.name().to_owned() } else { at.site.clone() },
@@ -210,10 +213,11 @@ impl Walk {
                 reruns: matches!(unit, Unit::Step(step) if step.rerun),
                 since: self.execution,
             };
-            let (failing, scopes) = (at.failing, at.scopes.clone());
-            return self.sites.push(CallSite { unit, failing, stored, scopes });
+            let (failing, blocks) = (at.failing, at.blocks.clone());
+            return self.sites.push(CallSite { unit, failing, stored, blocks });
         };
-        let mut inner = at.within(self.new_id(), Kind::Job { may_leave: leaves(job.nodes) }, "");
+        let mut inner =
+            at.within(self.new_id(), BlockKind::Job { may_leave: leaves(job.nodes) }, "");
         if !is_root_job {
             inner.site.push('/');
             inner.shape.push('/');
@@ -221,9 +225,9 @@ impl Walk {
         self.nodes(job, job.nodes, &inner);
     }
 
-    fn site(&mut self, job: &JobDefinition, index: usize, at: &Position) {
+    fn site(&mut self, job: &JobDefinition, index: usize, at: &Prefix) {
         let site = &job.sites[index];
-        let at = Position {
+        let at = Prefix {
             site: format!("{}{}", at.site, job.site_name(index)),
             shape: format!("{}{}", at.shape, site.unit.name()),
             text: format!("{}{}\n", at.text, site.text),
@@ -233,27 +237,31 @@ impl Walk {
         self.call(site.unit, &at, false);
     }
 
-    fn nodes(&mut self, job: &JobDefinition, nodes: &[Node], at: &Position) {
+    fn nodes(&mut self, job: &JobDefinition, nodes: &[Node], at: &Prefix) {
         for node in nodes {
             let id = self.new_id();
             match node {
                 Node::Call { site } => self.site(job, *site, at),
                 Node::Partition { site, list } => {
-                    self.site(job, *site, &at.within(id, Kind::Partition, list));
+                    self.site(job, *site, &at.within(id, BlockKind::Partition, list));
                 }
                 Node::Split { sites } => {
                     for site in *sites {
-                        self.site(job, *site, &at.within(id, Kind::SplitMember(*site), ""));
+                        self.site(job, *site, &at.within(id, BlockKind::SplitMember(*site), ""));
                     }
                 }
                 Node::Each { list, body } => {
-                    let kind = Kind::For { may_leave: leaves(body) };
+                    let kind = BlockKind::For { may_leave: leaves(body) };
                     self.nodes(job, body, &at.within(id, kind, list));
                 }
                 Node::Branch { subject, arms } => {
                     for (number, arm) in arms.iter().enumerate() {
                         let context = format!("{subject}\n{}", arm.label);
-                        self.nodes(job, arm.nodes, &at.within(id, Kind::Arm(number), &context));
+                        self.nodes(
+                            job,
+                            arm.nodes,
+                            &at.within(id, BlockKind::Arm(number), &context),
+                        );
                     }
                 }
                 Node::Break { .. } | Node::Continue { .. } | Node::End | Node::Fail => {}
@@ -262,8 +270,8 @@ impl Walk {
     }
 
     fn new_id(&mut self) -> usize {
-        self.scopes += 1;
-        self.scopes
+        self.blocks += 1;
+        self.blocks
     }
 }
 

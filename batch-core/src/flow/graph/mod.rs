@@ -9,7 +9,7 @@ use std::ops::Range;
 use serde::Serialize;
 pub(crate) use text::text;
 
-use super::{JobDefinition, Node, Unit};
+use super::{Arm, JobDefinition, Node, Unit};
 use crate::step::StepDefinition;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -54,9 +54,13 @@ pub(crate) struct Graph {
 /// Edges that have yet to be given their end: where from, and their label.
 type Loose = Vec<(usize, String)>;
 
-/// The ways out of the job that is being added, other than its last node.
-#[derive(Default)]
-struct Exits {
+/// Adds the body of one job to a graph.
+struct BodyBuilder<'a> {
+    graph: &'a mut Graph,
+    job: &'a JobDefinition,
+    /// What goes before the names of its sites.
+    prefix: String,
+    /// The ways out of the body, other than its last node.
     ended: Loose,
     failed: Loose,
     /// The head of each open `for`, and the breaks out of it.
@@ -72,7 +76,7 @@ impl Graph {
     pub fn of(job: &JobDefinition) -> Self {
         let mut graph = Self::default();
         let start = graph.add(Shape::Start, job.name, Loose::new());
-        let Exits { ended, failed, .. } = graph.add_job(job, "", leaving(start, ""));
+        let (ended, failed) = graph.add_job(job, String::new(), leaving(start, ""));
         for (shape, label, loose) in
             [(Shape::End, "completed", ended), (Shape::Fail, "failed", failed)]
         {
@@ -93,12 +97,9 @@ impl Graph {
         let mut seen = HashSet::new();
         while let Some(vertex) = open.pop() {
             if seen.insert(vertex) {
-                open.extend(
-                    self.edges.iter().filter(|edge| edge.from == vertex).map(|edge| edge.to),
-                );
-                open.extend(
-                    self.together.iter().filter(|group| group.contains(&vertex)).cloned().flatten(),
-                );
+                let out = self.edges.iter().filter(|edge| edge.from == vertex);
+                let beside = self.together.iter().filter(|group| group.contains(&vertex));
+                open.extend(out.map(|edge| edge.to).chain(beside.cloned().flatten()));
             }
         }
         seen.into_iter().filter(is_call).map(|index| &*self.vertices[index].label).collect()
@@ -114,121 +115,84 @@ impl Graph {
         self.edges.extend(loose.into_iter().map(|(from, label)| Edge { from, to, label }));
     }
 
-    fn add_job(&mut self, job: &JobDefinition, prefix: &str, loose: Loose) -> Exits {
-        let mut exits = Exits::default();
-        let last = self.add_nodes(job, prefix, job.nodes, loose, &mut exits);
-        exits.ended.extend(last);
-        exits
+    /// Returns the edges by which the job completes, and those by which it fails.
+    fn add_job(&mut self, job: &JobDefinition, prefix: String, loose: Loose) -> (Loose, Loose) {
+        let (ended, failed, loops) = Default::default();
+        let mut body = BodyBuilder { graph: self, job, prefix, ended, failed, loops };
+        let last = body.add_nodes(job.nodes, loose);
+        body.ended.extend(last);
+        (body.ended, body.failed)
     }
+}
 
-    fn add_nodes(
-        &mut self,
-        job: &JobDefinition,
-        prefix: &str,
-        nodes: &[Node],
-        mut loose: Loose,
-        exits: &mut Exits,
-    ) -> Loose {
+impl BodyBuilder<'_> {
+    fn add_nodes(&mut self, nodes: &[Node], mut loose: Loose) -> Loose {
         for node in nodes {
             let mut failed = Loose::new();
             loose = match node {
-                Node::Call { site } => self.add_call(job, prefix, *site, loose, &mut failed),
-                Node::Split { sites } => {
-                    self.add_together(job, prefix, "split", sites, loose, &mut failed)
+                Node::Call { site } => self.add_call(*site, loose, &mut failed),
+                Node::Split { sites } => self.add_fork("split", sites, loose, &mut failed),
+                Node::Partition { site, list } => {
+                    self.add_fork(&format!("partition {list}"), &[*site], loose, &mut failed)
                 }
-                Node::Partition { site, list } => self.add_together(
-                    job,
-                    prefix,
-                    &format!("partition {list}"),
-                    &[*site],
-                    loose,
-                    &mut failed,
-                ),
                 Node::Branch { subject, arms } => {
-                    let decision = self.add(Shape::Decision, *subject, loose);
-                    arms.iter()
-                        .flat_map(|arm| {
-                            self.add_nodes(
-                                job,
-                                prefix,
-                                arm.nodes,
-                                leaving(decision, arm.label),
-                                exits,
-                            )
-                        })
-                        .collect()
+                    let decision = self.graph.add(Shape::Decision, *subject, loose);
+                    let add_arm =
+                        |arm: &Arm| self.add_nodes(arm.nodes, leaving(decision, arm.label));
+                    arms.iter().flat_map(add_arm).collect()
                 }
                 Node::Each { list, body } => {
-                    let head = self.add(Shape::Junction, format!("for each of {list}"), loose);
-                    exits.loops.push((head, leaving(head, "done")));
-                    let again = self.add_nodes(job, prefix, body, leaving(head, "next"), exits);
-                    self.connect(again, head);
-                    exits.loops.pop().unwrap_or_default().1
+                    let head =
+                        self.graph.add(Shape::Junction, format!("for each of {list}"), loose);
+                    self.loops.push((head, leaving(head, "done")));
+                    let again = self.add_nodes(body, leaving(head, "next"));
+                    self.graph.connect(again, head);
+                    self.loops.pop().unwrap_or_default().1
                 }
                 Node::Break { .. } | Node::Continue { .. } | Node::End | Node::Fail => {
-                    self.leave(node, loose, exits);
+                    self.leave(node, loose);
                     Loose::new()
                 }
             };
-            let is_handled = node.sites().iter().any(|site| job.sites[*site].handled);
-            if is_handled { &mut loose } else { &mut exits.failed }.extend(failed);
+            let is_handled = node.sites().iter().any(|site| self.job.sites[*site].handled);
+            if is_handled { &mut loose } else { &mut self.failed }.extend(failed);
         }
         loose
     }
 
-    fn leave(&mut self, node: &Node, loose: Loose, exits: &mut Exits) {
-        let mut loops = exits.loops.iter_mut().rev();
-        match node {
-            Node::Break { depth } => {
-                loops.nth(*depth).into_iter().for_each(|(_, breaks)| breaks.extend(loose.clone()))
-            }
-            Node::Continue { depth } => loops
-                .nth(*depth)
-                .into_iter()
-                .for_each(|(head, _)| self.connect(loose.clone(), *head)),
-            Node::Fail => exits.failed.extend(loose),
-            _ => exits.ended.extend(loose),
+    fn leave(&mut self, node: &Node, loose: Loose) {
+        let (Node::Break { depth } | Node::Continue { depth }) = node else {
+            let exit = if matches!(node, Node::Fail) { &mut self.failed } else { &mut self.ended };
+            return exit.extend(loose);
+        };
+        match (node, self.loops.iter_mut().nth_back(*depth)) {
+            (Node::Break { .. }, Some((_, breaks))) => breaks.extend(loose),
+            (_, Some((head, _))) => self.graph.connect(loose, *head),
+            (_, None) => {}
         }
     }
 
-    fn add_call(
-        &mut self,
-        job: &JobDefinition,
-        prefix: &str,
-        site: usize,
-        loose: Loose,
-        failed: &mut Loose,
-    ) -> Loose {
-        let name = format!("{prefix}{}", job.site_name(site));
-        let unit = job.sites[site].unit;
+    fn add_call(&mut self, site: usize, loose: Loose, failed: &mut Loose) -> Loose {
+        let name = format!("{}{}", self.prefix, self.job.site_name(site));
+        let unit = self.job.sites[site].unit;
         if let Unit::Job(nested) = unit {
-            let exits = self.add_job(nested, &format!("{name}/"), loose);
-            failed.extend(exits.failed);
-            return exits.ended;
+            let (ended, its_failed) = self.graph.add_job(nested, format!("{name}/"), loose);
+            failed.extend(its_failed);
+            return ended;
         }
-        let vertex = self.add(Shape::Call, name, loose);
+        let vertex = self.graph.add(Shape::Call, name, loose);
         if let Unit::Step(step) = unit {
-            self.vertices[vertex].stages = stages(step);
+            self.graph.vertices[vertex].stages = stages(step);
         }
         leaving(vertex, "")
     }
 
-    fn add_together(
-        &mut self,
-        job: &JobDefinition,
-        prefix: &str,
-        label: &str,
-        sites: &[usize],
-        loose: Loose,
-        failed: &mut Loose,
-    ) -> Loose {
-        let fork = self.add(Shape::Junction, label, loose);
-        let ends = sites
-            .iter()
-            .flat_map(|site| self.add_call(job, prefix, *site, leaving(fork, ""), failed))
-            .collect();
-        let join = self.add(Shape::Junction, "join", ends);
-        self.together.push(fork..join);
+    fn add_fork(&mut self, name: &str, sites: &[usize], loose: Loose, failed: &mut Loose) -> Loose {
+        let fork = self.graph.add(Shape::Junction, name, loose);
+        let ends = sites.iter().flat_map(|site| self.add_call(*site, leaving(fork, ""), failed));
+        let ends = ends.collect();
+        let join = self.graph.add(Shape::Junction, "join", ends);
+        self.graph.together.push(fork..join);
         leaving(join, "")
     }
 }

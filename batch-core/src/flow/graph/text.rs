@@ -4,15 +4,15 @@ use super::stages;
 use crate::flow::{JobDefinition, Node, Unit};
 
 pub(crate) fn text(job: &JobDefinition) -> String {
-    let mut outline = Outline(String::new());
+    let mut outline = TextBuilder(String::new());
     outline.line(0, job.name);
     outline.nodes(job, job.nodes, 1);
     outline.0
 }
 
-struct Outline(String);
+struct TextBuilder(String);
 
-impl Outline {
+impl TextBuilder {
     fn line(&mut self, depth: usize, text: &str) {
         self.0.extend(["  ".repeat(depth).as_str(), text, "\n"]);
     }

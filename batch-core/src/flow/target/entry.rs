@@ -3,6 +3,7 @@
 use crate::database::{Database, Lock};
 use crate::flow::{Attempt, JobRun, Unit};
 use crate::item::Services;
+use crate::model::Stop;
 use crate::repository::{Ledger, LedgerStep, StepAddress};
 use crate::{Action, Error, Repository, Result};
 
@@ -33,14 +34,10 @@ impl JobRun {
 
     /// Refuses a lost repository before any step repeats its work, whichever database shows the loss.
     pub(super) fn check_other_databases(&self, first: &Database) -> Result<()> {
-        let all = self.attempt.unit.databases(&self.attempt.database, &self.setup.services);
-        for other in all.iter().filter(|it| *it != first && *it != self.repository.database()) {
-            // A step that needs a database which is out of reach will say so.
-            if let Ok(Some(ledger)) = Ledger::open_if_exists(&other.stopped_by(&self.stop)) {
-                self.check_repository_knows(&ledger)?;
-            }
-        }
-        Ok(())
+        let Attempt { unit, database, .. } = &self.attempt;
+        let known = [first, self.repository.database()];
+        let mut others = unit.ledgers(database, &self.setup.services, &self.stop, &known);
+        others.try_for_each(|ledger| self.check_repository_knows(&ledger))
     }
 
     /// `None` where the instance's lock in the repository is all that it needs.
@@ -82,13 +79,12 @@ impl Attempt {
         services: &Services,
         repository: &Repository,
     ) -> Result<Vec<LedgerStep>> {
+        if self.is_first {
+            return Ok(Vec::new());
+        }
         let (own, mut steps) = (repository.database(), Vec::new());
-        let all = self.unit.databases(&self.database, services);
-        for other in all.iter().filter(|it| !self.is_first && *it != own) {
-            // A step that needs a database which is out of reach will say so.
-            if let Ok(Some(ledger)) = Ledger::open_if_exists(&other.stopped_by(own.stop())) {
-                steps.extend(ledger.steps_of(&self.instance)?);
-            }
+        for ledger in self.unit.ledgers(&self.database, services, own.stop(), &[own]) {
+            steps.extend(ledger.steps_of(&self.instance)?);
         }
         steps.sort_by(|a, b| (&a.created_at, &a.step).cmp(&(&b.created_at, &b.step)));
         // Two addresses may lead to one database.
@@ -103,10 +99,23 @@ impl Unit {
         let mut databases = Vec::new();
         for unit in self.with_nested() {
             let Self::Step(step) = unit else { continue };
-            let database =
-                step.database.map_or(Ok(default.clone()), |name| services.database(name));
+            let database = step.database_in(services, default);
             databases.extend(database.ok().filter(|database| !databases.contains(database)));
         }
         databases
+    }
+
+    /// The ledgers that exist in those, but for the `known` databases. A step that needs a database
+    /// which is out of reach will say so.
+    pub(crate) fn ledgers(
+        self,
+        default: &Database,
+        services: &Services,
+        stop: &Stop,
+        known: &[&Database],
+    ) -> impl Iterator<Item = Ledger> {
+        let others =
+            self.databases(default, services).into_iter().filter(|it| !known.contains(&it));
+        others.filter_map(|database| Ledger::open_if_exists(&database.stopped_by(stop)).ok()?)
     }
 }

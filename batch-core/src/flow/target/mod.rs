@@ -12,7 +12,7 @@ use crate::threads::locked;
 use crate::{Action, Error, Result};
 
 /// A database that the execution has begun to use.
-pub(crate) struct Entered {
+pub(crate) struct OpenDatabase {
     database: Database,
     /// `None` is the repository's own.
     foreign: Option<Ledger>,
@@ -22,7 +22,7 @@ pub(crate) struct Entered {
 /// The database that a step commits in.
 pub(super) struct Target<'a> {
     run: &'a JobRun,
-    entered: Arc<Entered>,
+    entered: Arc<OpenDatabase>,
 }
 
 impl Target<'_> {
@@ -90,10 +90,7 @@ impl JobRun {
         step: &StepDefinition,
         address: &StepAddress,
     ) -> Result<Target<'_>> {
-        let database = match step.database {
-            Some(name) => self.setup.services.database(name)?,
-            None => self.attempt.database.clone(),
-        };
+        let database = step.database_in(&self.setup.services, &self.attempt.database)?;
         // The step may build on any before it, or delete what they have read.
         for target in self.entered() {
             target.ledger().probe()?;
@@ -110,13 +107,13 @@ impl JobRun {
         let foreign =
             is_foreign.then(|| Ledger::open(&database.stopped_by(&self.stop))).transpose()?;
         let lock = self.enter(foreign.as_ref().unwrap_or(self.repository.ledger()), address)?;
-        let entered = Arc::new(Entered { database, foreign, lock: lock.into() });
+        let entered = Arc::new(OpenDatabase { database, foreign, lock: lock.into() });
         targets.push(entered.clone());
         Ok(Target { run: self, entered })
     }
 
     fn entered(&self) -> Vec<Target<'_>> {
-        let target = |entered: &Arc<Entered>| Target { run: self, entered: entered.clone() };
+        let target = |entered: &Arc<OpenDatabase>| Target { run: self, entered: entered.clone() };
         locked(&self.targets).iter().map(target).collect()
     }
 
