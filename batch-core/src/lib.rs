@@ -80,6 +80,8 @@ extern crate self as batch_core;
 pub mod __private;
 mod cli;
 pub mod connectors;
+#[cfg(feature = "serve")]
+mod cron;
 pub mod database;
 mod error;
 mod executor;
@@ -113,6 +115,8 @@ pub use jiff;
 pub use batch_macros::schedule;
 pub use batch_macros::{job, processor, reader, step, writer};
 pub use cli::extension;
+#[cfg(feature = "serve")]
+pub use cron::{CatchUp, Fire, Schedule};
 pub use error::{Action, Advice, BoxError, Error, ErrorKind, RecordError, Result};
 pub use executor::Repeat;
 pub use flow::{Call, Failure, Job, JobResult};
@@ -126,7 +130,7 @@ pub(crate) use policy::RetryRule;
 pub use policy::{Limit, Retry, SkipRule};
 pub use repository::{HistoryFilter, Repository};
 #[cfg(feature = "serve")]
-pub use schedule::{CatchUp, Fire, Schedule, Scheduler, Since};
+pub use schedule::{Scheduler, Since};
 #[cfg(feature = "serve")]
 pub use serve::{Server, Serving};
 pub use step::{Skips, Step};

@@ -123,14 +123,6 @@ pub fn schedule(input: TokenStream) -> TokenStream {
     schedule::expand(input.into()).into()
 }
 
-/// The code that reads a schedule, so that the compiler and the program cannot disagree about one.
-#[cfg(feature = "schedule")]
-#[doc(hidden)]
-#[proc_macro]
-pub fn cron_dialect(_: TokenStream) -> TokenStream {
-    include_str!("schedule/dialect.rs").parse().unwrap_or_default()
-}
-
 /// Declares where a type's values are in a fixed-width line; see the trait of the same name.
 #[proc_macro_derive(FixedLayout, attributes(fixed))]
 pub fn fixed_layout(input: TokenStream) -> TokenStream {

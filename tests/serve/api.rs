@@ -293,3 +293,52 @@ fn a_run_that_an_operator_was_stopping_at_the_shutdown_stays_stopped() {
     Scheduler::open(&app, Timestamp::now()).unwrap().run_due(Timestamp::now()).unwrap();
     assert_eq!(statuses(&app), [Status::Stopped]);
 }
+
+#[test]
+fn empty_fields_needless_slashes_and_head_are_understood() {
+    let site = Site::start();
+    site.app.launch(labelled::with("a".into())).unwrap();
+    let page = site.client.get("/api//executions/?job=&status=&before=&limit=").json(200);
+    assert_eq!(page["executions"][0]["id"], 1);
+    let head = site.client.send("HEAD", "/", &[("authorization", &site.client.bearer())], "");
+    assert_eq!((head.status, head.header("content-type")), (200, "text/html; charset=utf-8"));
+}
+
+#[writer]
+fn ignore(_numbers: &[(u32,)]) {}
+
+#[step]
+fn discard(file: PathBuf) -> impl ChunkStep {
+    read(Csv::<(u32,)>::from(file)).skip(10, when!(_)).write(ignore::with())
+}
+
+#[job]
+fn two_files(folder: PathBuf) -> JobResult {
+    discard(folder.join("a.csv"))?;
+    discard(folder.join("b.csv"))?;
+    Ok(())
+}
+
+#[test]
+fn a_download_that_fails_midway_does_not_look_whole() {
+    let site = Site::start();
+    // One file cannot have both headers, which shows only after the first step's records are sent.
+    for name in ["a", "b"] {
+        std::fs::write(site.folder.path().join(format!("{name}.csv")), format!("{name}\nbad\n"))
+            .unwrap();
+    }
+    site.app.launch(two_files::with(site.folder.path().into())).unwrap();
+    let download = |form| {
+        site.client.raw(&format!(
+            "GET /api/executions/1/skips/{form} HTTP/1.1\r\nHost: localhost\r\n\
+             Authorization: {}\r\nConnection: close\r\n\r\n",
+            site.client.bearer()
+        ))
+    };
+    const LAST_CHUNK: &str = "\r\n0\r\n\r\n";
+    assert!(download("jsonl").ends_with(LAST_CHUNK));
+    let broken = download("raw");
+    // What was sent may be lost with the connection.
+    let has_begun = broken.starts_with("HTTP/1.1 200") && broken.contains("chunked");
+    assert!(broken.is_empty() || has_begun && !broken.ends_with(LAST_CHUNK), "{broken}");
+}

@@ -1,5 +1,9 @@
 //! Who gets an answer, and how much a request may cost.
 
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::time::Duration;
+
 use batch_core::Server;
 use batch_core::prelude::*;
 
@@ -203,4 +207,69 @@ fn a_client_that_stalls_is_dropped_and_holds_nobody_up() {
         assert_eq!(replies[..2], ["", ""]);
         assert!(replies[2].starts_with("HTTP/1.1 408"));
     });
+}
+
+#[test]
+fn a_connection_beyond_the_limit_waits_for_a_free_one() {
+    let site = Site::start();
+    let ask = || {
+        let mut stream = TcpStream::connect(site.client.address).unwrap();
+        stream.write_all(b"GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n").unwrap();
+        stream
+    };
+    let is_answered = |mut stream: &TcpStream, wait| {
+        stream.set_read_timeout(Some(wait)).unwrap();
+        stream.read(&mut [0]).is_ok_and(|count| count == 1)
+    };
+    let long = Duration::from_secs(60);
+    let mut open: Vec<_> =
+        (0..256).map(|_| ask()).inspect(|stream| assert!(is_answered(stream, long))).collect();
+    let waiting = ask();
+    assert!(!is_answered(&waiting, Duration::from_millis(300)));
+    open.pop();
+    assert!(is_answered(&waiting, long));
+}
+
+#[test]
+fn every_error_is_json_or_a_page_and_has_the_headers() {
+    let site = Site::start();
+    let bearer = site.client.bearer();
+    for (method, path, token, status) in [
+        ("GET", "/absent", &*bearer, 404),
+        ("GET", "/executions/1/stop", &bearer, 405),
+        ("GET", "/executions?limit=many", &bearer, 400),
+        ("GET", "/jobs/%FF", &bearer, 400),
+        ("POST", "/executions", "", 401),
+    ] {
+        for (prefix, kind) in [("", "text/html; charset=utf-8"), ("/api", "application/json")] {
+            let path = format!("{prefix}{path}");
+            let reply = site.client.send(method, &path, &[("authorization", token)], "");
+            assert_eq!((reply.status, reply.header("content-type")), (status, kind), "{path}");
+            assert!(reply.text.starts_with("{\"error\":\"") || reply.text.contains("</html>"));
+            assert!(reply.header("content-security-policy").starts_with("default-src 'none'"));
+            assert_eq!(reply.header("cache-control"), "no-store");
+            assert_eq!(reply.header("allow"), if status == 405 { "POST" } else { "" });
+            assert_eq!(reply.header("www-authenticate"), if status == 401 { "Bearer" } else { "" });
+        }
+    }
+}
+
+#[test]
+fn a_session_holds_beside_any_other_cookie_until_it_is_closed() {
+    let site = Site::start();
+    let cookie = session(&site);
+    let head = "GET /api/jobs HTTP/1.1\r\nHost: localhost\r\nConnection: close";
+    let reply = site.client.raw(&format!("{head}\r\nCookie: name=Zoë; {cookie}\r\n\r\n"));
+    assert!(reply.starts_with("HTTP/1.1 200"), "{reply}");
+
+    let own = [("cookie", &*cookie), ("sec-fetch-site", "same-origin")];
+    let closed = site.client.send("POST", "/sign-out", &own, "");
+    let removal = closed.header("set-cookie");
+    assert!(removal.contains("=;") && removal.contains("Max-Age=0"), "{removal}");
+
+    let form = format!("token={}", site.client.token);
+    for (scheme, is_secure) in [("https", true), ("http", false)] {
+        let opened = site.client.send("POST", "/sign-in", &[("x-forwarded-proto", scheme)], &form);
+        assert_eq!(opened.header("set-cookie").contains("; Secure"), is_secure);
+    }
 }

@@ -68,11 +68,13 @@ pub struct Client {
 }
 
 impl Client {
-    /// With these headers only, so without the token.
+    /// With these headers, and without the token.
     pub fn send(&self, method: &str, path: &str, headers: &[(&str, &str)], body: &str) -> Reply {
         let request = ureq::http::Request::builder()
             .method(method)
-            .uri(format!("http://{}{path}", self.address));
+            .uri(format!("http://{}{path}", self.address))
+            // What a browser's form and `curl -d` both send.
+            .header("content-type", "application/x-www-form-urlencoded");
         let request =
             headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
         let (head, mut body) = agent().run(request.body(body).unwrap()).unwrap().into_parts();

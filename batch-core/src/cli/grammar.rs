@@ -4,6 +4,7 @@ use clap::builder::PossibleValuesParser;
 use clap::{Arg, ArgAction, Command, value_parser};
 
 use crate::flow::JobDefinition;
+use crate::model::summary;
 use crate::parameters::Parameter;
 use crate::{App, Status};
 
@@ -89,12 +90,6 @@ fn job(job: &JobDefinition) -> Command {
         .about(summary(job.doc))
         .args((job.parameters)().iter().map(parameter));
     if job.doc.trim().contains("\n\n") { command.long_about(job.doc.trim()) } else { command }
-}
-
-/// A doc comment's first paragraph, on one line.
-pub(crate) fn summary(doc: &str) -> String {
-    let lines = doc.trim().lines().map(str::trim).take_while(|line| !line.is_empty());
-    lines.collect::<Vec<_>>().join(" ")
 }
 
 fn parameter(parameter: &Parameter) -> Arg {

@@ -5,14 +5,13 @@ use std::io::{self, Write};
 use clap::ArgMatches;
 use serde::Serializer;
 use serde::ser::SerializeSeq;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::grammar::summary;
 use super::output::{Output, printable, stream};
 use super::{id, report, text};
 use crate::flow::JobDefinition;
 use crate::flow::graph::{self, Graph};
-use crate::model::RawFile;
+use crate::model::{RawFile, summary};
 use crate::parameters::Parameter;
 use crate::{App, Error, HistoryFilter, Result, SkippedRecord};
 
@@ -31,7 +30,7 @@ pub(super) fn jobs(app: &App, output: Output) -> Result<()> {
             .map(|about| format!("    {about}\n"));
         format!("{}\n{}{}", usage.join(" "), about.unwrap_or_default(), next_fires(app, job))
     };
-    output.print(&app.jobs.iter().map(|job| describe(app, job)).collect::<Vec<_>>(), || {
+    output.print(&app.jobs.iter().map(|job| app.describe(job)).collect::<Vec<_>>(), || {
         app.jobs.iter().map(entry).collect()
     })
 }
@@ -42,32 +41,7 @@ fn next_fires(app: &App, job: &JobDefinition) -> String {
             ["cron", "zone", "next_fire"].map(|key| schedule[key].as_str().unwrap_or("never"));
         format!("    next fire: {next} ({cron}, {zone})\n")
     };
-    schedules(app, job).0.iter().map(line).collect()
-}
-
-/// The job's schedules, and the first of their next fires.
-#[cfg(feature = "serve")]
-fn schedules(app: &App, job: &JobDefinition) -> (Vec<Value>, Option<String>) {
-    let now = jiff::Timestamp::now();
-    (
-        app.describe_schedules(job.name, now),
-        app.next_fire(job.name, now).map(|fire| fire.to_string()),
-    )
-}
-
-#[cfg(not(feature = "serve"))]
-fn schedules(_: &App, _: &JobDefinition) -> (Vec<Value>, Option<String>) {
-    (Vec::new(), None)
-}
-
-pub(crate) fn describe(app: &App, job: &JobDefinition) -> Value {
-    let parameter = |Parameter {
-                         name, doc, identifying, required, list, default, choices, ..
-                     }| {
-        json!({ "name": name, "description": doc.trim(), "identifying": identifying, "required": required, "list": list, "default": default, "choices": choices })
-    };
-    let (schedules, next_fire) = schedules(app, job);
-    json!({ "name": job.name, "description": job.doc.trim(), "schedules": schedules, "next_fire": next_fire, "parameters": (job.parameters)().into_iter().map(parameter).collect::<Vec<_>>() })
+    app.describe(job)["schedules"].as_array().into_iter().flatten().map(line).collect()
 }
 
 pub(super) fn graph(app: &App, matches: &ArgMatches, output: Output) -> Result<()> {

@@ -22,8 +22,6 @@ use crate::database::Database;
 use crate::{App, Error, ErrorKind, Repository, Result};
 use extension::Extension;
 use output::Output;
-#[cfg(feature = "serve")]
-pub(crate) use {grammar::summary, inspect::describe, report::duration};
 
 impl App {
     /// Reads the program's arguments, does what they say, and returns the exit status: 0 completed,

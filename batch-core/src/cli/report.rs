@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::model::Arguments;
+use crate::model::{Arguments, duration, given_as_text};
 use crate::repository::Overview;
 use crate::{Counts, Execution, Status};
 
@@ -133,26 +133,10 @@ pub(super) fn table(headings: &[&str], rows: Vec<Vec<String>>) -> String {
 }
 
 fn parameters(parameters: &Arguments) -> String {
-    let given = parameters.iter().filter(|(_, value)| !value.is_null());
-    let text = |(name, value): (_, &serde_json::Value)| {
-        format!("{name}={}", value.as_str().map_or_else(|| value.to_string(), str::to_owned))
-    };
-    given.map(text).collect::<Vec<_>>().join(" ")
+    let given = given_as_text(parameters).map(|(name, text)| format!("{name}={text}"));
+    given.collect::<Vec<_>>().join(" ")
 }
 
 pub(crate) fn time(time: Timestamp) -> String {
     format!("{time:.0}")
-}
-
-/// How long something took, or has taken so far. Nobody knows when a crash came.
-pub(crate) fn duration(status: Status, start: Timestamp, end: Option<Timestamp>) -> Option<String> {
-    let end = end.or_else(|| (status == Status::Running).then(Timestamp::now))?;
-    let milliseconds = end.duration_since(start).as_millis().max(0);
-    let seconds = milliseconds / 1000;
-    Some(match seconds {
-        0 => format!("{milliseconds} ms"),
-        1..60 => format!("{seconds}.{} s", milliseconds % 1000 / 100),
-        60..3600 => format!("{} min {} s", seconds / 60, seconds % 60),
-        _ => format!("{} h {} min", seconds / 3600, seconds % 3600 / 60),
-    })
 }

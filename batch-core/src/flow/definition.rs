@@ -26,7 +26,7 @@ pub trait Job: 'static {
 
     #[doc(hidden)]
     #[cfg(feature = "serve")]
-    fn timetable() -> Option<crate::schedule::Timetable> {
+    fn trigger() -> Option<super::Trigger> {
         None
     }
 }

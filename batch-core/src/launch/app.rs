@@ -43,7 +43,7 @@ pub struct App {
     pub(crate) setup: Setup,
     pub(crate) listeners: Vec<Listener>,
     #[cfg(feature = "serve")]
-    pub(crate) timetables: Vec<crate::schedule::Timetable>,
+    pub(crate) triggers: Vec<crate::flow::Trigger>,
     repository: Option<Database>,
     database: Option<Database>,
 }
@@ -58,7 +58,7 @@ impl App {
     pub fn job<J: Job>(mut self) -> Self {
         #[cfg(feature = "serve")]
         if self.jobs.iter().all(|known| known.path != J::JOB.path) {
-            self.timetables.extend(J::timetable());
+            self.triggers.extend(J::trigger());
         }
         self.add_job(J::JOB);
         self

@@ -4,11 +4,14 @@ mod admission;
 mod adoption;
 mod app;
 mod checks;
+mod describe;
 mod execution;
 #[cfg(feature = "metrics")]
 mod metrics;
 mod request;
 mod running;
+#[cfg(feature = "serve")]
+mod schedules;
 mod spelling;
 mod worker;
 

@@ -12,6 +12,7 @@ mod secret;
 mod skip;
 mod snapshot;
 mod stop;
+mod text;
 mod value;
 
 pub use branch_path::BranchPath;
@@ -27,5 +28,8 @@ pub(crate) use skip::RawFile;
 pub use skip::{Frame, SkippedRecord, Stage};
 pub(crate) use snapshot::{Snapshot, copy, unstorable};
 pub(crate) use stop::Stop;
+#[cfg(feature = "serve")]
+pub(crate) use text::elapsed;
+pub(crate) use text::{duration, given_as_text, summary};
 pub use value::{Arguments, argument, encode, encode_argument};
 pub(crate) use value::{decode, label};

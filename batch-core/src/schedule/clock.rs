@@ -11,7 +11,7 @@ const SMALL_STEP: SignedDuration = SignedDuration::from_secs(60);
 const SETTLING: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Reading {
+pub(super) struct Now {
     pub now: Timestamp,
     /// False while the system's clock and the time that has passed disagree.
     pub is_trusted: bool,
@@ -31,11 +31,11 @@ impl Clock {
         Self { trusted: (Timestamp::now(), uptime()), doubt: None }
     }
 
-    pub fn read(&mut self) -> Reading {
+    pub fn read(&mut self) -> Now {
         self.judge(Timestamp::now(), uptime())
     }
 
-    fn judge(&mut self, system: Timestamp, uptime: Duration) -> Reading {
+    fn judge(&mut self, system: Timestamp, uptime: Duration) -> Now {
         let passed = uptime.saturating_sub(self.trusted.1);
         let expected = self.trusted.0.checked_add(passed).unwrap_or(system);
         let jump = system.duration_since(expected);
@@ -50,14 +50,14 @@ impl Clock {
                 (uptime, jump)
             });
             if uptime.saturating_sub(since) < SETTLING {
-                return Reading { now: system.min(expected), is_trusted: false };
+                return Now { now: system.min(expected), is_trusted: false };
             }
         }
         if self.doubt.take().is_some() {
             tracing::info!("schedules follow the system's clock again");
         }
         self.trusted = (system, uptime);
-        Reading { now: system, is_trusted: true }
+        Now { now: system, is_trusted: true }
     }
 }
 

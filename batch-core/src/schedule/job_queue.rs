@@ -4,13 +4,13 @@ use std::collections::HashSet;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::clock::Reading;
-use super::turn::fire_key;
-use super::{CatchUp, Fire, Runs, Since, Timetable};
-use crate::flow::JobDefinition;
+use super::clock::Now;
+use super::locks::fire_lock_key;
+use super::{Since, Supervisor};
+use crate::flow::{JobDefinition, Trigger};
 use crate::launch::identity_of;
 use crate::repository::Instance;
-use crate::{Error, ErrorKind, Launch, Result, Status};
+use crate::{CatchUp, Error, ErrorKind, Fire, Launch, Result, Status};
 
 /// How late a fire may be before it counts as missed.
 const GRACE: SignedDuration = SignedDuration::from_secs(60);
@@ -21,14 +21,14 @@ const MOST_CRASHES: u32 = 3;
 
 pub(super) struct JobQueue {
     pub job: &'static JobDefinition,
-    entries: Vec<Entry>,
+    entries: Vec<TriggerState>,
     /// The executions that will not be resumed, and have been reported.
     given_up: HashSet<u64>,
 }
 
-/// A timetable, and how far this server knows it to have got.
-struct Entry {
-    timetable: Timetable,
+/// A trigger, and how far this server knows it to have got.
+struct TriggerState {
+    trigger: Trigger,
     /// Its name in the repository.
     key: String,
     /// Whether its fires give identifying parameters.
@@ -48,26 +48,29 @@ enum Reason {
 }
 
 impl JobQueue {
-    pub fn open(runs: &Runs, job: &'static JobDefinition, now: Timestamp) -> Result<Self> {
-        let mut entries = Vec::<Entry>::new();
-        for timetable in
-            runs.app.timetables.iter().filter(|timetable| timetable.job.name == job.name)
+    pub fn open(
+        supervisor: &Supervisor,
+        job: &'static JobDefinition,
+        now: Timestamp,
+    ) -> Result<Self> {
+        let mut entries = Vec::<TriggerState>::new();
+        for trigger in supervisor.app.triggers.iter().filter(|trigger| trigger.job.name == job.name)
         {
-            let mut key = timetable.schedule.to_string();
+            let mut key = trigger.schedule.to_string();
             while entries.iter().any(|entry| entry.key == key) {
                 key.push('+');
             }
-            entries.push(Entry {
-                timetable: timetable.clone(),
+            entries.push(TriggerState {
+                trigger: trigger.clone(),
                 is_identified: (job.parameters)().iter().any(|parameter| parameter.identifying),
-                handled_until: runs.repository.bookmark(job.name, &key, now)?.handled_until,
+                handled_until: supervisor.repository.bookmark(job.name, &key, now)?.handled_until,
                 backfill: None,
                 early: None,
                 key,
             });
         }
         let keys: Vec<_> = entries.iter().map(|entry| entry.key.as_str()).collect();
-        runs.repository.keep_only_schedules(job.name, &keys)?;
+        supervisor.repository.keep_only_schedules(job.name, &keys)?;
         Ok(Self { job, entries, given_up: HashSet::new() })
     }
 
@@ -78,7 +81,7 @@ impl JobQueue {
     /// Returns whether the job's fires can be told apart, as a backfill needs.
     pub fn backfill(&mut self, since: Since, now: Timestamp) -> Result<bool> {
         for entry in self.entries.iter_mut().filter(|entry| entry.is_identified) {
-            let first = since.in_zone(&entry.timetable.schedule.zone)?;
+            let first = since.in_zone(&entry.trigger.schedule.zone)?;
             if first > now {
                 return Err(Error::usage(format!("--since {first} is in the future")));
             }
@@ -90,47 +93,49 @@ impl JobQueue {
 
     /// When a fire is next due, as far as this server knows.
     pub fn next_fire(&self) -> Option<Timestamp> {
-        let next = |entry: &Entry| {
+        let next = |entry: &TriggerState| {
             let after = entry.early.map_or(entry.handled_until, |(after, _)| after);
-            entry.timetable.schedule.next_after(after)
+            entry.trigger.schedule.next_after(after)
         };
         self.entries.iter().filter_map(next).map(|fire| fire.timestamp()).min()
     }
 
     /// Does all there is to do, and says whether it could: not while the job runs elsewhere.
-    pub fn work(&mut self, runs: &Runs, clock: &dyn Fn() -> Reading) -> Result<bool> {
+    pub fn work(&mut self, supervisor: &Supervisor, clock: &dyn Fn() -> Now) -> Result<bool> {
         loop {
-            runs.shutdown.check()?;
-            let Reading { now, is_trusted } = clock();
+            supervisor.shutdown.check()?;
+            let Now { now, is_trusted } = clock();
             if is_trusted {
-                self.entries.iter_mut().try_for_each(|entry| entry.notice_if_ahead(runs, now))?;
+                self.entries
+                    .iter_mut()
+                    .try_for_each(|entry| entry.notice_if_ahead(supervisor, now))?;
             }
             let is_due = self.next_fire().is_some_and(|fire| fire <= now)
                 || self.entries.iter().any(|entry| entry.backfill.is_some());
-            if !is_due && self.cut_short(runs)?.is_none() {
+            if !is_due && self.resumable(supervisor)?.is_none() {
                 return Ok(true);
             }
-            let Some(_turn) = runs.take_turn(self.job.name)? else { return Ok(false) };
-            let _fire = runs.repository.database().try_lock(&fire_key(self.job.name))?;
+            let Some(_lock) = supervisor.try_lock_job(self.job.name)? else { return Ok(false) };
+            let _fire = supervisor.repository.database().try_lock(&fire_lock_key(self.job.name))?;
             // Before anything is resumed, which would look like the launch of an announced fire.
-            self.entries.iter_mut().try_for_each(|entry| entry.read_bookmark(runs, now))?;
-            match self.cut_short(runs)? {
-                Some(execution) => self.resume(runs, execution)?,
-                None => self.fire_oldest(runs, clock().now)?,
+            self.entries.iter_mut().try_for_each(|entry| entry.read_bookmark(supervisor, now))?;
+            match self.resumable(supervisor)? {
+                Some(execution) => self.resume(supervisor, execution)?,
+                None => self.fire_oldest(supervisor, clock().now)?,
             }
         }
     }
 
     /// The next execution to resume.
-    fn cut_short(&self, runs: &Runs) -> Result<Option<u64>> {
-        let all = runs.cut_short(self.job.name)?.into_iter();
+    fn resumable(&self, supervisor: &Supervisor) -> Result<Option<u64>> {
+        let all = supervisor.resumable(self.job.name)?.into_iter();
         Ok(all.filter(|id| !self.given_up.contains(id)).min())
     }
 
-    fn resume(&mut self, runs: &Runs, execution: u64) -> Result<()> {
+    fn resume(&mut self, supervisor: &Supervisor, execution: u64) -> Result<()> {
         let name = self.job.name;
-        let instance = runs.repository.instance_of(execution)?;
-        let attempts = runs.repository.attempts(&instance.id, MOST_CRASHES)?;
+        let instance = supervisor.repository.instance_of(execution)?;
+        let attempts = supervisor.repository.attempts(&instance.id, MOST_CRASHES)?;
         let crashes = attempts
             .iter()
             .filter(|(_, status)| matches!(status, Status::Running | Status::Crashed));
@@ -144,7 +149,7 @@ impl JobQueue {
             tracing::info!("resuming execution {execution} of job {name}, which was cut short");
             let mut launch = Launch::restart(execution);
             launch.request.options.passes_pause = false;
-            runs.run(launch, drop)
+            supervisor.run(launch, drop)
         };
         match outcome {
             Err(error) if is_refusal(&error) => {
@@ -156,17 +161,18 @@ impl JobQueue {
         }
     }
 
-    fn fire_oldest(&mut self, runs: &Runs, now: Timestamp) -> Result<()> {
+    fn fire_oldest(&mut self, supervisor: &Supervisor, now: Timestamp) -> Result<()> {
         let mut waiting = Vec::new();
         for (index, entry) in self.entries.iter_mut().enumerate() {
-            waiting.extend(entry.due(runs, now)?.map(|fire| (fire, Reason::Due, index)));
-            waiting
-                .extend(entry.next_of_backfill(runs)?.map(|fire| (fire, Reason::Backfill, index)));
-            let early = entry.next_of_early(runs, now)?;
+            waiting.extend(entry.due(supervisor, now)?.map(|fire| (fire, Reason::Due, index)));
+            waiting.extend(
+                entry.next_of_backfill(supervisor)?.map(|fire| (fire, Reason::Backfill, index)),
+            );
+            let early = entry.next_of_early(supervisor, now)?;
             waiting.extend(early.map(|fire| (fire, Reason::HandledEarly, index)));
         }
         match waiting.into_iter().min() {
-            Some((fire, reason, index)) => self.entries[index].fire(runs, fire, &reason),
+            Some((fire, reason, index)) => self.entries[index].fire(supervisor, fire, &reason),
             None => Ok(()),
         }
     }
@@ -177,22 +183,22 @@ fn is_refusal(error: &Error) -> bool {
     matches!(error.kind(), ErrorKind::Usage | ErrorKind::AlreadyComplete | ErrorKind::Changed)
 }
 
-impl Entry {
+impl TriggerState {
     /// Learns what other servers have done, and what became of a fire whose server died.
-    fn read_bookmark(&mut self, runs: &Runs, now: Timestamp) -> Result<()> {
-        let bookmark = runs.repository.bookmark(self.timetable.job.name, &self.key, now)?;
+    fn read_bookmark(&mut self, supervisor: &Supervisor, now: Timestamp) -> Result<()> {
+        let bookmark = supervisor.repository.bookmark(self.trigger.job.name, &self.key, now)?;
         self.handled_until = bookmark.handled_until;
         let Some(fire) = bookmark.launching else { return Ok(()) };
-        let latest = self.instance(runs, fire)?.and_then(|instance| instance.execution);
+        let latest = self.instance(supervisor, fire)?.and_then(|instance| instance.execution);
         self.handle_until(
-            runs,
+            supervisor,
             if latest == bookmark.preceded_by { self.handled_until } else { fire },
         )
     }
 
     /// The fire to run now. Those that the policy does not make up for are passed over.
-    fn due(&mut self, runs: &Runs, now: Timestamp) -> Result<Option<Timestamp>> {
-        let schedule = &self.timetable.schedule;
+    fn due(&mut self, supervisor: &Supervisor, now: Timestamp) -> Result<Option<Timestamp>> {
+        let schedule = &self.trigger.schedule;
         let next = schedule.next_after(self.handled_until);
         let Some(oldest) = next.filter(|fire| fire.timestamp() <= now) else { return Ok(None) };
         if schedule.catch_up == CatchUp::All && self.is_identified {
@@ -204,22 +210,22 @@ impl Entry {
         if !runs_latest || latest > oldest.timestamp() {
             tracing::warn!(
                 "job {} passes over the fires that it missed, from {oldest} on",
-                self.timetable.job.name
+                self.trigger.job.name
             );
         }
         if !runs_latest {
-            self.handle_until(runs, latest)?;
+            self.handle_until(supervisor, latest)?;
         }
         Ok(runs_latest.then_some(latest))
     }
 
     /// The next fire of the backfill that has never been launched.
-    fn next_of_backfill(&mut self, runs: &Runs) -> Result<Option<Timestamp>> {
+    fn next_of_backfill(&mut self, supervisor: &Supervisor) -> Result<Option<Timestamp>> {
         while let Some((after, until)) = self.backfill {
-            runs.shutdown.check()?;
-            let next = self.timetable.schedule.next_after(after).map(|fire| fire.timestamp());
+            supervisor.shutdown.check()?;
+            let next = self.trigger.schedule.next_after(after).map(|fire| fire.timestamp());
             match next.filter(|fire| *fire <= until) {
-                Some(fire) if self.instance(runs, fire)?.is_none() => return Ok(Some(fire)),
+                Some(fire) if self.instance(supervisor, fire)?.is_none() => return Ok(Some(fire)),
                 next => self.backfill = next.map(|fire| (fire, until)),
             }
         }
@@ -227,9 +233,9 @@ impl Entry {
     }
 
     /// Deals with fires that a clock which was ahead has used up.
-    fn notice_if_ahead(&mut self, runs: &Runs, now: Timestamp) -> Result<()> {
-        let (job, until) = (self.timetable.job.name, self.handled_until);
-        let next = self.timetable.schedule.next_after(now).filter(|next| next.timestamp() <= until);
+    fn notice_if_ahead(&mut self, supervisor: &Supervisor, now: Timestamp) -> Result<()> {
+        let (job, until) = (self.trigger.job.name, self.handled_until);
+        let next = self.trigger.schedule.next_after(now).filter(|next| next.timestamp() <= until);
         if self.early.is_some() || until.duration_since(now) <= FAR_AHEAD || next.is_none() {
             return Ok(());
         }
@@ -237,8 +243,8 @@ impl Entry {
             tracing::warn!(
                 "the schedule of job {job} had got as far as {until}, and goes back to now"
             );
-            runs.repository.rewind_schedule(job, &self.key, until, now)?;
-            return self.read_bookmark(runs, now);
+            supervisor.repository.rewind_schedule(job, &self.key, until, now)?;
+            return self.read_bookmark(supervisor, now);
         }
         // The bookmark stays: if it is this clock that is behind, years of fires would become due.
         tracing::error!(
@@ -251,22 +257,26 @@ impl Entry {
     }
 
     /// The next fire that was handled early, whose time has come, and that has never been launched.
-    fn next_of_early(&mut self, runs: &Runs, now: Timestamp) -> Result<Option<Timestamp>> {
+    fn next_of_early(
+        &mut self,
+        supervisor: &Supervisor,
+        now: Timestamp,
+    ) -> Result<Option<Timestamp>> {
         // More is only missed if it was this clock that was behind, and has been put right.
         let oldest = now.checked_sub(SignedDuration::from_hours(24)).unwrap_or(now);
         while let Some((after, until)) = self.early {
-            let next = self.timetable.schedule.next_after(after.max(oldest));
+            let next = self.trigger.schedule.next_after(after.max(oldest));
             let Some(fire) = next.filter(|fire| fire.timestamp() <= until) else { break };
             let time = fire.timestamp();
             if time > now {
                 self.early = Some((after.max(oldest), until));
                 return Ok(None);
             }
-            let Some(instance) = self.instance(runs, time)? else { return Ok(Some(time)) };
+            let Some(instance) = self.instance(supervisor, time)? else { return Ok(Some(time)) };
             tracing::error!(
                 "job {} does not run for {fire}, which was launched before{}. If that was ahead of its \
                  time, repeat it with `run --new`",
-                self.timetable.job.name,
+                self.trigger.job.name,
                 instance.execution.map(|id| format!(" as execution {id}")).unwrap_or_default()
             );
             self.early = Some((time, until));
@@ -275,17 +285,17 @@ impl Entry {
         Ok(None)
     }
 
-    fn fire(&mut self, runs: &Runs, time: Timestamp, reason: &Reason) -> Result<()> {
-        let (job, fire) = (self.timetable.job, self.timetable.schedule.fire_at(time));
-        let instance = self.instance(runs, time)?;
+    fn fire(&mut self, supervisor: &Supervisor, time: Timestamp, reason: &Reason) -> Result<()> {
+        let (job, fire) = (self.trigger.job, self.trigger.schedule.fire_at(time));
+        let instance = self.instance(supervisor, time)?;
         if *reason == Reason::Due {
             let preceded_by = instance.as_ref().and_then(|instance| instance.execution);
-            runs.repository.announce_fire(job.name, &self.key, time, preceded_by)?;
+            supervisor.repository.announce_fire(job.name, &self.key, time, preceded_by)?;
         }
         let is_unfinished = instance.is_some_and(|instance| {
             !matches!(instance.status, Status::Completed | Status::Abandoned)
         });
-        match self.launch(runs, &fire) {
+        match self.launch(supervisor, &fire) {
             Ok(()) => {}
             Err(error) if error.kind() == ErrorKind::AlreadyComplete => {
                 tracing::warn!("job {} did not run for {fire}: {error}", job.name);
@@ -297,27 +307,27 @@ impl Entry {
             Err(error) => return Err(error),
         }
         match reason {
-            Reason::Due => self.handle_until(runs, time)?,
+            Reason::Due => self.handle_until(supervisor, time)?,
             Reason::Backfill => self.backfill = self.backfill.map(|(_, until)| (time, until)),
             Reason::HandledEarly => self.early = self.early.map(|(_, until)| (time, until)),
         }
         Ok(())
     }
 
-    fn launch(&self, runs: &Runs, fire: &Fire) -> Result<()> {
-        tracing::info!("job {} fires for {fire}", self.timetable.job.name);
-        runs.run(self.timetable.call(fire).map_err(Error::usage)?.into(), drop)
+    fn launch(&self, supervisor: &Supervisor, fire: &Fire) -> Result<()> {
+        tracing::info!("job {} fires for {fire}", self.trigger.job.name);
+        supervisor.run(self.trigger.call(fire).map_err(Error::usage)?.into(), drop)
     }
 
     /// A fire whose parameters are invalid has no instance. Launching it reports why.
-    fn instance(&self, runs: &Runs, fire: Timestamp) -> Result<Option<Instance>> {
-        let call = self.timetable.call(&self.timetable.schedule.fire_at(fire));
+    fn instance(&self, supervisor: &Supervisor, fire: Timestamp) -> Result<Option<Instance>> {
+        let call = self.trigger.call(&self.trigger.schedule.fire_at(fire));
         call.and_then(|call| identity_of(&call))
-            .map_or(Ok(None), |(identity, _)| runs.repository.latest_instance(&identity))
+            .map_or(Ok(None), |(identity, _)| supervisor.repository.latest_instance(&identity))
     }
 
-    fn handle_until(&mut self, runs: &Runs, time: Timestamp) -> Result<()> {
-        runs.repository.handle_until(self.timetable.job.name, &self.key, time)?;
+    fn handle_until(&mut self, supervisor: &Supervisor, time: Timestamp) -> Result<()> {
+        supervisor.repository.handle_until(self.trigger.job.name, &self.key, time)?;
         self.handled_until = time;
         Ok(())
     }

@@ -1,15 +1,14 @@
-//! Running jobs at set times: `cron` says when, a `timetable` says what, and a `job_queue` sees to one job.
+//! Running jobs unattended. The `scheduler` follows the `clock`, a `job_queue` decides what one job
+//! runs next, and the `supervisor` runs it.
 
+mod check;
 mod clock;
-mod cron;
 mod job_queue;
-mod runs;
+mod locks;
 mod scheduler;
-mod timetable;
-mod turn;
+mod supervisor;
 
-pub use cron::{CatchUp, Fire, Schedule};
+pub use crate::flow::{Trigger as Timetable, from_fire, may_be_absent};
 pub(crate) use job_queue::FAR_AHEAD;
-pub(crate) use runs::Runs;
 pub use scheduler::{Scheduler, Since};
-pub use timetable::{Timetable, from_fire, may_be_absent};
+pub(crate) use supervisor::Supervisor;

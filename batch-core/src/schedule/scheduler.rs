@@ -10,18 +10,19 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 
-use super::Runs;
-use super::clock::{Clock, Reading};
+use super::Supervisor;
+use super::check::check;
+use super::clock::{Clock, Now};
 use super::job_queue::JobQueue;
 use crate::flow::Unit;
 use crate::{App, Error, ErrorKind, Result, threads};
 
 /// The clock is read this often, as it can jump: a sleep does not count the time spent suspended.
 const TICK: Duration = Duration::from_millis(100);
-const WAIT_FOR_TURN: Duration = Duration::from_secs(1);
+const WAIT_FOR_LOCK: Duration = Duration::from_secs(1);
 const WAIT_AFTER_ERROR: Duration = Duration::from_secs(10);
 /// How often a server looks for a scheduled job's run whose process has died.
-const PATROL: Duration = Duration::from_secs(30);
+const CRASH_CHECK_INTERVAL: Duration = Duration::from_secs(30);
 
 /// Where a backfill begins. It parses from `2027-01-31` or `2027-01-31T02:00:00Z`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,7 +81,7 @@ impl FromStr for Since {
 /// # Ok::<(), batch_core::BoxError>(())
 /// ```
 pub struct Scheduler {
-    pub(crate) runs: Arc<Runs>,
+    pub(crate) supervisor: Arc<Supervisor>,
     queues: Vec<JobQueue>,
     opened_at: Timestamp,
 }
@@ -89,24 +90,27 @@ impl Scheduler {
     /// Checks the app's schedules. Those that the repository has not seen before begin `now`.
     pub fn open(app: &App, now: Timestamp) -> Result<Self> {
         let mut seen = HashMap::new();
-        for timetable in &app.timetables {
+        for trigger in &app.triggers {
             let checked = app
-                .check_launch(Unit::Job(timetable.job))
-                .and_then(|()| timetable.check(now, &mut seen));
+                .check_launch(Unit::Job(trigger.job))
+                .and_then(|()| check(trigger, now, &mut seen));
             checked.map_err(|error| {
-                error.context(format_args!("the schedule of `{}`", timetable.job.name))
+                error.context(format_args!("the schedule of `{}`", trigger.job.name))
             })?;
         }
-        let runs = Arc::new(Runs::open(app.clone())?);
-        let queues =
-            app.jobs.iter().map(|job| JobQueue::open(&runs, job, now)).collect::<Result<_>>()?;
-        Ok(Self { runs, queues, opened_at: now })
+        let supervisor = Arc::new(Supervisor::open(app.clone())?);
+        let queues = app
+            .jobs
+            .iter()
+            .map(|job| JobQueue::open(&supervisor, job, now))
+            .collect::<Result<_>>()?;
+        Ok(Self { supervisor, queues, opened_at: now })
     }
 
     /// Makes due every fire since then that has never been launched, whatever the catch-up policy:
     /// those of one job, or of all whose fires give identifying parameters.
     pub fn backfill(&mut self, since: Since, job: Option<&str>) -> Result<()> {
-        job.map(|name| self.runs.app.job_named(name)).transpose()?;
+        job.map(|name| self.supervisor.app.job_named(name)).transpose()?;
         let mut any = false;
         for queue in
             self.queues.iter_mut().filter(|queue| job.is_none_or(|name| name == queue.job.name))
@@ -121,45 +125,51 @@ impl Scheduler {
     /// Resumes what was cut short, runs the fires that are due at `now`, and waits for them.
     /// A job that is running elsewhere is left for a later call. A run that fails is no error here.
     pub fn run_due(&mut self, now: Timestamp) -> Result<()> {
-        let clock = || Reading { now, is_trusted: true };
-        self.queues.iter_mut().try_for_each(|queue| queue.work(&self.runs, &clock).map(drop))
+        let clock = || Now { now, is_trusted: true };
+        self.queues.iter_mut().try_for_each(|queue| queue.work(&self.supervisor, &clock).map(drop))
     }
 
     /// Follows the real clock, on a thread for each job, until the runs are shut down.
     pub(crate) fn spawn(self) -> Result<Vec<JoinHandle<()>>> {
         let clock = Arc::new(Mutex::new(Clock::start()));
         let spawn = |queue| {
-            let (runs, clock) = (self.runs.clone(), clock.clone());
+            let (supervisor, clock) = (self.supervisor.clone(), clock.clone());
             let follow =
-                move || drop(follow_clock(queue, &runs, &|| threads::locked(&clock).read()));
+                move || drop(follow_clock(queue, &supervisor, &|| threads::locked(&clock).read()));
             Ok(threads::builder("batch-schedule").spawn(follow)?)
         };
         self.queues.into_iter().map(spawn).collect()
     }
 }
 
-fn follow_clock(mut queue: JobQueue, runs: &Runs, clock: &dyn Fn() -> Reading) -> Result<()> {
+fn follow_clock(
+    mut queue: JobQueue,
+    supervisor: &Supervisor,
+    clock: &dyn Fn() -> Now,
+) -> Result<()> {
     loop {
-        match queue.work(runs, clock) {
+        match queue.work(supervisor, clock) {
             Ok(true) if !queue.is_scheduled() => return Ok(()),
             Ok(true) => {
                 let (idle, next) = (Instant::now(), queue.next_fire());
-                while idle.elapsed() < PATROL && next.is_none_or(|fire| clock().now < fire) {
-                    runs.shutdown.sleep(TICK)?;
+                while idle.elapsed() < CRASH_CHECK_INTERVAL
+                    && next.is_none_or(|fire| clock().now < fire)
+                {
+                    supervisor.shutdown.sleep(TICK)?;
                 }
             }
-            Ok(false) => runs.shutdown.sleep(WAIT_FOR_TURN)?,
+            Ok(false) => supervisor.shutdown.sleep(WAIT_FOR_LOCK)?,
             Err(error) if error.kind() == ErrorKind::AlreadyRunning => {
-                runs.shutdown.sleep(WAIT_FOR_TURN)?
+                supervisor.shutdown.sleep(WAIT_FOR_LOCK)?
             }
             Err(error) => {
-                if error.kind() != ErrorKind::Stopped || !runs.shutdown.is_requested() {
+                if error.kind() != ErrorKind::Stopped || !supervisor.shutdown.is_requested() {
                     tracing::error!(
                         "cannot see to job {}, and will try again: {error}",
                         queue.job.name
                     );
                 }
-                runs.shutdown.sleep(WAIT_AFTER_ERROR)?;
+                supervisor.shutdown.sleep(WAIT_AFTER_ERROR)?;
             }
         }
     }

@@ -1,92 +1,105 @@
 //! The JSON API.
 
-use hyper::StatusCode;
-use hyper::header::LOCATION;
-use serde::Deserialize;
+use axum::body::Bytes;
+use axum::extract::{Json, Query};
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::message::{Answer, Fields, Problem, json, with_header};
-use super::site::Site;
-use super::skips;
-use crate::Result;
+use super::error::{HttpError, HttpResult};
+use super::extract::AppState;
+use super::operations::{self, HistoryQuery, LaunchOptions, RestartOptions};
+use super::skips::SkipQuery;
 use crate::flow::JobDefinition;
 use crate::flow::graph::Graph;
-use crate::model::Arguments;
 use crate::repository::Overview;
+use crate::{Error, Result};
 
-pub(super) fn jobs(site: &Site) -> Answer {
-    let jobs: Vec<_> =
-        site.app().jobs.iter().map(|job| describe(site, job)).collect::<Result<_>>()?;
-    json(StatusCode::OK, &jobs)
+pub(super) const JSON: &str = "application/json";
+
+/// Anybody may ask, so the reason stays in the log.
+pub(super) async fn health(state: AppState) -> impl IntoResponse {
+    match state.repository.overview(0) {
+        Ok(_) => (StatusCode::OK, json(&json!({ "status": "UP" }))),
+        Err(_) => (StatusCode::SERVICE_UNAVAILABLE, json(&json!({ "status": "DOWN" }))),
+    }
 }
 
-pub(super) fn job(site: &Site, job: &JobDefinition) -> Answer {
-    let mut described = describe(site, job)?;
+pub(super) async fn jobs(state: AppState) -> HttpResult {
+    json(&state.app.jobs.iter().map(|job| describe(&state, job)).collect::<Result<Value>>()?)
+}
+
+pub(super) async fn job(state: AppState, job: &'static JobDefinition) -> HttpResult {
+    let mut described = describe(&state, job)?;
     described["graph"] = json!(Graph::of(job));
-    json(StatusCode::OK, &described)
+    json(&described)
 }
 
-fn describe(site: &Site, job: &JobDefinition) -> Result<Value> {
-    let mut described = crate::cli::describe(site.app(), job);
-    described["last"] = site.latest(job.name, 1)?.first().map(line).into();
+fn describe(state: &AppState, job: &JobDefinition) -> Result<Value> {
+    let mut described = state.app.describe(job);
+    described["last"] = operations::latest(state, job.name, 1)?.first().map(without_steps).into();
     Ok(described)
 }
 
-pub(super) fn history(site: &Site, query: &Fields) -> Answer {
-    let (found, before) = site.history(query)?;
+pub(super) async fn history(state: AppState, query: Query<HistoryQuery>) -> HttpResult {
+    let (found, before) = query.page(&state)?;
+    let executions: Value = found.iter().map(without_steps).collect();
     let next = before.map(|before| json!({ "before": before }));
-    json(
-        StatusCode::OK,
-        &json!({ "executions": found.iter().map(line).collect::<Vec<_>>(), "next": next }),
-    )
+    json(&json!({ "executions": executions, "next": next }))
 }
 
 /// An overview has no steps, which an empty list would misstate.
-fn line(overview: &Overview) -> Value {
+fn without_steps(overview: &Overview) -> Value {
     let mut line = json!(overview);
     line.as_object_mut().map(|fields| fields.remove("steps"));
     line
 }
 
-pub(super) fn execution(site: &Site, of: &Overview) -> Answer {
-    json(StatusCode::OK, &site.repository().execution(of.execution.id)?)
+pub(super) async fn execution(state: AppState, of: Overview) -> HttpResult {
+    json(&state.repository.execution(of.execution.id)?)
 }
 
-pub(super) fn skips(site: &Site, of: &Overview, query: &Fields) -> Answer {
-    let (found, next) = skips::page(site, of, query)?;
+pub(super) async fn skips(state: AppState, of: Overview, query: Query<SkipQuery>) -> HttpResult {
+    let (found, next) = query.page(&state, &of)?;
     let records: Vec<_> = found.iter().map(|(_, record)| record).collect();
-    json(StatusCode::OK, &json!({ "skips": records, "next": next }))
+    json(&json!({ "skips": records, "next": next }))
 }
 
-pub(super) fn launch(site: &Site, job: &'static JobDefinition, body: &[u8]) -> Answer {
-    #[derive(Default, Deserialize)]
-    #[serde(default, deny_unknown_fields)]
-    struct Wanted {
-        parameters: Arguments,
-        new: bool,
-    }
-    let Wanted { parameters, new } = parse(body)?;
-    accepted(site, site.launch(job, parameters, new)?)
+pub(super) async fn launch(
+    state: AppState,
+    job: &'static JobDefinition,
+    body: Bytes,
+) -> HttpResult {
+    accepted(&state, parse::<LaunchOptions>(&body)?.launch(&state, job)?)
 }
 
-pub(super) fn restart(site: &Site, of: &Overview, body: &[u8]) -> Answer {
-    accepted(site, site.restart(of, parse(body)?)?)
+pub(super) async fn restart(state: AppState, of: Overview, body: Bytes) -> HttpResult {
+    accepted(&state, parse::<RestartOptions>(&body)?.restart(&state, &of)?)
 }
 
-pub(super) fn end(site: &Site, of: &Overview, action: &str) -> Answer {
-    accepted(site, site.end(of, action)?)
+pub(super) async fn stop(state: AppState, of: Overview) -> HttpResult {
+    accepted(&state, operations::stop(&state, of.execution.id)?)
 }
 
-fn accepted(site: &Site, id: u64) -> Answer {
-    let response = json(StatusCode::ACCEPTED, &site.repository().execution(id)?)?;
-    Ok(with_header(response, LOCATION, &format!("/api/executions/{id}")))
+pub(super) async fn abandon(state: AppState, of: Overview) -> HttpResult {
+    accepted(&state, operations::abandon(&state, of.execution.id)?)
 }
 
-fn parse<T: Default + DeserializeOwned>(body: &[u8]) -> Answer<T> {
-    if body.is_empty() {
-        return Ok(T::default());
-    }
-    serde_json::from_slice(body)
-        .map_err(|error| Problem::invalid(format!("the body is not the JSON expected: {error}")))
+fn accepted(state: &AppState, id: u64) -> HttpResult {
+    let location = [(header::LOCATION, format!("/api/executions/{id}"))];
+    Ok((StatusCode::ACCEPTED, location, json(&state.repository.execution(id)?)?).into_response())
+}
+
+/// Unlike the extractor, this takes an empty body, and the content type that `curl -d` sends.
+fn parse<T: DeserializeOwned>(body: &[u8]) -> HttpResult<T> {
+    let body = if body.is_empty() { b"{}" } else { body };
+    Ok(Json::from_bytes(body).map_err(HttpError::bad_request)?.0)
+}
+
+/// Unlike `Json`, this ends the line, for those who read it in a terminal.
+pub(super) fn json(value: &impl Serialize) -> HttpResult {
+    let text = serde_json::to_string(value).map_err(Error::new)? + "\n";
+    Ok(([(header::CONTENT_TYPE, JSON)], text).into_response())
 }

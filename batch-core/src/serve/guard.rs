@@ -1,16 +1,20 @@
 //! Who may ask: the token, the session that it opens, and the site that a browser says it is on.
 
 use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
 
-use hyper::StatusCode;
-use hyper::header::SET_COOKIE;
-use hyper::http::uri::Authority;
+use axum::extract::{Form, Query, Request, State};
+use axum::http::{Method, StatusCode, header::COOKIE, request::Parts, uri::Authority};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Redirect, Response};
+use axum_extra::extract::cookie::{Cookie, CookieJar, SameSite};
 use sha2::{Digest, Sha256};
 
-use super::message::{Answer, Problem, Request, Response, redirect, with_header};
+use super::error::{HttpError, HttpResult};
+use super::pages;
 use crate::{Error, Result, Secret};
 
-const SHORTEST_TOKEN: usize = 16;
+const MIN_TOKEN_LENGTH: usize = 16;
 
 pub(super) struct Guard {
     is_on_loopback: bool,
@@ -24,13 +28,13 @@ pub(super) struct Guard {
 
 impl Guard {
     pub fn token_for(address: SocketAddr, given: Option<Secret<String>>) -> Result<Secret<String>> {
-        let is_fit = |token: &str| {
-            token.len() >= SHORTEST_TOKEN && token.bytes().all(|byte| byte.is_ascii_graphic())
+        let is_valid = |token: &str| {
+            token.len() >= MIN_TOKEN_LENGTH && token.bytes().all(|byte| byte.is_ascii_graphic())
         };
         match given {
-            Some(token) if is_fit(token.expose()) => Ok(token),
+            Some(token) if is_valid(token.expose()) => Ok(token),
             Some(_) => Err(Error::usage(format!(
-                "the token needs at least {SHORTEST_TOKEN} characters, all printable ASCII with no spaces. \
+                "the token needs at least {MIN_TOKEN_LENGTH} characters, all printable ASCII with no spaces. \
                  `openssl rand -hex 16` makes one"
             ))),
             None if is_loopback(address.ip()) => {
@@ -54,11 +58,11 @@ impl Guard {
     }
 
     /// Refuses what another site has a browser send. Returns whether the request is this machine's own.
-    pub fn check_source(&self, request: &Request) -> Answer<bool> {
-        let host = request.header("host").unwrap_or_default();
+    fn check_source(&self, request: &Parts) -> HttpResult<bool> {
+        let host = header(request, "host").unwrap_or_default();
         let authority = host
             .parse::<Authority>()
-            .map_err(|_| Problem::invalid("the request needs a Host header"))?;
+            .map_err(|_| HttpError::bad_request("the request needs a Host header"))?;
         let name = authority.host();
         let names_loopback = name.eq_ignore_ascii_case("localhost")
             || name.trim_matches(['[', ']']).parse().is_ok_and(is_loopback);
@@ -72,8 +76,8 @@ impl Guard {
             ));
         }
         let is_followed_link =
-            request.method() == "GET" && request.header("sec-fetch-dest") == Some("document");
-        let is_own = match (request.header("sec-fetch-site"), request.header("origin")) {
+            is_get(request) && header(request, "sec-fetch-dest") == Some("document");
+        let is_own = match (header(request, "sec-fetch-site"), header(request, "origin")) {
             (Some(site), _) => matches!(site, "same-origin" | "none") || is_followed_link,
             // Browsers send only this over plain HTTP to another machine.
             (None, Some(origin)) => {
@@ -85,61 +89,112 @@ impl Guard {
             return Err(forbidden("requests from other sites are refused"));
         }
         let is_proxied =
-            ["forwarded", "x-forwarded-for"].iter().any(|name| request.header(name).is_some());
+            ["forwarded", "x-forwarded-for"].iter().any(|name| header(request, name).is_some());
         Ok(self.is_on_loopback && names_loopback && !is_proxied)
     }
 
-    pub fn check_token(&self, request: &Request) -> Answer<()> {
-        let bearer = request.header("authorization").and_then(|value| value.split_once(' '));
+    fn check_token(&self, request: &Parts) -> HttpResult<()> {
+        let bearer = header(request, "authorization").and_then(|value| value.split_once(' '));
         if bearer.is_some_and(|(scheme, token)| {
-            scheme.eq_ignore_ascii_case("bearer") && matches(token.trim().as_bytes(), &self.token)
+            scheme.eq_ignore_ascii_case("bearer") && matches(token.trim(), &self.token)
         }) {
             return Ok(());
         }
-        if !request.cookie(&self.cookie_name).is_some_and(|session| matches(session, &self.session))
-        {
-            return Err(Problem::new(
+        // `CookieJar` would drop the whole header if another program's cookie in it is not ASCII.
+        let lines = request.headers.get_all(COOKIE).iter();
+        let mut cookies = lines
+            .flat_map(|line| Cookie::split_parse(String::from_utf8_lossy(line.as_bytes())))
+            .flatten();
+        let session = cookies.find(|cookie| cookie.name() == self.cookie_name);
+        if !session.is_some_and(|session| matches(session.value(), &self.session)) {
+            return Err(HttpError::new(
                 StatusCode::UNAUTHORIZED,
                 "this needs the server's token, as `Authorization: Bearer TOKEN`",
             ));
         }
         // A browser adds the cookie by itself, so it only counts for a change whose source was checked.
-        let tells_source = request.header("sec-fetch-site").or(request.header("origin")).is_some();
-        if request.method() == "GET" || tells_source {
+        let tells_source =
+            header(request, "sec-fetch-site").or(header(request, "origin")).is_some();
+        if is_get(request) || tells_source {
             Ok(())
         } else {
             Err(forbidden("the browser did not say which site sent this"))
         }
     }
 
+    fn cookie(&self) -> Cookie<'static> {
+        let cookie = Cookie::build((self.cookie_name.clone(), self.session.clone()));
+        cookie.path("/").http_only(true).same_site(SameSite::Lax).build()
+    }
+
     /// Opens a session and leads on to `next`, if this is the token.
-    pub fn sign_in(&self, request: &Request, token: &str, next: &str) -> Option<Response> {
+    fn sign_in(&self, request: &Parts, token: &str, next: &str) -> Response {
+        if !matches(token.trim(), &self.token) {
+            return (StatusCode::UNAUTHORIZED, pages::sign_in(next, true)).into_response();
+        }
         // `//host` and `/\host` would lead to another site.
         let is_path = next.starts_with('/')
             && !next.starts_with("//")
             && next.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
-        let is_https = request.header("origin").is_some_and(|origin| origin.starts_with("https:"))
-            || request.header("x-forwarded-proto") == Some("https");
-        let value = format!("{}{}", self.session, if is_https { "; Secure" } else { "" });
-        matches(token.trim().as_bytes(), &self.token)
-            .then(|| self.with_cookie(if is_path { next } else { "/" }, &value))
-    }
-
-    pub fn sign_out(&self) -> Response {
-        self.with_cookie("/", "; Max-Age=0")
-    }
-
-    fn with_cookie(&self, next: &str, value: &str) -> Response {
-        with_header(
-            redirect(next),
-            SET_COOKIE,
-            &format!("{}={value}; Path=/; HttpOnly; SameSite=Lax", self.cookie_name),
-        )
+        let is_https = header(request, "origin").is_some_and(|origin| origin.starts_with("https:"))
+            || header(request, "x-forwarded-proto") == Some("https");
+        let mut cookie = self.cookie();
+        cookie.set_secure(is_https);
+        (CookieJar::new().add(cookie), Redirect::to(if is_path { next } else { "/" }))
+            .into_response()
     }
 }
 
+#[derive(Default, serde::Deserialize)]
+#[serde(default)]
+pub(super) struct SignIn {
+    token: String,
+    next: String,
+}
+
+/// The middleware. All that can be had without the token is named here.
+pub(super) async fn check(
+    guard: State<Arc<Guard>>,
+    head: Parts,
+    request: Request,
+    next: Next,
+) -> HttpResult {
+    let is_local = guard.check_source(&head)?;
+    let link: SignIn = Query::try_from_uri(&head.uri).unwrap_or_default().0;
+    match head.uri.path() {
+        "/health" if is_get(&head) => {}
+        "/metrics" if is_get(&head) && is_local => {}
+        "/sign-in" if head.method == Method::POST => {}
+        "/" if is_get(&head) && !link.token.is_empty() => {
+            return Ok(guard.sign_in(&head, &link.token, "/"));
+        }
+        _ => guard.check_token(&head)?,
+    }
+    Ok(next.run(request).await)
+}
+
+pub(super) async fn sign_in(guard: State<Arc<Guard>>, head: Parts, form: Form<SignIn>) -> Response {
+    guard.sign_in(&head, &form.token, &form.next)
+}
+
+pub(super) async fn sign_out(guard: State<Arc<Guard>>) -> impl IntoResponse {
+    let mut cookie = guard.cookie();
+    cookie.make_removal();
+    (CookieJar::new().add(cookie), Redirect::to("/"))
+}
+
+/// `HEAD` counts as `GET`.
+pub(super) fn is_get(request: &Parts) -> bool {
+    matches!(request.method, Method::GET | Method::HEAD)
+}
+
+/// A value that is not ASCII reads as empty, which is neither absent nor anything expected.
+fn header<'a>(request: &'a Parts, name: &str) -> Option<&'a str> {
+    request.headers.get(name).map(|value| value.to_str().unwrap_or_default())
+}
+
 /// Compares digests, so that the time taken tells nothing about the secret.
-fn matches(given: &[u8], secret: &str) -> bool {
+fn matches(given: &str, secret: &str) -> bool {
     Sha256::digest(given) == Sha256::digest(secret)
 }
 
@@ -147,6 +202,6 @@ fn is_loopback(address: IpAddr) -> bool {
     address.to_canonical().is_loopback()
 }
 
-fn forbidden(message: &str) -> Problem {
-    Problem::new(StatusCode::FORBIDDEN, message)
+fn forbidden(message: &str) -> HttpError {
+    HttpError::new(StatusCode::FORBIDDEN, message)
 }

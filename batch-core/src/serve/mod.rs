@@ -1,17 +1,20 @@
 //! The dashboard, the JSON API and `/metrics`, beside the scheduler.
 //!
-//! `connection` speaks HTTP and is the only async code. Each request then goes, on a thread that may
-//! block, past the `guard` and by `routes` to `api`, `pages` or `prometheus`.
+//! `connection` accepts requests, and `middleware` moves each to a thread that may block. There it
+//! goes past the `guard`, and by `routes` to a handler in `api`, `pages` or `prometheus`. So the
+//! handlers call the repository directly: they are `async` only because axum asks for that.
 
 mod api;
 mod connection;
+mod error;
+mod extract;
 mod guard;
-mod message;
+mod middleware;
+mod operations;
 mod pages;
 mod prometheus;
 mod routes;
 mod server;
-mod site;
 mod skips;
 
 pub use server::{Server, Serving};

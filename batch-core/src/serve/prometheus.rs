@@ -3,20 +3,21 @@
 use std::collections::BTreeSet;
 use std::fmt::Display;
 
-use hyper::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
 use jiff::Timestamp;
 
-use super::message::{Answer, Body, response};
-use super::site::Site;
+use super::error::HttpResult;
+use super::extract::AppState;
 use crate::repository::JobTotal;
 use crate::{Counts, Status};
 
 const ENDS: [Status; 4] = [Status::Completed, Status::Failed, Status::Stopped, Status::Crashed];
 
-pub(super) fn metrics(site: &Site) -> Answer {
-    let (totals, unended) = (site.repository().job_totals()?, site.repository().unended(None)?);
+pub(super) async fn metrics(state: AppState) -> HttpResult {
+    let (totals, unended) = (state.repository.job_totals()?, state.repository.unended(None)?);
     // A job that has never run is there with zeros, so that its first failure is an increase.
-    let known = site.app().jobs.iter().map(|job| job.name);
+    let known = state.app.jobs.iter().map(|job| job.name);
     let jobs = known
         .chain(totals.iter().map(|total| &*total.job))
         .chain(unended.iter().map(|(_, job, _)| &**job));
@@ -43,34 +44,23 @@ pub(super) fn metrics(site: &Site) -> Answer {
     page.gauge("batch_running", "Executions under way, in any process.", |job| {
         Some(count(job, Status::Running))
     });
-    page.gauge(
-        "batch_crashed",
-        "Executions whose process died, and that nothing has resumed.",
-        |job| Some(count(job, Status::Crashed)),
-    );
+    let help = "Executions whose process died, and that nothing has resumed.";
+    page.gauge("batch_crashed", help, |job| Some(count(job, Status::Crashed)));
     let success = |job: &str| find(&totals, job, Status::Completed);
+    let ended = |job: &str| success(job).and_then(|total| total.last_ended_at).unwrap_or_default();
+    let seconds = |job: &str| Some(ended(job).as_duration().as_secs_f64());
     page.gauge(
         "batch_last_success_timestamp_seconds",
         "When the job last completed, or 0.",
-        |job| {
-            Some(
-                success(job)
-                    .and_then(|total| total.last_ended_at)
-                    .map_or(0.0, |time| time.as_duration().as_secs_f64()),
-            )
-        },
+        seconds,
     );
     page.gauge("batch_last_success_duration_seconds", "How long that execution took.", |job| {
         success(job).map(|total| total.last_seconds)
     });
     page.gauge("batch_next_fire_timestamp_seconds", "When the job is next due.", |job| {
-        site.app().next_fire(job, Timestamp::now()).map(|fire| fire.timestamp().as_second())
+        state.app.next_fire(job, Timestamp::now()).map(|fire| fire.timestamp().as_second())
     });
-    Ok(response(
-        StatusCode::OK,
-        "text/plain; version=0.0.4; charset=utf-8",
-        Body::Whole(page.text.into()),
-    ))
+    Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], page.text).into_response())
 }
 
 fn find<'a>(totals: &'a [JobTotal], job: &str, status: Status) -> Option<&'a JobTotal> {
@@ -107,13 +97,8 @@ impl Exposition<'_> {
         self.describe(name, "counter", help);
         let totals = self.totals;
         self.by_job(name, "", |job| {
-            Some(
-                totals
-                    .iter()
-                    .filter(|total| total.job == job)
-                    .map(|total| value(&total.counts))
-                    .sum::<u64>(),
-            )
+            let own = totals.iter().filter(|total| total.job == job);
+            Some(own.map(|total| value(&total.counts)).sum::<u64>())
         });
     }
 

@@ -7,10 +7,9 @@ use std::thread::JoinHandle;
 use jiff::Timestamp;
 use tokio::sync::oneshot;
 
-use super::connection;
 use super::guard::Guard;
-use super::site::Site;
-use crate::schedule::Runs;
+use super::{connection, routes};
+use crate::schedule::Supervisor;
 use crate::{App, Error, Result, Scheduler, Secret, Since};
 
 /// What the `serve` command runs, for a program that starts it from Rust.
@@ -83,11 +82,12 @@ impl Server {
         if let Some((since, job)) = self.backfill {
             scheduler.backfill(since, job.as_deref())?;
         }
-        let runs = scheduler.runs.clone();
-        let site = Site::new(runs.clone(), Guard::new(address, &token, self.hosts))?;
+        let supervisor = scheduler.supervisor.clone();
+        let router = routes::router(supervisor.clone(), Guard::new(address, &token, self.hosts))?;
         let (listening, closed) = oneshot::channel();
-        let threads = vec![connection::listen(listener, Arc::new(site), closed)?];
-        let mut serving = Serving { address, token, runs, listening: Some(listening), threads };
+        let threads = vec![connection::listen(listener, router, closed)?];
+        let mut serving =
+            Serving { address, token, supervisor, listening: Some(listening), threads };
         serving.threads.extend(scheduler.spawn()?);
         Ok(serving)
     }
@@ -98,7 +98,7 @@ impl Server {
 pub struct Serving {
     address: SocketAddr,
     token: Secret<String>,
-    runs: Arc<Runs>,
+    supervisor: Arc<Supervisor>,
     listening: Option<oneshot::Sender<()>>,
     threads: Vec<JoinHandle<()>>,
 }
@@ -120,7 +120,7 @@ impl Serving {
 
 impl Drop for Serving {
     fn drop(&mut self) {
-        self.runs.shut_down();
+        self.supervisor.shut_down();
         self.listening = None;
         self.threads.drain(..).for_each(|thread| drop(thread.join()));
     }

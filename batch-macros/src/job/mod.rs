@@ -14,7 +14,7 @@ mod parameters;
 mod scope;
 mod sites;
 mod syntax;
-mod timetable;
+mod trigger;
 
 use proc_macro2::TokenStream;
 use quote::quote;
@@ -72,7 +72,7 @@ fn definition(callable: &Callable) -> Result<Expansion> {
     let restartable = callable.options.boolean("restartable")?.unwrap_or(true);
     let parameters: Vec<_> =
         callable.arguments.iter().map(parameters::describe).collect::<Result<_>>()?;
-    let timetable = timetable::method(callable)?;
+    let trigger = trigger::method(callable)?;
     let docs = function.item.attrs.iter().filter(|attribute| attribute.path().is_ident("doc"));
     let docs = docs.map(outer);
     let (definition, fields) = (callable.definition(&quote!(#(#docs)*)), callable.fields());
@@ -120,7 +120,7 @@ fn definition(callable: &Callable) -> Result<Expansion> {
                             ::core::result::Result::Ok(#private::encode::<__Output>(&__returned.into_inner())?)
                         },
                     };
-                    #timetable
+                    #trigger
                 }
             };
         };

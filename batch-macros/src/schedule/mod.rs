@@ -1,6 +1,6 @@
 //! `schedule!`, and the same options on `#[job]`.
 
-mod dialect;
+mod pattern;
 
 use proc_macro2::TokenStream;
 use quote::quote;
@@ -23,10 +23,10 @@ pub fn expression(options: &Options) -> Result<TokenStream> {
     let pattern = options.quoted("schedule", "a cron pattern in quotes")?;
     let zone = options.quoted("zone", "a time zone's name in quotes")?;
     if let Some(pattern) = &pattern {
-        dialect::cron(&pattern.value()).map_err(|message| Error::new(pattern.span(), message))?;
+        pattern::cron(&pattern.value()).map_err(|message| Error::new(pattern.span(), message))?;
     }
     if let Some(zone) = &zone {
-        dialect::zone(&zone.value()).map_err(|message| Error::new(zone.span(), message))?;
+        pattern::zone(&zone.value()).map_err(|message| Error::new(zone.span(), message))?;
     }
     let zone = zone.map_or_else(|| quote!("UTC"), |zone| quote!(#zone));
     const POLICIES: &str = "\"all\", \"latest\" or \"none\"";

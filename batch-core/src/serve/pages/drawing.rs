@@ -5,7 +5,7 @@
 
 use serde::Serialize;
 
-use super::steps::Row;
+use super::steps::StepSummary;
 use super::templates::shortened;
 use crate::Status;
 use crate::flow::graph::{Graph, Shape, Vertex};
@@ -23,12 +23,12 @@ const SMALL: f64 = 6.7;
 pub(super) struct Drawing {
     width: f64,
     height: f64,
-    nodes: Vec<Node>,
-    lines: Vec<Line>,
+    nodes: Vec<DrawnVertex>,
+    lines: Vec<DrawnEdge>,
 }
 
 #[derive(Serialize)]
-struct Node {
+struct DrawnVertex {
     shape: Shape,
     label: String,
     detail: Option<String>,
@@ -40,7 +40,7 @@ struct Node {
 }
 
 #[derive(Serialize)]
-struct Line {
+struct DrawnEdge {
     path: String,
     label: String,
     #[serde(flatten)]
@@ -59,7 +59,7 @@ struct Slot {
 }
 
 impl Drawing {
-    pub fn of(graph: &Graph, sites: &[Row<'_>], outcome: Option<Status>) -> Self {
+    pub fn of(graph: &Graph, sites: &[StepSummary<'_>], outcome: Option<Status>) -> Self {
         let mut nodes: Vec<_> =
             graph.vertices.iter().map(|vertex| node(vertex, sites, outcome)).collect();
         let edges: Vec<_> = graph.edges.iter().filter(|edge| edge.from != edge.to).collect();
@@ -93,7 +93,7 @@ impl Drawing {
         }
         let (width, height) = arrange(&mut slots, &chains);
         nodes.iter_mut().zip(&slots).for_each(|(node, slot)| node.slot = *slot);
-        let line = |(edge, chain): (&&crate::flow::graph::Edge, &Vec<usize>)| Line {
+        let line = |(edge, chain): (&&crate::flow::graph::Edge, &Vec<usize>)| DrawnEdge {
             path: path(&slots, chain, chain[0] != edge.from),
             label: shortened(&edge.label, LONGEST_LABEL),
             slot: slots[chain[1]],
@@ -102,7 +102,7 @@ impl Drawing {
     }
 }
 
-fn node(vertex: &Vertex, sites: &[Row<'_>], outcome: Option<Status>) -> Node {
+fn node(vertex: &Vertex, sites: &[StepSummary<'_>], outcome: Option<Status>) -> DrawnVertex {
     let site = sites.iter().find(|site| vertex.shape == Shape::Call && site.name == vertex.label);
     let status = match vertex.shape {
         Shape::End => outcome.filter(|outcome| *outcome == Status::Completed),
@@ -129,7 +129,7 @@ fn node(vertex: &Vertex, sites: &[Row<'_>], outcome: Option<Status>) -> Node {
         Shape::Decision => (text_width(&label, SMALL) + 44.0, 30.0),
         _ => (text_width(&label, SMALL) + 28.0, 26.0),
     };
-    Node {
+    DrawnVertex {
         shape: vertex.shape,
         label,
         detail,

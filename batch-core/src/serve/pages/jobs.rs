@@ -1,96 +1,92 @@
 //! The list of jobs, and one job with its launch form.
 
-use hyper::StatusCode;
+use std::collections::HashMap;
+
+use axum::extract::Form;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Redirect};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::drawing::Drawing;
-use super::{Page, line};
+use super::{line, page};
 use crate::flow::JobDefinition;
 use crate::flow::graph::Graph;
+use crate::model::summary;
 use crate::parameters::{self, Parameter};
 use crate::schedule::FAR_AHEAD;
-use crate::serve::message::{Answer, Fields, Problem, redirect};
-use crate::{Result, cli};
+use crate::serve::error::{HttpError, HttpResult};
+use crate::serve::extract::AppState;
+use crate::serve::operations::{LaunchOptions, latest};
+use crate::{Result, Status};
 
 const RUNS_IN_STRIP: u32 = 12;
 const RUNS_IN_CHART: u32 = 40;
 
-impl Page<'_> {
-    pub fn jobs(self) -> Answer {
-        let jobs: Vec<_> = self
-            .site
-            .app()
-            .jobs
-            .iter()
-            .map(|job| self.describe(job, RUNS_IN_STRIP))
-            .collect::<Result<_>>()?;
-        let unended = self.site.repository().unended(None)?;
-        let running =
-            unended.iter().filter(|(.., status)| *status == crate::Status::Running).count();
-        self.show("jobs.html", json!({ "jobs": jobs, "running": running }))
-    }
+type Fields = HashMap<String, String>;
 
-    pub fn job(self, job: &JobDefinition) -> Answer {
-        self.job_with_form(job, &Fields::default(), None)
-    }
+pub async fn list(state: AppState) -> HttpResult {
+    let jobs = state.app.jobs.iter().map(|job| describe(&state, job, RUNS_IN_STRIP));
+    let unended = state.repository.unended(None)?;
+    let running = unended.iter().filter(|(.., status)| *status == Status::Running).count();
+    Ok(page("jobs.html", json!({ "jobs": jobs.collect::<Result<Value>>()?, "running": running })))
+}
 
-    pub fn launch(self, job: &'static JobDefinition, form: &Fields) -> Answer {
-        let parameters = (job.parameters)();
-        let given: Vec<_> = parameters
-            .iter()
-            .filter_map(|parameter| Some((parameter.name.to_owned(), entered(parameter, form)?)))
-            .collect();
-        let arguments = parameters::resolve(&parameters, &given).map_err(Problem::from);
-        // No parameter can be called `new`, which is a flag of `run`.
-        match arguments
-            .and_then(|arguments| self.site.launch(job, arguments, form.get("new").is_some()))
-        {
-            Ok(id) => Ok(redirect(&format!("/executions/{id}"))),
-            Err(problem) => self.job_with_form(job, form, Some(problem)),
-        }
-    }
+pub async fn show(state: AppState, job: &'static JobDefinition) -> HttpResult {
+    with_form(&state, job, &Fields::new(), None)
+}
 
-    fn job_with_form(self, job: &JobDefinition, form: &Fields, problem: Option<Problem>) -> Answer {
-        let field = |parameter: &Parameter| {
-            let Parameter {
-                name,
-                doc,
-                identifying,
-                required,
-                list,
-                flag,
-                default,
-                choices,
-                hint,
-                ..
-            } = parameter;
-            let starts_on = problem.is_none() && *flag && is_on_by_default(parameter);
-            json!({
-                "name": name, "doc": cli::summary(doc), "identifying": identifying, "required": required, "list": list,
-                "flag": flag, "default": default, "choices": choices, "hint": hint,
-                "value": form.get(name).unwrap_or(if starts_on { "true" } else { "" }),
-            })
-        };
-        let data = json!({
-            "job": self.describe(job, RUNS_IN_CHART)?,
-            "fields": (job.parameters)().iter().map(field).collect::<Vec<_>>(),
-            "afresh": form.get("new").is_some(),
-            "refusal": problem.as_ref().map(|problem| &problem.message),
-            "flow": Drawing::of(&Graph::of(job), &[], None),
-        });
-        self.render(problem.map_or(StatusCode::OK, |problem| problem.status), "job.html", data)
+pub async fn launch(
+    state: AppState,
+    job: &'static JobDefinition,
+    Form(mut form): Form<Fields>,
+) -> HttpResult {
+    form.retain(|_, value| !value.is_empty());
+    let declared = (job.parameters)();
+    let given = |it: &Parameter| Some((it.name.to_owned(), entered(it, &form)?));
+    let given: Vec<_> = declared.iter().filter_map(given).collect();
+    // No parameter can be called `new`, which is a flag of `run`.
+    let new = form.contains_key("new");
+    let launch = |parameters| LaunchOptions { parameters, new }.launch(&state, job);
+    match parameters::resolve(&declared, &given).map_err(HttpError::from).and_then(launch) {
+        Ok(id) => Ok(Redirect::to(&format!("/executions/{id}")).into_response()),
+        Err(error) => with_form(&state, job, &form, Some(error)),
     }
+}
 
-    fn describe(self, job: &JobDefinition, runs: u32) -> Result<Value> {
-        let mut described = cli::describe(self.site.app(), job);
-        described["summary"] = cli::summary(job.doc).into();
-        described["runs"] = self.site.latest(job.name, runs)?.iter().map(line).collect();
-        let is_ahead = |time: &Timestamp| time.duration_since(Timestamp::now()) > FAR_AHEAD;
-        described["ahead_until"] =
-            json!(self.site.repository().handled_until(job.name)?.filter(is_ahead));
-        Ok(described)
-    }
+fn with_form(
+    state: &AppState,
+    job: &JobDefinition,
+    form: &Fields,
+    refusal: Option<HttpError>,
+) -> HttpResult {
+    let field = |it: &Parameter| {
+        let initial = if refusal.is_none() && is_on_by_default(it) { "true" } else { "" };
+        json!({
+            "name": it.name, "doc": summary(it.doc), "identifying": it.identifying,
+            "required": it.required, "list": it.list, "flag": it.flag, "default": it.default,
+            "choices": it.choices, "hint": it.hint,
+            "value": form.get(it.name).map_or(initial, String::as_str),
+        })
+    };
+    let data = json!({
+        "job": describe(state, job, RUNS_IN_CHART)?,
+        "fields": (job.parameters)().iter().map(field).collect::<Value>(),
+        "afresh": form.contains_key("new"),
+        "refusal": refusal.as_ref().map(|error| &error.message),
+        "flow": Drawing::of(&Graph::of(job), &[], None),
+    });
+    let status = refusal.map_or(StatusCode::OK, |error| error.status);
+    Ok((status, page("job.html", data)).into_response())
+}
+
+fn describe(state: &AppState, job: &JobDefinition, runs: u32) -> Result<Value> {
+    let mut described = state.app.describe(job);
+    described["summary"] = summary(job.doc).into();
+    described["runs"] = latest(state, job.name, runs)?.iter().map(line).collect();
+    let is_ahead = |time: &Timestamp| time.duration_since(Timestamp::now()) > FAR_AHEAD;
+    described["ahead_until"] = json!(state.repository.handled_until(job.name)?.filter(is_ahead));
+    Ok(described)
 }
 
 /// What the form says of a parameter. An empty field leaves it to its default.
@@ -99,12 +95,12 @@ fn entered(parameter: &Parameter, form: &Fields) -> Option<Vec<String>> {
         Some(text) if parameter.list => {
             Some(text.lines().filter(|line| !line.trim().is_empty()).map(str::to_owned).collect())
         }
-        Some(text) => Some(vec![text.to_owned()]),
+        Some(text) => Some(vec![text.clone()]),
         // A box that is not ticked is not sent.
-        None => (parameter.flag && is_on_by_default(parameter)).then(|| vec!["false".to_owned()]),
+        None => is_on_by_default(parameter).then(|| vec!["false".to_owned()]),
     }
 }
 
 fn is_on_by_default(parameter: &Parameter) -> bool {
-    parameter.default.as_deref() == Some("true")
+    parameter.flag && parameter.default.as_deref() == Some("true")
 }

@@ -3,6 +3,7 @@
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior};
 
+use super::Page;
 use crate::{Error, Result};
 
 macro_rules! files {
@@ -29,7 +30,7 @@ impl Templates {
             "skips.html",
             "skip.html",
             "sign-in.html",
-            "problem.html"
+            "error.html"
         );
         for (name, source) in files {
             environment.add_template(name, source).map_err(Error::wrap)?;
@@ -43,11 +44,9 @@ impl Templates {
         Ok(Self(environment))
     }
 
-    pub fn render(&self, name: &str, data: &serde_json::Value) -> Result<String> {
-        self.0
-            .get_template(name)
-            .and_then(|template| template.render(Serde(data)))
-            .map_err(Error::wrap)
+    pub fn render(&self, page: &Page) -> Result<String> {
+        let template = self.0.get_template(page.template).map_err(Error::wrap)?;
+        template.render(Serde(&page.data)).map_err(Error::wrap)
     }
 }
 

@@ -1,4 +1,8 @@
-// Compiled into `batch-core` too, by `cron_dialect!`.
+//! Reads a cron pattern and the name of a time zone.
+//!
+//! `batch-core/src/cron/pattern.rs` is a symbolic link to this file, so that the compiler and the
+//! program cannot disagree about a schedule. A crate of macros can export no function, and
+//! `cargo package` turns the link into a copy.
 
 use croner::parser::{CronParser, FixedTimeRule, Year};
 

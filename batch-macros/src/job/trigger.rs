@@ -9,7 +9,7 @@ use crate::callable::Callable;
 use crate::options::Options;
 use crate::paths;
 
-/// The job's `timetable` method, if it has a schedule.
+/// The job's `trigger` method, if it has a schedule.
 pub(super) fn method(callable: &Callable) -> Result<Option<TokenStream>> {
     let markers: Vec<_> =
         callable.arguments.iter().map(parameters::options).collect::<Result<_>>()?;
@@ -45,7 +45,7 @@ pub(super) fn method(callable: &Callable) -> Result<Option<TokenStream>> {
         return Err(Error::new(key.span(), message));
     }
     Ok(Some(quote! {
-        fn timetable() -> ::core::option::Option<#private::Timetable> {
+        fn trigger() -> ::core::option::Option<#private::Timetable> {
             #(#checks)*
             ::core::option::Option::Some(#private::Timetable::new::<Self>(#schedule, |__fire| {
                 #private::Call::new(<Self as #private::StepOrJob>::UNIT, #private::arguments([#(#given),*]))

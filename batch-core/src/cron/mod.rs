@@ -1,15 +1,13 @@
 //! When a schedule fires.
 
+mod pattern;
+
 use std::fmt;
 
 use jiff::civil::Date;
 use jiff::{Timestamp, ZonedDateTime};
 
 use crate::{Error, Result};
-
-mod dialect {
-    batch_macros::cron_dialect!();
-}
 
 /// A cron pattern in a time zone, and what to do about fires that were missed.
 ///
@@ -25,9 +23,9 @@ mod dialect {
 /// ```
 #[derive(Clone, Debug)]
 pub struct Schedule {
-    pub(crate) pattern: String,
+    pattern: String,
     pub(crate) catch_up: CatchUp,
-    pub(super) zone: jiff::tz::TimeZone,
+    pub(crate) zone: jiff::tz::TimeZone,
     cron: croner::Cron,
 }
 
@@ -51,8 +49,8 @@ impl Schedule {
     /// The pattern has Spring's six fields, which begin with the seconds, or the usual five.
     pub fn parse(pattern: &str, zone: &str) -> Result<Self> {
         Ok(Self {
-            cron: dialect::cron(pattern).map_err(Error::usage)?,
-            zone: dialect::zone(zone).map_err(Error::usage)?,
+            cron: pattern::cron(pattern).map_err(Error::usage)?,
+            zone: pattern::zone(zone).map_err(Error::usage)?,
             pattern: pattern.split_whitespace().collect::<Vec<_>>().join(" "),
             catch_up: CatchUp::default(),
         })
@@ -70,11 +68,11 @@ impl Schedule {
     }
 
     /// The last fire that is not later than this time.
-    pub(super) fn latest_by(&self, time: Timestamp) -> Option<Fire> {
+    pub(crate) fn latest_by(&self, time: Timestamp) -> Option<Fire> {
         self.cron.find_previous_occurrence(&self.whole_second(time)?, true).ok().map(Fire)
     }
 
-    pub(super) fn fire_at(&self, time: Timestamp) -> Fire {
+    pub(crate) fn fire_at(&self, time: Timestamp) -> Fire {
         Fire(time.to_zoned_datetime(self.zone.clone()))
     }
 
@@ -82,13 +80,18 @@ impl Schedule {
         Some(self.fire_at(Timestamp::from_second(time.as_second()).ok()?).0)
     }
 
-    pub(crate) fn zone_name(&self) -> &str {
+    fn zone_name(&self) -> &str {
         self.zone.iana_name().unwrap_or("UTC")
     }
 
-    /// The pattern in English.
-    pub(crate) fn describe(&self) -> String {
-        self.cron.describe()
+    pub(crate) fn describe(&self, now: Timestamp) -> serde_json::Value {
+        serde_json::json!({
+            "cron": self.pattern,
+            "zone": self.zone_name(),
+            "description": self.cron.describe(),
+            "catch_up": self.catch_up,
+            "next_fire": self.next_after(now).map(|fire| fire.to_string()),
+        })
     }
 }
 

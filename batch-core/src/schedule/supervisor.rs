@@ -6,32 +6,32 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 use serde_json::Value;
 
-use super::turn::turn_key;
+use super::locks::job_lock_key;
 use crate::database::Lock;
 use crate::launch::Ended;
 use crate::model::Stop;
 use crate::threads::{self, locked};
 use crate::{App, Error, ErrorKind, Launch, Repository, Result, Running, Status};
 
-pub(crate) struct Runs {
+pub(crate) struct Supervisor {
     pub app: App,
     pub repository: Repository,
     pub shutdown: Stop,
-    active: Mutex<Vec<Arc<Run>>>,
+    active: Mutex<Vec<Arc<ActiveRun>>>,
     ended: Condvar,
     /// Every queue looks at about the same moment, and would otherwise open a connection of its own.
     looking: Mutex<()>,
 }
 
 #[derive(Default)]
-struct Run {
+struct ActiveRun {
     /// Each run has its own, since an operator can stop just that one.
     stop: Stop,
     /// Whether the shutdown was the first to ask it to stop.
     is_interrupted: AtomicBool,
 }
 
-impl Runs {
+impl Supervisor {
     pub fn open(app: App) -> Result<Self> {
         let shutdown = Stop::default();
         let mut repository =
@@ -50,16 +50,16 @@ impl Runs {
 
     /// The right to launch this job, which one thread of all the servers has at a time.
     /// `None` also while the job is running, whoever started it.
-    pub fn take_turn(&self, job: &str) -> Result<Option<Lock>> {
-        let Some(turn) = self.repository.database().try_lock(&turn_key(job))? else {
+    pub fn try_lock_job(&self, job: &str) -> Result<Option<Lock>> {
+        let Some(lock) = self.repository.database().try_lock(&job_lock_key(job))? else {
             return Ok(None);
         };
         let unended = self.repository.unended(Some(job))?;
-        Ok(unended.iter().all(|(.., status)| *status != Status::Running).then_some(turn))
+        Ok(unended.iter().all(|(.., status)| *status != Status::Running).then_some(lock))
     }
 
     /// The job's executions that crashed, or that a shutdown stopped, and that nothing has resumed.
-    pub fn cut_short(&self, job: &str) -> Result<Vec<u64>> {
+    pub fn resumable(&self, job: &str) -> Result<Vec<u64>> {
         let _alone = locked(&self.looking);
         let unended = self.repository.unended(Some(job))?.into_iter();
         let crashed = unended.filter(|(.., status)| *status == Status::Crashed).map(|(id, ..)| id);
@@ -68,7 +68,7 @@ impl Runs {
 
     /// Runs to the end. An error means that the launch was refused, or its end not recorded.
     pub fn run(&self, launch: Launch<Value>, admitted: impl FnOnce(Result<u64>)) -> Result<()> {
-        let run = Arc::new(Run::default());
+        let run = Arc::new(ActiveRun::default());
         {
             let mut active = locked(&self.active);
             self.shutdown.check()?;
@@ -76,13 +76,13 @@ impl Runs {
         }
         let running = Running::<Value>::spawn(self.app.clone(), launch.request, run.stop.clone());
         admitted(running.id());
-        let outcome = running.join().and_then(|ended| self.see_off(&run, ended));
+        let outcome = running.join().and_then(|ended| self.record_end(&run, ended));
         locked(&self.active).retain(|other| !Arc::ptr_eq(other, &run));
         self.ended.notify_all();
         outcome
     }
 
-    fn see_off(&self, run: &Run, Ended { execution, outcome }: Ended) -> Result<()> {
+    fn record_end(&self, run: &ActiveRun, Ended { execution, outcome }: Ended) -> Result<()> {
         let (job, id, status) = (&execution.job, execution.id, execution.status);
         let _span = tracing::info_span!("job", %job, execution = id).entered();
         match outcome {
@@ -105,13 +105,13 @@ impl Runs {
             Error::with_kind(ErrorKind::AlreadyRunning, message)
         };
         let is_scheduled = self.app.schedules_of(job).next().is_some();
-        let turn = is_scheduled.then(|| self.take_turn(job)?.ok_or_else(busy)).transpose()?;
-        let (runs, (sender, receiver)) = (self.clone(), std::sync::mpsc::channel());
+        let lock = is_scheduled.then(|| self.try_lock_job(job)?.ok_or_else(busy)).transpose()?;
+        let (supervisor, (sender, receiver)) = (self.clone(), std::sync::mpsc::channel());
         threads::builder("batch-run").spawn(move || {
             let mut was_admitted = false;
-            let outcome = runs.run(launch, |id| {
+            let outcome = supervisor.run(launch, |id| {
                 // From here on, the running execution keeps the other launches away.
-                drop(turn);
+                drop(lock);
                 was_admitted = id.is_ok();
                 _ = sender.send(id);
             });

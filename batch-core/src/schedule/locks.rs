@@ -8,22 +8,22 @@ use crate::model::Stop;
 use crate::{App, Error, ErrorKind, Repository, Result};
 
 /// The lock of whoever is about to launch this job.
-pub(super) fn turn_key(job: &str) -> String {
+pub(super) fn job_lock_key(job: &str) -> String {
     format!("turn-{:032x}", xxhash_rust::xxh3::xxh3_128(job.as_bytes()))
 }
 
-/// The lock that shows the turn to be a schedule's, which keeps it until its run has ended.
-pub(super) fn fire_key(job: &str) -> String {
+/// The lock that shows that a schedule holds the job's lock, which it keeps until its run has ended.
+pub(super) fn fire_lock_key(job: &str) -> String {
     format!("fire-{:032x}", xxhash_rust::xxh3::xxh3_128(job.as_bytes()))
 }
 
 impl App {
-    /// The turn to launch, if the job has a schedule. Keep it until the execution is recorded, which
+    /// The job's lock, if it has a schedule. Keep it until the execution is recorded, which
     /// then holds the fires back.
     pub(crate) fn turn_by_hand(&self, subject: &Subject, stop: &Stop) -> Result<Option<Lock>> {
         let location = self.repository_location()?.stopped_by(stop);
         let job = match subject {
-            _ if self.timetables.is_empty() => return Ok(None),
+            _ if self.triggers.is_empty() => return Ok(None),
             Subject::Call(call) => call.unit.name().to_owned(),
             Subject::Execution(id) => Repository::open(&location)?.execution(*id)?.job,
         };
@@ -32,10 +32,10 @@ impl App {
         }
         let repository = Repository::open_or_create(&location)?;
         loop {
-            if let Some(turn) = repository.database().try_lock(&turn_key(&job))? {
-                return Ok(Some(turn));
+            if let Some(lock) = repository.database().try_lock(&job_lock_key(&job))? {
+                return Ok(Some(lock));
             }
-            if repository.database().connect()?.sees_lock(&fire_key(&job))? {
+            if repository.database().connect()?.sees_lock(&fire_lock_key(&job))? {
                 let message = format!(
                     "`{job}` is running for its schedule, and nothing may overlap that run. Try again \
                      when it has ended"

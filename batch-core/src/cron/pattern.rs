@@ -1,0 +1,1 @@
+../../../batch-macros/src/schedule/pattern.rs
