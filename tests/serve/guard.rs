@@ -2,12 +2,14 @@
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
+use std::sync::RwLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use batch_core::Server;
 use batch_core::prelude::*;
 
-use crate::support::{Site, app_on};
+use crate::support::{Client, Site, app_on, eventually};
 
 const LAUNCH: &str = "/jobs/labelled";
 
@@ -272,4 +274,42 @@ fn a_session_holds_beside_any_other_cookie_until_it_is_closed() {
         let opened = site.client.send("POST", "/sign-in", &[("x-forwarded-proto", scheme)], &form);
         assert_eq!(opened.header("set-cookie").contains("; Secure"), is_secure);
     }
+}
+
+static VALIDATING: AtomicUsize = AtomicUsize::new(0);
+static GATE: RwLock<()> = RwLock::new(());
+
+/// Holds up the launch, and so its handler, while the gate is shut.
+fn wait_at_gate(_: &u32) -> Result<(), &'static str> {
+    VALIDATING.fetch_add(1, Ordering::SeqCst);
+    drop(GATE.read());
+    Err("it has only waited")
+}
+
+#[step]
+fn take(_number: u32) {}
+
+#[job]
+fn gated(#[param(validate = wait_at_gate)] number: u32) -> JobResult {
+    take(number)?;
+    Ok(())
+}
+
+#[test]
+fn eight_requests_are_handled_at_a_time_and_the_others_wait() {
+    let app = app_on(Database::in_memory()).0.job::<gated>();
+    let serving = Server::new(app).listen("127.0.0.1:0".parse().unwrap()).start().unwrap();
+    let client = Client { address: serving.address(), token: serving.token().expose().clone() };
+    let launch = || client.post("/api/jobs/gated/launch", r#"{"parameters": {"number": 1}}"#);
+    std::thread::scope(|scope| {
+        let shut = GATE.write().unwrap();
+        let requests: Vec<_> = (0..12).map(|_| scope.spawn(launch)).collect();
+        eventually("eight handlers", || VALIDATING.load(Ordering::SeqCst) >= 8);
+        std::thread::sleep(Duration::from_millis(300));
+        assert_eq!(VALIDATING.load(Ordering::SeqCst), 8);
+        drop(shut);
+        for request in requests {
+            assert!(request.join().unwrap().text.contains("it has only waited"));
+        }
+    });
 }

@@ -60,7 +60,7 @@ fn launch_and_report(
     let stop = signals::stop_on_signal()?;
     let (running, id) = {
         #[cfg(feature = "serve")]
-        let _turn = app.turn_by_hand(&launch.request.subject, &stop)?;
+        let _lock = app.lock_for_manual_launch(&launch.request.subject, &stop)?;
         let running = Running::<Value>::spawn(app.clone(), launch.request, stop);
         let id = running.id()?;
         (running, id)

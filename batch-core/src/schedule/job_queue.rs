@@ -1,6 +1,7 @@
 //! One job's unattended runs, one after another: what was cut short, then the fires that are due.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -10,24 +11,26 @@ use super::{Since, Supervisor};
 use crate::flow::{JobDefinition, Trigger};
 use crate::launch::identity_of;
 use crate::repository::Instance;
-use crate::{CatchUp, Error, ErrorKind, Fire, Launch, Result, Status};
+use crate::{CatchUp, Error, ErrorKind, Launch, Result, Status};
 
 /// How late a fire may be before it counts as missed.
 const GRACE: SignedDuration = SignedDuration::from_secs(60);
 /// A schedule that has got further ahead than this was misled by a clock.
 pub(crate) const FAR_AHEAD: SignedDuration = SignedDuration::from_hours(1);
 /// A job that takes its process down must not do so at every start, for ever.
-const MOST_CRASHES: u32 = 3;
+const MAX_CRASHES: u32 = 3;
 
 pub(super) struct JobQueue {
     pub job: &'static JobDefinition,
-    entries: Vec<TriggerState>,
+    pub supervisor: Arc<Supervisor>,
+    triggers: Vec<TriggerState>,
     /// The executions that will not be resumed, and have been reported.
     given_up: HashSet<u64>,
 }
 
 /// A trigger, and how far this server knows it to have got.
 struct TriggerState {
+    supervisor: Arc<Supervisor>,
     trigger: Trigger,
     /// Its name in the repository.
     key: String,
@@ -49,18 +52,18 @@ enum Reason {
 
 impl JobQueue {
     pub fn open(
-        supervisor: &Supervisor,
+        supervisor: &Arc<Supervisor>,
         job: &'static JobDefinition,
         now: Timestamp,
     ) -> Result<Self> {
-        let mut entries = Vec::<TriggerState>::new();
-        for trigger in supervisor.app.triggers.iter().filter(|trigger| trigger.job.name == job.name)
-        {
+        let mut triggers = Vec::<TriggerState>::new();
+        for trigger in supervisor.app.triggers.iter().filter(|it| it.job.name == job.name) {
             let mut key = trigger.schedule.to_string();
-            while entries.iter().any(|entry| entry.key == key) {
+            while triggers.iter().any(|state| state.key == key) {
                 key.push('+');
             }
-            entries.push(TriggerState {
+            triggers.push(TriggerState {
+                supervisor: supervisor.clone(),
                 trigger: trigger.clone(),
                 is_identified: (job.parameters)().iter().any(|parameter| parameter.identifying),
                 handled_until: supervisor.repository.bookmark(job.name, &key, now)?.handled_until,
@@ -69,79 +72,80 @@ impl JobQueue {
                 key,
             });
         }
-        let keys: Vec<_> = entries.iter().map(|entry| entry.key.as_str()).collect();
+        let keys: Vec<_> = triggers.iter().map(|state| state.key.as_str()).collect();
         supervisor.repository.keep_only_schedules(job.name, &keys)?;
-        Ok(Self { job, entries, given_up: HashSet::new() })
+        Ok(Self { job, supervisor: supervisor.clone(), triggers, given_up: HashSet::new() })
     }
 
     pub fn is_scheduled(&self) -> bool {
-        !self.entries.is_empty()
+        !self.triggers.is_empty()
     }
 
     /// Returns whether the job's fires can be told apart, as a backfill needs.
     pub fn backfill(&mut self, since: Since, now: Timestamp) -> Result<bool> {
-        for entry in self.entries.iter_mut().filter(|entry| entry.is_identified) {
-            let first = since.in_zone(&entry.trigger.schedule.zone)?;
+        for state in self.triggers.iter_mut().filter(|state| state.is_identified) {
+            let first = since.in_zone(&state.trigger.schedule.zone)?;
             if first > now {
                 return Err(Error::usage(format!("--since {first} is in the future")));
             }
-            entry.backfill =
+            state.backfill =
                 Some((first.checked_sub(SignedDuration::from_nanos(1)).unwrap_or(first), now));
         }
-        Ok(self.entries.iter().any(|entry| entry.is_identified))
+        Ok(self.triggers.iter().any(|state| state.is_identified))
     }
 
     /// When a fire is next due, as far as this server knows.
     pub fn next_fire(&self) -> Option<Timestamp> {
-        let next = |entry: &TriggerState| {
-            let after = entry.early.map_or(entry.handled_until, |(after, _)| after);
-            entry.trigger.schedule.next_after(after)
+        let next = |state: &TriggerState| {
+            let after = state.early.map_or(state.handled_until, |(after, _)| after);
+            state.trigger.schedule.next_after(after)
         };
-        self.entries.iter().filter_map(next).map(|fire| fire.timestamp()).min()
+        self.triggers.iter().filter_map(next).map(|fire| fire.timestamp()).min()
     }
 
     /// Does all there is to do, and says whether it could: not while the job runs elsewhere.
-    pub fn work(&mut self, supervisor: &Supervisor, clock: &dyn Fn() -> Now) -> Result<bool> {
+    pub fn work(&mut self, clock: &dyn Fn() -> Now) -> Result<bool> {
         loop {
-            supervisor.shutdown.check()?;
+            self.supervisor.shutdown.check()?;
             let Now { now, is_trusted } = clock();
             if is_trusted {
-                self.entries
-                    .iter_mut()
-                    .try_for_each(|entry| entry.notice_if_ahead(supervisor, now))?;
+                self.triggers.iter_mut().try_for_each(|state| state.notice_if_ahead(now))?;
             }
             let is_due = self.next_fire().is_some_and(|fire| fire <= now)
-                || self.entries.iter().any(|entry| entry.backfill.is_some());
-            if !is_due && self.resumable(supervisor)?.is_none() {
+                || self.triggers.iter().any(|state| state.backfill.is_some());
+            if !is_due && self.resumable()?.is_none() {
                 return Ok(true);
             }
-            let Some(_lock) = supervisor.try_lock_job(self.job.name)? else { return Ok(false) };
-            let _fire = supervisor.repository.database().try_lock(&fire_lock_key(self.job.name))?;
+            let Some(_lock) = self.supervisor.try_lock_job(self.job.name)? else {
+                return Ok(false);
+            };
+            let key = fire_lock_key(self.job.name);
+            let _fire = self.supervisor.repository.database().try_lock(&key)?;
             // Before anything is resumed, which would look like the launch of an announced fire.
-            self.entries.iter_mut().try_for_each(|entry| entry.read_bookmark(supervisor, now))?;
-            match self.resumable(supervisor)? {
-                Some(execution) => self.resume(supervisor, execution)?,
-                None => self.fire_oldest(supervisor, clock().now)?,
+            self.triggers.iter_mut().try_for_each(|state| state.read_bookmark(now))?;
+            match self.resumable()? {
+                Some(execution) => self.resume(execution)?,
+                None => self.fire_oldest(clock().now)?,
             }
         }
     }
 
     /// The next execution to resume.
-    fn resumable(&self, supervisor: &Supervisor) -> Result<Option<u64>> {
-        let all = supervisor.resumable(self.job.name)?.into_iter();
+    fn resumable(&self) -> Result<Option<u64>> {
+        let all = self.supervisor.resumable(self.job.name)?.into_iter();
         Ok(all.filter(|id| !self.given_up.contains(id)).min())
     }
 
-    fn resume(&mut self, supervisor: &Supervisor, execution: u64) -> Result<()> {
+    fn resume(&mut self, execution: u64) -> Result<()> {
         let name = self.job.name;
-        let instance = supervisor.repository.instance_of(execution)?;
-        let attempts = supervisor.repository.attempts(&instance.id, MOST_CRASHES)?;
+        let instance = self.supervisor.repository.instance_of(execution)?;
+        let attempts = self.supervisor.repository.attempts(&instance.id, MAX_CRASHES)?;
         let crashes = attempts
             .iter()
             .filter(|(_, status)| matches!(status, Status::Running | Status::Crashed));
-        let outcome = if crashes.count() == MOST_CRASHES as usize {
+        let outcome = if crashes.count() == MAX_CRASHES as usize {
             Err(Error::usage(format!(
-                "it has crashed {MOST_CRASHES} times in a row. Mend the cause, then `restart {execution}`"
+                "it has crashed {MAX_CRASHES} times in a row. Mend the cause, then `restart {execution}`"
             )))
         } else if !self.job.restartable {
             Err(Error::usage("the job may not restart. Put right what it left, then `abandon` it"))
@@ -149,7 +153,7 @@ impl JobQueue {
             tracing::info!("resuming execution {execution} of job {name}, which was cut short");
             let mut launch = Launch::restart(execution);
             launch.request.options.passes_pause = false;
-            supervisor.run(launch, drop)
+            self.supervisor.run(launch, drop)
         };
         match outcome {
             Err(error) if is_refusal(&error) => {
@@ -161,18 +165,16 @@ impl JobQueue {
         }
     }
 
-    fn fire_oldest(&mut self, supervisor: &Supervisor, now: Timestamp) -> Result<()> {
+    fn fire_oldest(&mut self, now: Timestamp) -> Result<()> {
         let mut waiting = Vec::new();
-        for (index, entry) in self.entries.iter_mut().enumerate() {
-            waiting.extend(entry.due(supervisor, now)?.map(|fire| (fire, Reason::Due, index)));
-            waiting.extend(
-                entry.next_of_backfill(supervisor)?.map(|fire| (fire, Reason::Backfill, index)),
-            );
-            let early = entry.next_of_early(supervisor, now)?;
+        for (index, state) in self.triggers.iter_mut().enumerate() {
+            waiting.extend(state.due(now)?.map(|fire| (fire, Reason::Due, index)));
+            waiting.extend(state.next_of_backfill()?.map(|fire| (fire, Reason::Backfill, index)));
+            let early = state.next_of_early(now)?;
             waiting.extend(early.map(|fire| (fire, Reason::HandledEarly, index)));
         }
         match waiting.into_iter().min() {
-            Some((fire, reason, index)) => self.entries[index].fire(supervisor, fire, &reason),
+            Some((fire, reason, index)) => self.triggers[index].fire(fire, &reason),
             None => Ok(()),
         }
     }
@@ -185,19 +187,17 @@ fn is_refusal(error: &Error) -> bool {
 
 impl TriggerState {
     /// Learns what other servers have done, and what became of a fire whose server died.
-    fn read_bookmark(&mut self, supervisor: &Supervisor, now: Timestamp) -> Result<()> {
-        let bookmark = supervisor.repository.bookmark(self.trigger.job.name, &self.key, now)?;
+    fn read_bookmark(&mut self, now: Timestamp) -> Result<()> {
+        let bookmark =
+            self.supervisor.repository.bookmark(self.trigger.job.name, &self.key, now)?;
         self.handled_until = bookmark.handled_until;
         let Some(fire) = bookmark.launching else { return Ok(()) };
-        let latest = self.instance(supervisor, fire)?.and_then(|instance| instance.execution);
-        self.handle_until(
-            supervisor,
-            if latest == bookmark.preceded_by { self.handled_until } else { fire },
-        )
+        let latest = self.instance(fire)?.and_then(|instance| instance.execution);
+        self.handle_until(if latest == bookmark.preceded_by { self.handled_until } else { fire })
     }
 
     /// The fire to run now. Those that the policy does not make up for are passed over.
-    fn due(&mut self, supervisor: &Supervisor, now: Timestamp) -> Result<Option<Timestamp>> {
+    fn due(&mut self, now: Timestamp) -> Result<Option<Timestamp>> {
         let schedule = &self.trigger.schedule;
         let next = schedule.next_after(self.handled_until);
         let Some(oldest) = next.filter(|fire| fire.timestamp() <= now) else { return Ok(None) };
@@ -214,18 +214,18 @@ impl TriggerState {
             );
         }
         if !runs_latest {
-            self.handle_until(supervisor, latest)?;
+            self.handle_until(latest)?;
         }
         Ok(runs_latest.then_some(latest))
     }
 
     /// The next fire of the backfill that has never been launched.
-    fn next_of_backfill(&mut self, supervisor: &Supervisor) -> Result<Option<Timestamp>> {
+    fn next_of_backfill(&mut self) -> Result<Option<Timestamp>> {
         while let Some((after, until)) = self.backfill {
-            supervisor.shutdown.check()?;
+            self.supervisor.shutdown.check()?;
             let next = self.trigger.schedule.next_after(after).map(|fire| fire.timestamp());
             match next.filter(|fire| *fire <= until) {
-                Some(fire) if self.instance(supervisor, fire)?.is_none() => return Ok(Some(fire)),
+                Some(fire) if self.instance(fire)?.is_none() => return Ok(Some(fire)),
                 next => self.backfill = next.map(|fire| (fire, until)),
             }
         }
@@ -233,7 +233,7 @@ impl TriggerState {
     }
 
     /// Deals with fires that a clock which was ahead has used up.
-    fn notice_if_ahead(&mut self, supervisor: &Supervisor, now: Timestamp) -> Result<()> {
+    fn notice_if_ahead(&mut self, now: Timestamp) -> Result<()> {
         let (job, until) = (self.trigger.job.name, self.handled_until);
         let next = self.trigger.schedule.next_after(now).filter(|next| next.timestamp() <= until);
         if self.early.is_some() || until.duration_since(now) <= FAR_AHEAD || next.is_none() {
@@ -243,8 +243,8 @@ impl TriggerState {
             tracing::warn!(
                 "the schedule of job {job} had got as far as {until}, and goes back to now"
             );
-            supervisor.repository.rewind_schedule(job, &self.key, until, now)?;
-            return self.read_bookmark(supervisor, now);
+            self.supervisor.repository.rewind_schedule(job, &self.key, until, now)?;
+            return self.read_bookmark(now);
         }
         // The bookmark stays: if it is this clock that is behind, years of fires would become due.
         tracing::error!(
@@ -257,11 +257,7 @@ impl TriggerState {
     }
 
     /// The next fire that was handled early, whose time has come, and that has never been launched.
-    fn next_of_early(
-        &mut self,
-        supervisor: &Supervisor,
-        now: Timestamp,
-    ) -> Result<Option<Timestamp>> {
+    fn next_of_early(&mut self, now: Timestamp) -> Result<Option<Timestamp>> {
         // More is only missed if it was this clock that was behind, and has been put right.
         let oldest = now.checked_sub(SignedDuration::from_hours(24)).unwrap_or(now);
         while let Some((after, until)) = self.early {
@@ -272,7 +268,7 @@ impl TriggerState {
                 self.early = Some((after.max(oldest), until));
                 return Ok(None);
             }
-            let Some(instance) = self.instance(supervisor, time)? else { return Ok(Some(time)) };
+            let Some(instance) = self.instance(time)? else { return Ok(Some(time)) };
             tracing::error!(
                 "job {} does not run for {fire}, which was launched before{}. If that was ahead of its \
                  time, repeat it with `run --new`",
@@ -285,17 +281,18 @@ impl TriggerState {
         Ok(None)
     }
 
-    fn fire(&mut self, supervisor: &Supervisor, time: Timestamp, reason: &Reason) -> Result<()> {
+    fn fire(&mut self, time: Timestamp, reason: &Reason) -> Result<()> {
         let (job, fire) = (self.trigger.job, self.trigger.schedule.fire_at(time));
-        let instance = self.instance(supervisor, time)?;
+        let instance = self.instance(time)?;
         if *reason == Reason::Due {
             let preceded_by = instance.as_ref().and_then(|instance| instance.execution);
-            supervisor.repository.announce_fire(job.name, &self.key, time, preceded_by)?;
+            self.supervisor.repository.announce_fire(job.name, &self.key, time, preceded_by)?;
         }
-        let is_unfinished = instance.is_some_and(|instance| {
-            !matches!(instance.status, Status::Completed | Status::Abandoned)
-        });
-        match self.launch(supervisor, &fire) {
+        let is_unfinished =
+            instance.is_some_and(|it| !matches!(it.status, Status::Completed | Status::Abandoned));
+        tracing::info!("job {} fires for {fire}", job.name);
+        let call = self.trigger.call(&fire).map_err(Error::usage);
+        match call.and_then(|call| self.supervisor.run(call.into(), drop)) {
             Ok(()) => {}
             Err(error) if error.kind() == ErrorKind::AlreadyComplete => {
                 tracing::warn!("job {} did not run for {fire}: {error}", job.name);
@@ -307,27 +304,22 @@ impl TriggerState {
             Err(error) => return Err(error),
         }
         match reason {
-            Reason::Due => self.handle_until(supervisor, time)?,
+            Reason::Due => self.handle_until(time)?,
             Reason::Backfill => self.backfill = self.backfill.map(|(_, until)| (time, until)),
             Reason::HandledEarly => self.early = self.early.map(|(_, until)| (time, until)),
         }
         Ok(())
     }
 
-    fn launch(&self, supervisor: &Supervisor, fire: &Fire) -> Result<()> {
-        tracing::info!("job {} fires for {fire}", self.trigger.job.name);
-        supervisor.run(self.trigger.call(fire).map_err(Error::usage)?.into(), drop)
-    }
-
     /// A fire whose parameters are invalid has no instance. Launching it reports why.
-    fn instance(&self, supervisor: &Supervisor, fire: Timestamp) -> Result<Option<Instance>> {
+    fn instance(&self, fire: Timestamp) -> Result<Option<Instance>> {
         let call = self.trigger.call(&self.trigger.schedule.fire_at(fire));
         call.and_then(|call| identity_of(&call))
-            .map_or(Ok(None), |(identity, _)| supervisor.repository.latest_instance(&identity))
+            .map_or(Ok(None), |(identity, _)| self.supervisor.repository.latest_instance(&identity))
     }
 
-    fn handle_until(&mut self, supervisor: &Supervisor, time: Timestamp) -> Result<()> {
-        supervisor.repository.handle_until(self.trigger.job.name, &self.key, time)?;
+    fn handle_until(&mut self, time: Timestamp) -> Result<()> {
+        self.supervisor.repository.handle_until(self.trigger.job.name, &self.key, time)?;
         self.handled_until = time;
         Ok(())
     }

@@ -20,7 +20,11 @@ pub(super) fn fire_lock_key(job: &str) -> String {
 impl App {
     /// The job's lock, if it has a schedule. Keep it until the execution is recorded, which
     /// then holds the fires back.
-    pub(crate) fn turn_by_hand(&self, subject: &Subject, stop: &Stop) -> Result<Option<Lock>> {
+    pub(crate) fn lock_for_manual_launch(
+        &self,
+        subject: &Subject,
+        stop: &Stop,
+    ) -> Result<Option<Lock>> {
         let location = self.repository_location()?.stopped_by(stop);
         let job = match subject {
             _ if self.triggers.is_empty() => return Ok(None),

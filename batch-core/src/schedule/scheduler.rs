@@ -22,7 +22,7 @@ const TICK: Duration = Duration::from_millis(100);
 const WAIT_FOR_LOCK: Duration = Duration::from_secs(1);
 const WAIT_AFTER_ERROR: Duration = Duration::from_secs(10);
 /// How often a server looks for a scheduled job's run whose process has died.
-const CRASH_CHECK_INTERVAL: Duration = Duration::from_secs(30);
+const CRASH_CHECK: Duration = Duration::from_secs(30);
 
 /// Where a backfill begins. It parses from `2027-01-31` or `2027-01-31T02:00:00Z`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -91,19 +91,14 @@ impl Scheduler {
     pub fn open(app: &App, now: Timestamp) -> Result<Self> {
         let mut seen = HashMap::new();
         for trigger in &app.triggers {
-            let checked = app
-                .check_launch(Unit::Job(trigger.job))
-                .and_then(|()| check(trigger, now, &mut seen));
-            checked.map_err(|error| {
-                error.context(format_args!("the schedule of `{}`", trigger.job.name))
-            })?;
+            let place =
+                |error: Error| error.context(format!("the schedule of `{}`", trigger.job.name));
+            app.check_launch(Unit::Job(trigger.job)).map_err(place)?;
+            check(trigger, now, &mut seen).map_err(place)?;
         }
         let supervisor = Arc::new(Supervisor::open(app.clone())?);
-        let queues = app
-            .jobs
-            .iter()
-            .map(|job| JobQueue::open(&supervisor, job, now))
-            .collect::<Result<_>>()?;
+        let open = |job| JobQueue::open(&supervisor, job, now);
+        let queues = app.jobs.iter().copied().map(open).collect::<Result<_>>()?;
         Ok(Self { supervisor, queues, opened_at: now })
     }
 
@@ -126,50 +121,44 @@ impl Scheduler {
     /// A job that is running elsewhere is left for a later call. A run that fails is no error here.
     pub fn run_due(&mut self, now: Timestamp) -> Result<()> {
         let clock = || Now { now, is_trusted: true };
-        self.queues.iter_mut().try_for_each(|queue| queue.work(&self.supervisor, &clock).map(drop))
+        self.queues.iter_mut().try_for_each(|queue| queue.work(&clock).map(drop))
     }
 
     /// Follows the real clock, on a thread for each job, until the runs are shut down.
     pub(crate) fn spawn(self) -> Result<Vec<JoinHandle<()>>> {
         let clock = Arc::new(Mutex::new(Clock::start()));
         let spawn = |queue| {
-            let (supervisor, clock) = (self.supervisor.clone(), clock.clone());
-            let follow =
-                move || drop(follow_clock(queue, &supervisor, &|| threads::locked(&clock).read()));
+            let clock = clock.clone();
+            let follow = move || drop(follow_clock(queue, &|| threads::locked(&clock).read()));
             Ok(threads::builder("batch-schedule").spawn(follow)?)
         };
         self.queues.into_iter().map(spawn).collect()
     }
 }
 
-fn follow_clock(
-    mut queue: JobQueue,
-    supervisor: &Supervisor,
-    clock: &dyn Fn() -> Now,
-) -> Result<()> {
+fn follow_clock(mut queue: JobQueue, clock: &dyn Fn() -> Now) -> Result<()> {
+    let shutdown = queue.supervisor.shutdown.clone();
     loop {
-        match queue.work(supervisor, clock) {
+        match queue.work(clock) {
             Ok(true) if !queue.is_scheduled() => return Ok(()),
             Ok(true) => {
                 let (idle, next) = (Instant::now(), queue.next_fire());
-                while idle.elapsed() < CRASH_CHECK_INTERVAL
-                    && next.is_none_or(|fire| clock().now < fire)
-                {
-                    supervisor.shutdown.sleep(TICK)?;
+                while idle.elapsed() < CRASH_CHECK && next.is_none_or(|fire| clock().now < fire) {
+                    shutdown.sleep(TICK)?;
                 }
             }
-            Ok(false) => supervisor.shutdown.sleep(WAIT_FOR_LOCK)?,
+            Ok(false) => shutdown.sleep(WAIT_FOR_LOCK)?,
             Err(error) if error.kind() == ErrorKind::AlreadyRunning => {
-                supervisor.shutdown.sleep(WAIT_FOR_LOCK)?
+                shutdown.sleep(WAIT_FOR_LOCK)?
             }
             Err(error) => {
-                if error.kind() != ErrorKind::Stopped || !supervisor.shutdown.is_requested() {
+                if error.kind() != ErrorKind::Stopped || !shutdown.is_requested() {
                     tracing::error!(
                         "cannot see to job {}, and will try again: {error}",
                         queue.job.name
                     );
                 }
-                supervisor.shutdown.sleep(WAIT_AFTER_ERROR)?;
+                shutdown.sleep(WAIT_AFTER_ERROR)?;
             }
         }
     }
