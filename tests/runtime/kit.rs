@@ -100,3 +100,131 @@ fn a_writer_that_doubles_is_caught() {
         |test| std::fs::read(test.path("out")).unwrap(),
     );
 }
+
+#[derive(Clone, Copy, PartialEq)]
+enum Flaw {
+    None,
+    RollsNothingBack,
+    RollsEverythingBack,
+    KeepsOneSavepoint,
+    ReleasesNothing,
+    /// It only moves its place back, which the next write hides.
+    LeavesTheTail,
+    BlamesTheItemBefore,
+    BlamesTheItemAfter,
+}
+
+/// Keeps its bytes in memory until the end, and refuses `!`.
+struct Buffer {
+    path: PathBuf,
+    flaw: Flaw,
+    bytes: Vec<u8>,
+    end: usize,
+    savepoints: Vec<usize>,
+    culprit: Option<usize>,
+}
+
+impl Writer<u8> for Buffer {
+    type Error = String;
+    type Checkpoint = Vec<u8>;
+    type Recovery = recovery::RollsBack;
+
+    fn open(&mut self, from: Option<Vec<u8>>, _: &Context<'_>) -> batch_core::Result<()> {
+        self.bytes = from.unwrap_or_default();
+        self.end = self.bytes.len();
+        Ok(())
+    }
+
+    fn write(&mut self, bytes: &[u8], _: &Context<'_>) -> Result<(), Fault<String>> {
+        let bad = bytes.iter().position(|byte| *byte == b'!');
+        self.bytes.truncate(self.end);
+        self.bytes.extend(&bytes[..bad.unwrap_or(bytes.len())]);
+        self.end = self.bytes.len();
+        self.culprit = bad.map(|index| match self.flaw {
+            Flaw::BlamesTheItemBefore => index.saturating_sub(1),
+            Flaw::BlamesTheItemAfter => index + 1,
+            _ => index,
+        });
+        bad.map_or(Ok(()), |_| Err(Fault::Record("no shouting".into())))
+    }
+
+    fn culprit(&self) -> Option<usize> {
+        self.culprit
+    }
+
+    fn savepoint(&mut self) -> batch_core::Result<()> {
+        if self.flaw == Flaw::KeepsOneSavepoint {
+            self.savepoints.clear();
+        }
+        self.savepoints.push(self.end);
+        Ok(())
+    }
+
+    fn release(&mut self) -> batch_core::Result<()> {
+        self.savepoints.pop_if(|_| self.flaw != Flaw::ReleasesNothing);
+        Ok(())
+    }
+
+    fn roll_back(&mut self) -> batch_core::Result<()> {
+        self.end = match (self.savepoints.pop(), self.flaw) {
+            (None, _) | (_, Flaw::RollsNothingBack) => self.end,
+            (_, Flaw::RollsEverythingBack) => 0,
+            (Some(end), _) => end,
+        };
+        if self.flaw != Flaw::LeavesTheTail {
+            self.bytes.truncate(self.end);
+        }
+        Ok(())
+    }
+
+    fn checkpoint(&mut self) -> batch_core::Result<Vec<u8>> {
+        Ok(self.bytes.clone())
+    }
+
+    fn finish(&mut self, _: &Context<'_>) -> batch_core::Result<()> {
+        Ok(std::fs::write(&self.path, &self.bytes)?)
+    }
+}
+
+/// What `check_writer` has to say against it.
+fn complaint(flaw: Flaw, bytes: &[u8]) -> Option<String> {
+    let make = |test: &Test| {
+        let (path, bytes, savepoints) = (test.path("out"), Vec::new(), Vec::new());
+        Buffer { path, flaw, bytes, end: 0, savepoints, culprit: None }
+    };
+    let observe = |test: &Test| std::fs::read(test.path("out")).unwrap();
+    let checked = std::panic::catch_unwind(|| Test::new().check_writer(bytes, make, observe));
+    checked.err().map(|panic| *panic.downcast().unwrap())
+}
+
+#[test]
+fn a_writer_that_rolls_back_or_blames_wrongly_is_caught() {
+    assert_eq!(complaint(Flaw::None, b"abc!de"), None);
+    for (flaw, bytes, words) in [
+        (Flaw::RollsNothingBack, &b"abcde"[..], "a failure at `items[0]` and a retry"),
+        (Flaw::RollsEverythingBack, b"abcde", "a failure at `items[3]` and a retry"),
+        (Flaw::KeepsOneSavepoint, b"abcde", "nested savepoints"),
+        (Flaw::ReleasesNothing, b"abcde", "nested savepoints"),
+        (Flaw::LeavesTheTail, b"abcde", "an extra item at index 5"),
+        (Flaw::BlamesTheItemBefore, b"abc!de", "`culprit`"),
+        (Flaw::BlamesTheItemAfter, b"abc!de", "`culprit`"),
+        (Flaw::None, b"!!", "no shouting"),
+    ] {
+        let complaint = complaint(flaw, bytes).unwrap_or_default();
+        assert!(complaint.contains(words), "expected {words:?} in {complaint:?}");
+    }
+}
+
+#[test]
+fn the_sql_writers_pass_the_check_with_a_row_that_they_refuse() {
+    fn check<W: Writer<(u32,)>>(writer: fn() -> W) {
+        let make = |test: &Test| {
+            test.execute("CREATE TABLE IF NOT EXISTS ids (id BIGINT CHECK (id <> 3))");
+            writer()
+        };
+        let observe = |test: &Test| assert_eq!(ids(test), [1, 2, 4, 5]);
+        Test::new().check_writer(&[1, 2, 3, 4, 5].map(|id| (id,)), make, observe);
+    }
+    check(|| Table::new("ids"));
+    check(|| SqlWriter::new("INSERT INTO ids VALUES ($1)"));
+}

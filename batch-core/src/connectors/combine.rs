@@ -169,19 +169,13 @@ tuple!(A 0 First, B 1 Second, C 2 Third, D 3 Fourth);
 /// );
 /// ```
 pub fn route<T, F: Fn(&T) -> bool, A, B>(test: F, passed: A, others: B) -> Route<F, A, B> {
-    Route(passed, others, Router { test, culprit: None })
+    Route(passed, others, test, None)
 }
 
 /// The writer that [`route`] makes.
 #[derive(Debug)]
 #[must_use = "a writer does nothing until a step is given it"]
-pub struct Route<F, A, B>(A, B, Router<F>);
-
-#[derive(Debug)]
-struct Router<F> {
-    test: F,
-    culprit: Option<usize>,
-}
+pub struct Route<F, A, B>(A, B, F, Option<usize>);
 
 impl<T, F, A, B> Writer<T> for Route<F, A, B>
 where
@@ -195,8 +189,8 @@ where
     forward!(A 0, B 1);
 
     fn write(&mut self, items: &[T], context: &Context<'_>) -> Result<(), Fault<Self::Error>> {
-        let Self(passed, others, router) = self;
-        let verdicts: Vec<bool> = items.iter().map(&router.test).collect();
+        let Self(passed, others, test, last_culprit) = self;
+        let verdicts: Vec<bool> = items.iter().map(&*test).collect();
         let mut start = 0;
         // Items cannot be cloned, so each writer gets the runs that lie next to each other.
         for run in verdicts.chunk_by(|one, next| one == next) {
@@ -211,7 +205,7 @@ where
                     .map_err(|fault| (fault.map(OneOf::Second), others.culprit()))
             };
             if let Err((fault, culprit)) = outcome {
-                router.culprit = culprit.map(|index| start + index);
+                *last_culprit = culprit.map(|index| start + index);
                 return Err(fault);
             }
             start += run.len();
@@ -220,6 +214,6 @@ where
     }
 
     fn culprit(&self) -> Option<usize> {
-        self.2.culprit
+        self.3
     }
 }

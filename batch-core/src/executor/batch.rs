@@ -77,7 +77,7 @@ pub(super) fn among<T>(
 }
 
 /// The reader's checkpoint, not yet encoded: most are overtaken before they are committed.
-pub(super) type Mark = Box<dyn FnOnce() -> Result<Value> + Send>;
+pub(super) type LazyCheckpoint = Box<dyn FnOnce() -> Result<Value> + Send>;
 
 /// A place up to which records are accounted for.
 pub(super) struct Boundary {
@@ -86,7 +86,7 @@ pub(super) struct Boundary {
     /// False between the records of one chunk, as for a one-item writer, or a chunk that is too large to hold.
     pub ends_chunk: bool,
     /// `None` where the step must not commit, and once it is accounted for.
-    pub mark: Option<Mark>,
+    pub mark: Option<LazyCheckpoint>,
 }
 
 /// A record, or an item made from it, that a rule wants to skip.

@@ -9,7 +9,7 @@ use crate::item::{Context, Description, Effects, Processor};
 use crate::policy::Allowance;
 
 /// What the executor needs to know of the processors, taken together.
-pub struct Traits {
+pub struct ChainTraits {
     pub(super) length: usize,
     pub(super) effects: Effects,
     pub(super) has_state: bool,
@@ -26,7 +26,7 @@ pub trait Chain<In>: Sync {
     where
         Self: Sized;
     #[doc(hidden)]
-    fn traits(&self) -> Traits;
+    fn traits(&self) -> ChainTraits;
     #[doc(hidden)]
     fn restore(&self, states: &States, context: &Context<'_>) -> Result<()>;
     #[doc(hidden)]
@@ -48,8 +48,8 @@ impl<T: Send + 'static> Chain<T> for () {
         Vec::new()
     }
 
-    fn traits(&self) -> Traits {
-        Traits { length: 0, effects: Effects::Pure, has_state: false, allowances: Vec::new() }
+    fn traits(&self) -> ChainTraits {
+        ChainTraits { length: 0, effects: Effects::Pure, has_state: false, allowances: Vec::new() }
     }
 
     fn restore(&self, _: &States, _: &Context<'_>) -> Result<()> {
@@ -86,7 +86,7 @@ impl<In, C: Chain<In, Out = T>, P: Processor<T>, T: Send + 'static> Chain<In> fo
         stages
     }
 
-    fn traits(&self) -> Traits {
+    fn traits(&self) -> ChainTraits {
         let mut traits = self.before.traits();
         traits.length += 1;
         traits.effects = traits.effects.max(ProcessorStage::<P, T>::EFFECTS);

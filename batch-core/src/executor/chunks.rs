@@ -1,7 +1,5 @@
 //! Plans how a pipeline runs, from what its stages say of themselves.
 
-use std::sync::atomic::Ordering;
-
 use super::ahead::Ahead;
 use super::balancer::Balancer;
 use super::batch::BatchInfo;
@@ -9,7 +7,7 @@ use super::delivery::Delivery;
 use super::position::Position;
 use super::progress::Progress;
 use super::source::ReadLimit;
-use super::{Chain, Session, Sink, Source};
+use super::{Chain, DynReader, DynWriter, Session};
 use crate::item::Effects;
 use crate::item::recovery::Kind;
 use crate::{Error, Result};
@@ -19,9 +17,9 @@ const LONGEST_ONE_BY_ONE_CHUNK: u32 = 1000;
 
 /// Runs the pipeline from its checkpoint until its result is committed.
 pub(crate) fn run_chunks<In: Send + 'static, Out: Send + 'static>(
-    source: &mut dyn Source<In>,
+    source: &mut dyn DynReader<In>,
     chain: &dyn Chain<In, Out = Out>,
-    sink: &mut dyn Sink<Out>,
+    sink: &mut dyn DynWriter<Out>,
     chunk: usize,
     session: &mut Session,
 ) -> Result<()> {
@@ -62,7 +60,9 @@ pub(crate) fn run_chunks<In: Send + 'static, Out: Send + 'static>(
     let keeps_raw = one_by_one || !allowances.is_empty();
 
     let position = Position::of(session.checkpoint())?;
-    session.scope.uses_keys.fetch_or(!position.offered.is_empty(), Ordering::Relaxed);
+    if !position.offered.is_empty() {
+        session.scope.keys.note_use();
+    }
     let context = session.work().context;
     if !position.finished {
         source.open(position.reader.as_ref(), &context)?;
@@ -127,7 +127,7 @@ pub(crate) fn run_chunks<In: Send + 'static, Out: Send + 'static>(
 
 /// Reads each chunk only once the one before it is committed.
 fn in_lockstep<In, Out: Send + 'static>(
-    source: &mut dyn Source<In>,
+    source: &mut dyn DynReader<In>,
     chain: &dyn Chain<In, Out = Out>,
     delivery: &mut Delivery<'_, Out>,
     read_limit: ReadLimit,

@@ -1,16 +1,15 @@
 //! Takes batches to the writer, and decides when to commit.
 
 use std::ops::Range;
-use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use super::batch::{Batch, BatchInfo, Incidents, Items, Spill};
 use super::hooks::Point;
 use super::progress::Progress;
-use super::sink::{Sink, SinkTraits};
+use super::sink::{DynWriter, WriterTraits};
 use super::source::unless_stopped;
 use super::work::Work;
-use super::writing::{Savepoint, Writing};
+use super::writing::Savepoint;
 use crate::item::Origin;
 use crate::item::recovery::Kind;
 use crate::model::{Stage, encode};
@@ -31,8 +30,8 @@ pub(super) type Staged<T> = Result<T, (Stage, Error)>;
 
 pub(super) struct Delivery<'a, T> {
     pub progress: Progress<'a>,
-    pub sink: &'a mut dyn Sink<T>,
-    pub traits: SinkTraits,
+    pub sink: &'a mut dyn DynWriter<T>,
+    pub traits: WriterTraits,
     /// Chunks that are ready may share a commit.
     pub shares: bool,
     /// The reader or a processor writes in the transaction, so a commit must end at a boundary.
@@ -192,18 +191,11 @@ impl<T> Delivery<'_, T> {
         let last = batch.items.origins[items.clone()].last().map(|origin| origin.record);
         let first = batch.info.span(&(0..batch.info.delivered)).end;
         let records = first..last.map_or(first, |last| last + 1);
-        self.progress.check_none_has_moved(&batch.info, records.clone())?;
+        self.progress.check_keys(&batch.info, records.clone())?;
         let undoes = self.traits.can_recover || (self.traits.transparent && !shared);
-        let mut writing = Writing {
-            progress: &mut self.progress,
-            sink: self.sink,
-            traits: &self.traits,
-            batch,
-            undoes,
-        };
-        let written = writing.write(items, true);
+        let written = self.write_run(batch, items, undoes, true);
         if self.traits.recovery != Kind::RollsBack && last.is_some() {
-            self.progress.session.scope.has_written.store(true, Ordering::Release);
+            self.progress.session.scope.keys.note_write();
             if let Err(error) = &written {
                 self.progress.note_offered(&batch.info, records, error);
             }
@@ -223,7 +215,8 @@ impl<T> Delivery<'_, T> {
     }
 
     pub fn is_due(&self) -> bool {
-        let Some(age) = self.progress.pending.as_ref().map(|pending| pending.since.elapsed())
+        let Some(age) =
+            self.progress.uncommitted.as_ref().map(|uncommitted| uncommitted.since.elapsed())
         else {
             return false;
         };
@@ -233,8 +226,9 @@ impl<T> Delivery<'_, T> {
 
     /// Commits the chunks that are waiting, if there are any.
     pub fn flush(&mut self) -> Result<()> {
-        let pending = self.progress.pending.as_ref().filter(|_| !self.progress.is_mid_chunk);
-        let Some(counts) = pending.map(|pending| pending.counts) else {
+        let uncommitted =
+            self.progress.uncommitted.as_ref().filter(|_| !self.progress.is_mid_chunk);
+        let Some(counts) = uncommitted.map(|uncommitted| uncommitted.counts) else {
             return Ok(());
         };
         let (first, sequence) =

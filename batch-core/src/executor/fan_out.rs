@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::batch::Items;
 use super::output::{Outlet, Pass, Processed};
-use super::size::{PART, Watch};
+use super::size::{PART, Sampler};
 use crate::threads::{self, cores, locked};
 use crate::{Error, Result};
 
@@ -41,7 +41,7 @@ pub(super) fn fan_out<In: Send, Out: Send>(
     }));
     let (broken, waiting) = (AtomicBool::new(false), AtomicUsize::new(0));
     let serve = |queue: Sender<Receiver<Handover<Out>>>, full: Sender<()>| {
-        let mut watch = Watch::default();
+        let mut sampler = Sampler::default();
         loop {
             let (sender, receiver) = channel();
             // Under one lock, so that the queue has the pieces in order, and all before a fatal error.
@@ -61,7 +61,7 @@ pub(super) fn fan_out<In: Send, Out: Send>(
                 }
                 Ok(())
             };
-            _ = process(piece, Outlet { pass, limit: PART / threads, watch: &mut watch });
+            _ = process(piece, Outlet { pass, limit: PART / threads, sampler: &mut sampler });
         }
     };
     std::thread::scope(|scope| {
@@ -87,11 +87,11 @@ pub(super) fn fan_out<In: Send, Out: Send>(
 
 /// How long a pure processor takes for an item, which says whether more threads would help.
 #[derive(Default)]
-pub(super) struct Pace {
+pub(super) struct ItemTime {
     nanoseconds: AtomicU64,
 }
 
-impl Pace {
+impl ItemTime {
     /// Below this, moving the items between cores costs more than the second core gains.
     const SLOW_ITEM: Duration = Duration::from_nanos(700);
     /// Starting a thread must be a small part of its work.
@@ -109,9 +109,9 @@ impl Pace {
         let count = items.values.len();
         let each = Duration::from_nanos(self.nanoseconds.load(Relaxed));
         if each.is_zero() && count > 1 {
-            let (rest, Outlet { pass, limit, watch }) = (items.split_off(1), outlet);
-            self.spread(items, process, Outlet { pass, limit, watch })?;
-            return self.spread(rest, process, Outlet { pass, limit, watch });
+            let (rest, Outlet { pass, limit, sampler }) = (items.split_off(1), outlet);
+            self.spread(items, process, Outlet { pass, limit, sampler })?;
+            return self.spread(rest, process, Outlet { pass, limit, sampler });
         }
         let useful = (each.as_nanos() * count as u128 / Self::WORTH_A_THREAD.as_nanos()) as usize;
         let threads = if each < Self::SLOW_ITEM { 1 } else { useful.clamp(1, cores()) };

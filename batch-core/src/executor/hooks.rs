@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-use super::{Sink, Source};
+use super::{DynReader, DynWriter};
 use crate::{Error, ErrorKind, Result};
 
 /// A moment at which a test can make a step fail or crash. Numbers count from 1.
@@ -43,8 +43,8 @@ impl Injection {
     }
 }
 
-pub(crate) type MakeSource<T> = Box<dyn Fn() -> Box<dyn Source<T>> + Send + Sync>;
-pub(crate) type MakeSink<T> = Box<dyn Fn() -> Box<dyn Sink<T>> + Send + Sync>;
+pub(crate) type MakeReader<T> = Box<dyn Fn() -> Box<dyn DynReader<T>> + Send + Sync>;
+pub(crate) type MakeWriter<T> = Box<dyn Fn() -> Box<dyn DynWriter<T>> + Send + Sync>;
 
 /// Outside tests, this is empty.
 #[derive(Clone, Default)]
@@ -55,9 +55,9 @@ pub(crate) struct TestHooks {
     pub stub: Option<serde_json::Value>,
     /// The error to fail with in place of running.
     pub failure: Option<Error>,
-    /// A [`MakeSource`] to use in place of the reader.
+    /// A [`MakeReader`] to use in place of the reader.
     pub reader: Option<Arc<dyn Any + Send + Sync>>,
-    /// A [`MakeSink`] to use in place of the writer.
+    /// A [`MakeWriter`] to use in place of the writer.
     pub writer: Option<Arc<dyn Any + Send + Sync>>,
 }
 
@@ -89,12 +89,12 @@ impl TestHooks {
         Some((number.checked_sub(1)?, injection.error()))
     }
 
-    pub(super) fn source<T: 'static>(&self) -> Result<Option<Box<dyn Source<T>>>> {
-        Ok(stand_in::<MakeSource<T>, T>(self.reader.as_deref(), "reads")?.map(|make| make()))
+    pub(super) fn source<T: 'static>(&self) -> Result<Option<Box<dyn DynReader<T>>>> {
+        Ok(stand_in::<MakeReader<T>, T>(self.reader.as_deref(), "reads")?.map(|make| make()))
     }
 
-    pub(super) fn sink<T: 'static>(&self) -> Result<Option<Box<dyn Sink<T>>>> {
-        Ok(stand_in::<MakeSink<T>, T>(self.writer.as_deref(), "writes")?.map(|make| make()))
+    pub(super) fn sink<T: 'static>(&self) -> Result<Option<Box<dyn DynWriter<T>>>> {
+        Ok(stand_in::<MakeWriter<T>, T>(self.writer.as_deref(), "writes")?.map(|make| make()))
     }
 }
 

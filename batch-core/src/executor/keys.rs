@@ -1,53 +1,74 @@
-//! Guards the `ItemKey`s of a chunk whose write has failed and cannot be rolled back.
+//! Guards the `ItemKey`s that have gone out for records beyond the checkpoint.
 //!
-//! A key stands for a position, and the service may have taken any of the chunk's items. A record that
-//! then moves would be dropped as a repeat of another, or be taken twice.
+//! A key stands for a position. A record that moves to where another was sent would get that one's
+//! key, and the service would drop it as a repeat.
 
 use std::collections::HashSet;
 use std::ops::Range;
-use std::sync::atomic::Ordering;
 
 use super::batch::BatchInfo;
 use super::progress::Progress;
 use crate::{Action, Error, ErrorKind, Result};
 
-/// The position and digest of each of these records.
-fn digests(info: &BatchInfo, records: Range<u32>) -> impl Iterator<Item = (u64, u64)> {
-    records.map(|record| (info.first_record + u64::from(record), info.trail.digest(record)))
-}
-
 impl Progress<'_> {
-    /// Fails if one of these records was in a failed chunk, at another position. A record that was
-    /// mended in place is like none of that chunk's.
-    pub(super) fn check_none_has_moved(&self, info: &BatchInfo, records: Range<u32>) -> Result<()> {
+    /// Fails if one of these records would get a key that another has had. In a failed chunk a record
+    /// may be mended in place, and is then like none of that chunk's.
+    pub(super) fn check_keys(&self, info: &BatchInfo, records: Range<u32>) -> Result<()> {
         let offered = &self.position.offered;
         if offered.is_empty() || self.session.scope.accepts_changes {
             return Ok(());
         }
         let known: HashSet<_> = offered.values().collect();
-        let has_moved = |(position, digest): &(u64, u64)| {
-            offered.get(position).is_some_and(|before| before != digest) && known.contains(digest)
-        };
-        let Some((position, _)) = digests(info, records).find(has_moved) else { return Ok(()) };
-        Err(Error::changed(format!(
-            "{} has moved since the write of its chunk failed, and would get the `ItemKey` of another \
-             record, which may have been sent", info.place((position - info.first_record) as u32))).suggest("put the records back where they were, and mend the bad one in place or have a \
-             processor filter it out", []).suggest("go on, if nothing from there on was taken,", [Action::AcceptChanges]))
+        for record in records {
+            let position = info.first_record + u64::from(record);
+            if offered.get(&position).is_none_or(|digest| info.trail.has_digest(record, *digest)) {
+                continue;
+            }
+            if self.position.sent.iter().any(|sent| sent.0 == position) {
+                return Err(replaces_a_sent_record(&info.place(record)));
+            }
+            if known.contains(&info.trail.digest(record)) {
+                return Err(moved_in_a_failed_chunk(&info.place(record)));
+            }
+        }
+        Ok(())
     }
 
-    /// Stores the digests of these records, whose write ends the step with this error.
+    /// Stores the digests of these records, whose write ends the step with this error and cannot be
+    /// rolled back. The service may have taken any of them.
     pub(super) fn note_offered(&mut self, info: &BatchInfo, records: Range<u32>, error: &Error) {
         if !matches!(error.kind(), ErrorKind::Failed | ErrorKind::Stopped)
-            || !self.session.scope.uses_keys.load(Ordering::Relaxed)
+            || !self.session.scope.keys.are_used()
             || !info.trail.keeps_digests()
         {
             return;
         }
-        self.position.offered.extend(digests(info, records));
+        let entry = |record| (info.first_record + u64::from(record), info.trail.digest(record));
+        self.position.offered.extend(records.map(entry));
         if let Err(error) = self.session.transaction.rollback().and_then(|()| self.commit()) {
             tracing::warn!(
                 "a restart will not notice a record that moves in the failed chunk: {error}"
             );
         }
     }
+}
+
+fn replaces_a_sent_record(place: &str) -> Error {
+    let problem = "is not the record that was already sent from that position, and its `ItemKey` \
+                   would pass it off as a repeat";
+    let anew = "begin anew, if the input now has only what is left to send,";
+    Error::changed(format!("{place} {problem}"))
+        .suggest("put back the records that were removed", [])
+        .suggest("go on, if it is the same record, edited,", [Action::AcceptChanges])
+        .suggest(anew, [Action::Abandon, Action::Run])
+}
+
+fn moved_in_a_failed_chunk(place: &str) -> Error {
+    let problem = "has moved since the write of its chunk failed, and would get the `ItemKey` of \
+                   another record, which may have been sent";
+    let mend = "put the records back where they were, and mend the bad one in place or have a \
+                processor filter it out";
+    Error::changed(format!("{place} {problem}"))
+        .suggest(mend, [])
+        .suggest("go on, if nothing from there on was taken,", [Action::AcceptChanges])
 }

@@ -4,7 +4,6 @@
 //! by concurrent calls or as parts of one record, are listed in the checkpoint as sent.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::atomic::Ordering;
 use std::sync::{Mutex, mpsc};
 
 use super::batch::{Batch, BatchInfo, Incidents, Reject, among};
@@ -13,17 +12,17 @@ use super::position::Sent;
 use super::progress::Progress;
 use super::sink::WriteAt;
 use super::work::Work;
-use super::writing::Writing;
 use crate::item::{Context, Origin};
 use crate::model::Stage;
 use crate::policy::CallError;
 use crate::threads::locked;
-use crate::{Action, Error, threads};
+use crate::{Error, threads};
 
 impl<T> Delivery<'_, T> {
     pub(super) fn deliver_one_by_one(&mut self, batch: &mut Batch<T>, until: usize) -> Staged<()> {
-        self.check_keys(&batch.info, until).map_err(|error| (Stage::Read, error))?;
-        let mut walk = Walk::new(
+        let records = batch.info.span(&(batch.info.delivered..until));
+        self.progress.check_keys(&batch.info, records).map_err(|error| (Stage::Read, error))?;
+        let mut tracker = ItemTracker::new(
             &batch.items.origins,
             &batch.info,
             until,
@@ -31,8 +30,8 @@ impl<T> Delivery<'_, T> {
             self.upstream_writes,
         );
         if let Some(write) = self.sink.overlapping(&batch.items.values) {
-            let calls = self.traits.concurrency.min(walk.open.len());
-            return walk.overlap(
+            let calls = self.traits.concurrency.min(tracker.open.len());
+            return tracker.overlap(
                 &write,
                 calls,
                 &batch.items.origins,
@@ -42,38 +41,14 @@ impl<T> Delivery<'_, T> {
         }
         loop {
             self.progress.position.writer = Some(self.sink.checkpoint().map_err(at_write)?);
-            if walk.record(&batch.items.origins, &mut batch.info, &mut self.progress)? {
+            if tracker.record(&batch.items.origins, &mut batch.info, &mut self.progress)? {
                 self.publish().map_err(at_write)?;
             }
-            let Some(&index) = walk.open.first() else { return Ok(()) };
+            let Some(&index) = tracker.open.first() else { return Ok(()) };
             self.progress.session.scope.stop.check().map_err(at_write)?;
-            let undoes = self.traits.can_recover;
-            let mut writing = Writing {
-                progress: &mut self.progress,
-                sink: self.sink,
-                traits: &self.traits,
-                batch,
-                undoes,
-            };
-            walk.finish(index, writing.write(index..index + 1, false).map_err(at_write)?);
+            let written = self.write_run(batch, index..index + 1, self.traits.can_recover, false);
+            tracker.finish(index, written.map_err(at_write)?);
         }
-    }
-
-    /// A key stands for a position. A record that has moved to where another was sent would get that
-    /// one's key, and the service would drop it as a repeat.
-    fn check_keys(&self, info: &BatchInfo, until: usize) -> crate::Result<()> {
-        let position = &self.progress.position;
-        if !position.uses_keys || self.progress.session.scope.accepts_changes {
-            return Ok(());
-        }
-        let records = info.absolute_span(&(info.delivered..until));
-        let other = (position.sent.iter().filter(|sent| records.contains(&sent.0)))
-            .map(|Sent(record, _, digest)| ((record - info.first_record) as u32, *digest))
-            .find(|(record, digest)| !info.trail.has_digest(*record, *digest));
-        let Some((record, _)) = other else { return Ok(()) };
-        Err(Error::changed(format!(
-            "{} is not the record that was already sent from that position, and its `ItemKey` would \
-             pass it off as a repeat", info.place(record))).suggest("put back the records that were removed", []).suggest("go on, if it is the same record, edited,", [Action::AcceptChanges]).suggest("begin anew, if the input now has only what is left to send,", [Action::Abandon, Action::Run]))
     }
 }
 
@@ -82,7 +57,7 @@ fn at_write(error: Error) -> (Stage, Error) {
 }
 
 /// Which items of a batch are done.
-struct Walk {
+struct ItemTracker {
     /// The first boundary that is not accounted for.
     boundary: usize,
     /// The first boundary whose items are not all here.
@@ -103,7 +78,7 @@ fn sent(origin: Origin, info: &BatchInfo) -> Sent {
     Sent(info.first_record + u64::from(origin.record), origin.part, digest)
 }
 
-impl Walk {
+impl ItemTracker {
     fn new(
         origins: &[Origin],
         info: &BatchInfo,
@@ -151,11 +126,14 @@ impl Walk {
         progress: &mut Progress<'_>,
     ) -> Staged<bool> {
         let advanced = self.advance(origins, info, progress);
-        let commits = progress.pending.is_some() || (self.has_news && !self.upstream_writes);
+        let commits = progress.uncommitted.is_some() || (self.has_news && !self.upstream_writes);
         if commits {
             let here = self.written.iter().map(|index| sent(origins[*index], info));
             progress.position.sent = here.chain(self.sent_later.iter().copied()).collect();
-            progress.position.uses_keys |= progress.session.scope.uses_keys.load(Ordering::Relaxed);
+            if progress.session.scope.keys.are_used() {
+                let digests = progress.position.sent.iter().map(|sent| (sent.0, sent.2));
+                progress.position.offered = digests.collect();
+            }
             progress.commit().map_err(at_write)?;
             self.has_news = false;
         }

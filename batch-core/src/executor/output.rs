@@ -1,7 +1,7 @@
 //! Holds what a processor makes, and passes it on in parts when it outgrows its budget.
 
 use super::batch::{BatchInfo, FatalError, Incidents, Items, Spill};
-use super::size::{Estimate, PART, Watch};
+use super::size::{Estimate, PART, Sampler};
 use crate::item::Origin;
 use crate::model::Stage;
 use crate::{Error, Result};
@@ -15,11 +15,11 @@ pub(super) struct Outlet<'a, T> {
     pub pass: &'a mut Pass<'a, T>,
     /// The bytes that it may hold meanwhile.
     pub limit: usize,
-    pub watch: &'a mut Watch,
+    pub sampler: &'a mut Sampler,
 }
 
 /// All that one thread knows of the items that it holds.
-pub(super) struct Tally<'a, T> {
+pub(super) struct OutputBuffer<'a, T> {
     outlet: Outlet<'a, T>,
     estimate: &'a Estimate,
     origins: Vec<Origin>,
@@ -30,7 +30,7 @@ pub(super) struct Tally<'a, T> {
     pub next: Origin,
 }
 
-impl<'a, T> Tally<'a, T> {
+impl<'a, T> OutputBuffer<'a, T> {
     pub fn new(outlet: Outlet<'a, T>, estimate: &'a Estimate, capacity: usize) -> Self {
         Self {
             outlet,
@@ -71,7 +71,7 @@ impl<'a, T> Tally<'a, T> {
     #[inline(always)]
     fn count(&mut self, value: &T, origin: Origin, size: impl Fn(&T) -> Option<usize>) {
         if std::mem::needs_drop::<T>() {
-            let size = size(value).unwrap_or_else(|| self.estimate.next(self.outlet.watch));
+            let size = size(value).unwrap_or_else(|| self.estimate.next(self.outlet.sampler));
             self.owned += size.saturating_sub(size_of::<T>());
         }
         self.origins.push(origin);

@@ -34,10 +34,7 @@ pub(super) struct Position {
     /// Items past the reader's place that a one-item writer has already written.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub sent: Vec<Sent>,
-    /// They may have been sent under their `ItemKey`s.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub uses_keys: bool,
-    /// By position, the digests of the records of a chunk that failed after its keys were given out.
+    /// By position, the digests of the records whose `ItemKey`s went out: those sent, or a failed chunk.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub offered: BTreeMap<u64, u64>,
     #[serde(skip_serializing_if = "Refusals::is_empty")]

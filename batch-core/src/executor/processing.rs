@@ -3,10 +3,10 @@
 use std::sync::{Mutex, MutexGuard};
 
 use super::batch::{BatchInfo, FatalError, Items, Reject, Spill};
-use super::fan_out::{Pace, fan_out};
-use super::output::{Outlet, Tally, gather};
+use super::fan_out::{ItemTime, fan_out};
+use super::output::{Outlet, OutputBuffer, gather};
 use super::position::{States, lost, restore};
-use super::size::{Estimate, PART, Watch};
+use super::size::{Estimate, PART, Sampler};
 use super::work::Work;
 use crate::Result;
 use crate::error::catching;
@@ -21,10 +21,10 @@ pub(crate) struct ProcessorStage<P: Processor<In>, In> {
     /// Present if the stage has a retry rule, since a call consumes its item.
     pub copy: Option<fn(&In) -> In>,
     state: Mutex<P::State>,
-    pace: Pace,
+    item_time: ItemTime,
     estimate: Estimate,
     /// That of the thread which runs the chain.
-    watch: Mutex<Watch>,
+    sampler: Mutex<Sampler>,
 }
 
 impl<P: Processor<In>, In: Send> ProcessorStage<P, In> {
@@ -40,9 +40,9 @@ impl<P: Processor<In>, In: Send> ProcessorStage<P, In> {
             policy: Policy::new(name),
             copy: None,
             state: Mutex::default(),
-            pace: Pace::default(),
+            item_time: ItemTime::default(),
             estimate: Estimate::default(),
-            watch: Mutex::default(),
+            sampler: Mutex::default(),
         }
     }
 
@@ -93,10 +93,12 @@ impl<P: Processor<In>, In: Send> ProcessorStage<P, In> {
         };
         let Some(first) = items.origins.first() else { return Items::default() };
         gather(info, spill, first.record, |pass| {
-            let outlet = Outlet { pass, limit: PART, watch: &mut locked(&self.watch) };
+            let outlet = Outlet { pass, limit: PART, sampler: &mut locked(&self.sampler) };
             match self.policy.concurrency {
                 Some(threads @ 2..) => fan_out(items, threads, 1, &aside, outlet),
-                None if Self::EFFECTS == Effects::Pure => self.pace.spread(items, &aside, outlet),
+                None if Self::EFFECTS == Effects::Pure => {
+                    self.item_time.spread(items, &aside, outlet)
+                }
                 _ => self.process_all(items, &mut self.state(), &work, outlet),
             }
         })
@@ -107,7 +109,7 @@ impl<P: Processor<In>, In: Send> ProcessorStage<P, In> {
         items: Items<In>,
         state: &mut P::State,
         work: &Work<'_>,
-        Outlet { pass, limit, watch }: Outlet<'_, P::Out>,
+        Outlet { pass, limit, sampler }: Outlet<'_, P::Out>,
     ) -> Result<()> {
         /// Spreads the parts of nested `flat` processors, so that they stay distinct.
         const SPREAD: u64 = 0x9E37_79B9_7F4A_7C15;
@@ -115,48 +117,48 @@ impl<P: Processor<In>, In: Send> ProcessorStage<P, In> {
             (Self::HAS_STATE || P::EFFECTS == Effects::Transaction) && self.policy.can_recover();
         let is_plain = !undoes && self.copy.is_none() && self.policy.rate.is_none();
         let mut made = Vec::with_capacity(items.values.len());
-        let mut tally =
-            Tally::new(Outlet { pass, limit, watch }, &self.estimate, items.values.len());
+        let mut buffer =
+            OutputBuffer::new(Outlet { pass, limit, sampler }, &self.estimate, items.values.len());
         let mut inputs = items.values.into_iter().zip(&items.origins);
         loop {
             let until_failure = || {
                 let check_stop = work.context.scope.stop.checker();
                 for (item, origin) in &mut inputs {
                     let (record, part) = (origin.record, origin.part.wrapping_mul(SPREAD));
-                    tally.next = Origin { record, part };
+                    buffer.next = Origin { record, part };
                     check_stop()?;
                     let context = Context { origins: std::slice::from_ref(origin), ..work.context };
                     if is_plain {
-                        self.call(item, state, &mut made, &mut tally, &context)?;
+                        self.call(item, state, &mut made, &mut buffer, &context)?;
                     } else {
                         let (work, mut retries) = (Work { context, ..*work }, 0);
                         let called = self.call_with_care(
                             item,
                             state,
                             &mut made,
-                            &mut tally,
+                            &mut buffer,
                             || retries += 1,
                             &work,
                         );
-                        tally.incidents.retried.extend(std::iter::repeat_n(record, retries));
+                        buffer.incidents.retried.extend(std::iter::repeat_n(record, retries));
                         called?;
                     }
-                    tally.end_call(&mut made, Origin { record, part }, P::size)?;
+                    buffer.end_call(&mut made, Origin { record, part }, P::size)?;
                 }
                 Ok(())
             };
             let Err(call_error) = catching(until_failure) else { break };
-            tally.discard_new(&mut made);
+            buffer.discard_new(&mut made);
             let CallError { skip, error, .. } = work.screen(call_error);
-            let (record, stage) = (tally.next.record, Stage::Process);
+            let (record, stage) = (buffer.next.record, Stage::Process);
             let Some(allowance) = skip else {
-                tally.incidents.fatal_error =
+                buffer.incidents.fatal_error =
                     Some(FatalError { record, stage, error, blames_record: true });
                 break;
             };
-            tally.incidents.rejects.push(Reject { record, stage, allowance, error });
+            buffer.incidents.rejects.push(Reject { record, stage, allowance, error });
         }
-        tally.pass(&mut made)
+        buffer.pass(&mut made)
     }
 
     #[inline(always)]
@@ -165,13 +167,13 @@ impl<P: Processor<In>, In: Send> ProcessorStage<P, In> {
         item: In,
         state: &mut P::State,
         made: &mut Vec<P::Out>,
-        tally: &mut Tally<'_, P::Out>,
+        buffer: &mut OutputBuffer<'_, P::Out>,
         context: &Context<'_>,
     ) -> Result<(), CallError> {
-        let mut settle = |made: &mut Vec<P::Out>| tally.add(made, P::size);
+        let mut settle = |made: &mut Vec<P::Out>| buffer.add(made, P::size);
         let mut output = Output::settled_by(made, &mut settle);
         self.processor.process(item, state, &mut output, context).map_err(|fault| {
-            tally.discard_new(made);
+            buffer.discard_new(made);
             self.policy.assess(fault)
         })
     }
@@ -182,7 +184,7 @@ impl<P: Processor<In>, In: Send> ProcessorStage<P, In> {
         item: In,
         state: &mut P::State,
         made: &mut Vec<P::Out>,
-        tally: &mut Tally<'_, P::Out>,
+        buffer: &mut OutputBuffer<'_, P::Out>,
         count_retry: impl FnMut(),
         work: &Work<'_>,
     ) -> Result<(), CallError> {
@@ -199,7 +201,7 @@ impl<P: Processor<In>, In: Send> ProcessorStage<P, In> {
                 crate::Error::new("a processor was retried without a copy of its item")
             })?;
             self.policy.wait_for_turn(&work.context.scope.stop)?;
-            let call = || self.call(item, state, made, tally, &work.context);
+            let call = || self.call(item, state, made, buffer, &work.context);
             let called =
                 if P::EFFECTS == Effects::Transaction { work.undoably(call) } else { call() };
             if let (Err(_), Some(saved)) = (&called, &saved) {

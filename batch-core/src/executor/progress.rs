@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::Instant;
 
-use super::batch::{BatchInfo, Incidents, Mark, Reject, among};
+use super::batch::{BatchInfo, Incidents, LazyCheckpoint, Reject, among};
 use super::hooks::Point;
 use super::position::{Position, States};
 use super::session::Session;
@@ -14,18 +14,18 @@ use crate::repository::{Checkpoint, NewSkip};
 use crate::{Action, Counts, Error, Event, Result};
 
 /// What the listeners hear after the commit.
-enum News {
+enum Notification {
     Skip(SkippedRecord, Error),
     Chunk(Counts),
 }
 
 /// What is accounted for, and not yet committed.
-pub(super) struct Pending {
+pub(super) struct Uncommitted {
     pub since: Instant,
     pub counts: Counts,
-    mark: Option<Mark>,
+    mark: Option<LazyCheckpoint>,
     share: Option<f64>,
-    news: Vec<News>,
+    news: Vec<Notification>,
 }
 
 pub(super) struct Progress<'s> {
@@ -33,7 +33,7 @@ pub(super) struct Progress<'s> {
     /// As committed, but for `writer`, `sent`, `offered`, `refusals` and `finished`, which are set
     /// before a commit.
     pub position: Position,
-    pub pending: Option<Pending>,
+    pub uncommitted: Option<Uncommitted>,
     /// A failed call could not be undone, so the transaction must not commit.
     pub is_spoilt: bool,
     /// Only a part of a chunk is written, so the transaction must not commit yet.
@@ -60,7 +60,7 @@ impl<'s> Progress<'s> {
             session,
             first_record: position.records,
             position,
-            pending: None,
+            uncommitted: None,
             is_spoilt: false,
             is_mid_chunk: false,
             written_early: 0,
@@ -113,7 +113,7 @@ impl<'s> Progress<'s> {
         let listens = !self.session.observer.listeners.is_empty();
         let stride = if listens { 1 } else { boundaries.len() };
         let mut number = self.session.checkpoint().counts.skipped
-            + self.pending.as_ref().map_or(0, |pending| pending.counts.skipped);
+            + self.uncommitted.as_ref().map_or(0, |uncommitted| uncommitted.counts.skipped);
         let (mut total, mut news) = (Counts::default(), Vec::new());
         for first in boundaries.clone().step_by(stride) {
             let part = first..first + stride;
@@ -127,27 +127,27 @@ impl<'s> Progress<'s> {
                 self.position.refusals.add(reject);
                 let repeats = last.replace(reject.record) == Some(reject.record);
                 let record = self.store_skip(number, reject, repeats, info)?;
-                news.extend(listens.then(|| News::Skip(record, reject.error.clone())));
+                news.extend(listens.then(|| Notification::Skip(record, reject.error.clone())));
             }
             total += counts;
             self.open_chunk += counts;
             if counts.chunks > 0 {
                 let chunk = std::mem::take(&mut self.open_chunk);
-                news.extend(listens.then_some(News::Chunk(chunk)));
+                news.extend(listens.then_some(Notification::Chunk(chunk)));
             }
         }
-        let pending = self.pending.get_or_insert_with(|| Pending {
+        let uncommitted = self.uncommitted.get_or_insert_with(|| Uncommitted {
             since: Instant::now(),
             counts: Counts::default(),
             mark: None,
             share: None,
             news: Vec::new(),
         });
-        pending.counts += total;
-        pending.news.append(&mut news);
-        pending.mark = info.boundaries[boundaries.end - 1].mark.take();
-        pending.share = info.progress;
-        self.is_mid_chunk = pending.mark.is_none();
+        uncommitted.counts += total;
+        uncommitted.news.append(&mut news);
+        uncommitted.mark = info.boundaries[boundaries.end - 1].mark.take();
+        uncommitted.share = info.progress;
+        self.is_mid_chunk = uncommitted.mark.is_none();
         info.delivered = boundaries.end;
         Ok(())
     }
@@ -174,11 +174,11 @@ impl<'s> Progress<'s> {
         Ok(skip.record)
     }
 
-    /// Commits the position and whatever is pending.
+    /// Commits the position and whatever is accounted for.
     pub fn commit(&mut self) -> Result<()> {
         self.session.observer.hooks.reach(Point::AfterWrite)?;
-        let mut pending = self.pending.take();
-        if let Some(Pending { mark, counts, .. }) = &mut pending {
+        let mut uncommitted = self.uncommitted.take();
+        if let Some(Uncommitted { mark, counts, .. }) = &mut uncommitted {
             self.position.reader = mark.take().map(|mark| mark()).transpose()?;
             self.position.processors = (self.save_states)()?;
             self.position.records += counts.read;
@@ -189,23 +189,28 @@ impl<'s> Progress<'s> {
         let state = self.position.encode()?;
         self.session.commit(|checkpoint| {
             checkpoint.state = Some(state);
-            if let Some(pending) = &pending {
-                checkpoint.counts += pending.counts;
-                checkpoint.progress = pending.share;
+            if let Some(uncommitted) = &uncommitted {
+                checkpoint.counts += uncommitted.counts;
+                checkpoint.progress = uncommitted.share;
             }
         })?;
-        pending.iter().flat_map(|pending| &pending.news).for_each(|news| self.tell(news));
+        uncommitted
+            .iter()
+            .flat_map(|uncommitted| &uncommitted.news)
+            .for_each(|news| self.tell(news));
         Ok(())
     }
 
-    fn tell(&self, news: &News) {
+    fn tell(&self, news: &Notification) {
         let (step, listeners) = (&*self.session.observer.step, &self.session.observer.listeners);
         match news {
-            News::Skip(record, error) => {
+            Notification::Skip(record, error) => {
                 listeners.tell(&Event::ItemFailed { step, stage: record.stage, error });
                 listeners.tell(&Event::Skipped { record });
             }
-            News::Chunk(counts) => listeners.tell(&Event::ChunkCommitted { step, counts: *counts }),
+            Notification::Chunk(counts) => {
+                listeners.tell(&Event::ChunkCommitted { step, counts: *counts })
+            }
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::policy::{Allowance, CallError, Policy};
 /// Writes the item at an index, from any thread.
 pub(crate) type WriteAt<'a> = Box<dyn Fn(usize, &Context<'_>) -> Result<(), CallError> + Sync + 'a>;
 
-pub(crate) struct SinkTraits {
+pub(crate) struct WriterTraits {
     pub recovery: Kind,
     pub transparent: bool,
     pub only_writes_files: bool,
@@ -25,8 +25,8 @@ pub(crate) struct SinkTraits {
 }
 
 /// The methods are those of [`Writer`].
-pub(crate) trait Sink<T> {
-    fn traits(&self) -> SinkTraits;
+pub(crate) trait DynWriter<T> {
+    fn traits(&self) -> WriterTraits;
     fn open(&mut self, saved: Option<&Value>, context: &Context<'_>) -> Result<()>;
     fn preparer(&self) -> Option<Preparer<T>>;
     fn write(
@@ -78,9 +78,9 @@ impl<W: Writer<T>, T> WriterStage<W, T> {
     }
 }
 
-impl<W: Writer<T>, T: 'static> Sink<T> for WriterStage<W, T> {
-    fn traits(&self) -> SinkTraits {
-        SinkTraits {
+impl<W: Writer<T>, T: 'static> DynWriter<T> for WriterStage<W, T> {
+    fn traits(&self) -> WriterTraits {
+        WriterTraits {
             recovery: W::Recovery::KIND,
             transparent: W::TRANSPARENT,
             only_writes_files: W::describe().only_writes_files,

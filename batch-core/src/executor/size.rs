@@ -17,7 +17,7 @@ pub(super) struct Estimate(AtomicUsize);
 
 /// One thread's part in an [`Estimate`].
 #[derive(Default)]
-pub(super) struct Watch {
+pub(super) struct Sampler {
     items: usize,
     /// Where the current measurement began, in items and in memory.
     start: Option<(usize, Memory)>,
@@ -34,24 +34,24 @@ impl Estimate {
 
     /// The size of the item that this thread has just made.
     #[inline]
-    pub fn next(&self, watch: &mut Watch) -> usize {
-        watch.items += 1;
-        if watch.items.is_power_of_two() || watch.items.is_multiple_of(Self::STRIDE) {
-            self.measure(watch);
+    pub fn next(&self, sampler: &mut Sampler) -> usize {
+        sampler.items += 1;
+        if sampler.items.is_power_of_two() || sampler.items.is_multiple_of(Self::STRIDE) {
+            self.measure(sampler);
         }
         self.0.load(Ordering::Relaxed).max(Self::LEAST)
     }
 
     #[cold]
-    fn measure(&self, watch: &mut Watch) {
+    fn measure(&self, sampler: &mut Sampler) {
         let Some(now) = Memory::now() else { return };
-        let (first, before) = *watch.start.get_or_insert((watch.items, now));
-        let (items, growth) = (watch.items - first, now.growth_since(before));
+        let (first, before) = *sampler.start.get_or_insert((sampler.items, now));
+        let (items, growth) = (sampler.items - first, now.growth_since(before));
         if growth >= Self::GROWTH || items * Self::LEAST >= Self::GROWTH {
             // Two measurements must agree, or a table that is loaded on first use would count.
             let each = growth / items;
-            self.0.fetch_max(each.min(watch.last), Ordering::Relaxed);
-            (watch.start, watch.last) = (Some((watch.items, now)), each);
+            self.0.fetch_max(each.min(sampler.last), Ordering::Relaxed);
+            (sampler.start, sampler.last) = (Some((sampler.items, now)), each);
         }
     }
 }

@@ -25,7 +25,7 @@ pub(crate) struct ReadLimit {
 }
 
 /// A reader with its rules, and without its types.
-pub(crate) trait Source<T>: Send {
+pub(crate) trait DynReader<T>: Send {
     fn effects(&self) -> Effects;
     fn may_stall(&self) -> bool;
     fn allowances(&self) -> Vec<Allowance>;
@@ -210,7 +210,7 @@ impl<R: Reader> ReaderStage<R> {
     }
 }
 
-impl<R: Reader> Source<R::Item> for ReaderStage<R> {
+impl<R: Reader> DynReader<R::Item> for ReaderStage<R> {
     fn effects(&self) -> Effects {
         R::EFFECTS
     }
@@ -244,7 +244,7 @@ impl<R: Reader> Source<R::Item> for ReaderStage<R> {
         info.trail.keep_digests(match read_limit.recovery {
             Kind::RollsBack => false,
             Kind::OneByOne => true,
-            Kind::Idempotent | Kind::Irreversible => work.context.scope.may_use_keys(),
+            Kind::Idempotent | Kind::Irreversible => work.context.scope.keys.may_be_used(),
         });
         let outcome =
             catching(|| self.read_chunks(read_limit, &mut items, info, &mut incidents, work));

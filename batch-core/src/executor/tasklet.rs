@@ -28,7 +28,7 @@ impl StepRun<'_> {
         self.rounds(&mut |saved, context| {
             let mut state: S = restore(saved, "its state", context)?.unwrap_or_default();
             match round(&mut state, context)?.map_err(|error| policy.assess(Fault::Call(error)))? {
-                Repeat::Again => Ok(Round::Again {
+                Repeat::Again => Ok(RoundOutcome::Again {
                     state: encode(&state).map_err(|error| error.context("its state"))?,
                 }),
                 Repeat::Done(result) => {
@@ -36,7 +36,7 @@ impl StepRun<'_> {
                     decode::<T>(&result).map_err(|error| {
                         error.context("its result does not read back from JSON")
                     })?;
-                    Ok(Round::Done { result })
+                    Ok(RoundOutcome::Done { result })
                 }
             }
         })
@@ -47,24 +47,21 @@ impl StepRun<'_> {
         let mut position = Position::of(session.checkpoint())?;
         loop {
             session.scope.stop.check()?;
-            let mut attempt = 1;
-            let outcome = loop {
-                let work = session.work();
-                let context = Context { first_record: position.records, ..work.context };
-                let call_error = match catching(|| round(position.tasklet.as_ref(), &context)) {
-                    Ok(outcome) => break outcome,
-                    Err(call_error) => work.screen(call_error),
-                };
-                let undone = session.transaction.rollback().is_ok();
-                if !undone || !session.work().wait_to_retry(Stage::Tasklet, &call_error, attempt)? {
-                    session.work().report(Stage::Tasklet, &call_error.error);
-                    return Err(call_error.error);
-                }
-                attempt += 1;
+            let (work, mut retries) = (session.work(), 0);
+            let context = Context { first_record: position.records, ..work.context };
+            let call = || {
+                catching(|| round(position.tasklet.as_ref(), &context)).map_err(|call_error| {
+                    let call_error = work.screen(call_error);
+                    let undone = session.transaction.rollback().is_ok();
+                    CallError { retry: call_error.retry.filter(|_| undone), ..call_error }
+                })
             };
+            let outcome = (work.with_retries(Stage::Tasklet, || retries += 1, call))
+                .map_err(|call_error| call_error.error)
+                .inspect_err(|error| work.report(Stage::Tasklet, error))?;
             let result = match outcome {
-                Round::Done { result } => Some(result),
-                Round::Again { state } => {
+                RoundOutcome::Done { result } => Some(result),
+                RoundOutcome::Again { state } => {
                     position.records += 1;
                     position.tasklet = Some(state);
                     None
@@ -72,7 +69,7 @@ impl StepRun<'_> {
             };
             let state = position.encode()?;
             session.commit(|checkpoint| {
-                checkpoint.counts.retried += u64::from(attempt - 1);
+                checkpoint.counts.retried += retries;
                 checkpoint.state = result.is_none().then_some(state);
                 checkpoint.result = result;
             })?;
@@ -83,10 +80,10 @@ impl StepRun<'_> {
     }
 }
 
-enum Round {
+enum RoundOutcome {
     Again { state: serde_json::Value },
     Done { result: serde_json::Value },
 }
 
 type RoundFn<'a> =
-    dyn FnMut(Option<&serde_json::Value>, &Context<'_>) -> Result<Round, CallError> + 'a;
+    dyn FnMut(Option<&serde_json::Value>, &Context<'_>) -> Result<RoundOutcome, CallError> + 'a;

@@ -76,7 +76,7 @@ impl<F: Iterates> Open for F {
 type Opened<'a> = Option<Items<'a>>;
 
 self_cell::self_cell!(
-    struct Cell<'f> {
+    struct OwnedIterator<'f> {
         owner: Box<dyn Open + Send + 'f>,
 
         #[covariant]
@@ -87,8 +87,8 @@ self_cell::self_cell!(
 /// The stage of such a function. A restart calls it again, and passes over the items that were
 /// committed, checking that they are the same.
 pub struct Iterated<'f, F> {
-    cell: Cell<'f>,
-    place: Place,
+    iterator: OwnedIterator<'f>,
+    place: IteratedCheckpoint,
     notes: Notes,
     files: ReaderFiles,
     function: PhantomData<fn() -> F>,
@@ -96,7 +96,7 @@ pub struct Iterated<'f, F> {
 
 /// The checkpoint of an [`Iterated`].
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub struct Place {
+pub struct IteratedCheckpoint {
     records: u64,
     fingerprint: Fingerprint,
 }
@@ -105,8 +105,8 @@ impl<'f, F: Iterates + Send + 'f> Iterated<'f, F> {
     /// A stage that has not been opened.
     pub fn new(function: F) -> Self {
         Self {
-            cell: Cell::new(Box::new(function), |_| None),
-            place: Place::default(),
+            iterator: OwnedIterator::new(Box::new(function), |_| None),
+            place: IteratedCheckpoint::default(),
             notes: Notes::new(F::describe()),
             files: ReaderFiles::default(),
             function: PhantomData,
@@ -121,7 +121,7 @@ impl<F: Iterates> Iterated<'_, F> {
     #[inline]
     fn advance(&mut self) -> Result<Option<Record<F>>> {
         let mut slot: Option<Result<F::Item, F::Error>> = None;
-        self.cell
+        self.iterator
             .with_dependent_mut(|_, items| items.as_mut().map(|items| items.0.pull(&mut slot)));
         let Some(record) = slot else { return Ok(None) };
         self.place.records += 1;
@@ -137,7 +137,7 @@ impl<F: Iterates> Iterated<'_, F> {
         }))
     }
 
-    fn pass_over(&mut self, committed: Place, context: &Context<'_>) -> Result<()> {
+    fn pass_over(&mut self, committed: IteratedCheckpoint, context: &Context<'_>) -> Result<()> {
         let mut last_error = None;
         while self.place.records < committed.records {
             context.check_stop()?;
@@ -171,18 +171,18 @@ impl<F: Iterates> Iterated<'_, F> {
 impl<F: Iterates> Reader for Iterated<'_, F> {
     type Item = F::Item;
     type Error = F::Error;
-    type Checkpoint = Place;
+    type Checkpoint = IteratedCheckpoint;
 
     const EFFECTS: Effects = F::EFFECTS;
 
-    fn open(&mut self, from: Option<Place>, context: &Context<'_>) -> Result<()> {
-        let paths = self.cell.borrow_owner().paths();
+    fn open(&mut self, from: Option<IteratedCheckpoint>, context: &Context<'_>) -> Result<()> {
+        let paths = self.iterator.borrow_owner().paths();
         self.files = ReaderFiles::opened_once(paths, &context.scope.files)?;
-        let opened = self.cell.with_dependent_mut(|function, items| {
+        let opened = self.iterator.with_dependent_mut(|function, items| {
             function.items(context).map(|opened| *items = Some(opened))
         });
         opened.map_err(|error| error.context(format_args!("reader `{}`", self.notes.name())))?;
-        self.place = Place::default();
+        self.place = IteratedCheckpoint::default();
         self.pass_over(from.unwrap_or_default(), context)
     }
 
@@ -205,13 +205,13 @@ impl<F: Iterates> Reader for Iterated<'_, F> {
         }
     }
 
-    fn checkpoint(&mut self) -> Result<Place> {
+    fn checkpoint(&mut self) -> Result<IteratedCheckpoint> {
         self.files.check_unchanged()?;
         Ok(self.place)
     }
 
     fn progress(&self) -> Option<f64> {
-        let remaining = self.cell.borrow_dependent().as_ref()?.0.remaining()? as f64;
+        let remaining = self.iterator.borrow_dependent().as_ref()?.0.remaining()? as f64;
         let done = self.place.records as f64;
         (done > 0.0).then(|| done / (done + remaining))
     }

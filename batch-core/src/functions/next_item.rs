@@ -25,14 +25,14 @@ pub trait ReadsNext: Function {
 /// The stage of such a function. A restart gives it the state of the last commit.
 pub struct NextItem<F: Function> {
     function: F,
-    place: Place<F::State>,
+    place: NextItemCheckpoint<F::State>,
     notes: Notes,
     files: ReaderFiles,
 }
 
 /// The checkpoint of a [`NextItem`].
 #[derive(Default, Serialize, Deserialize)]
-pub struct Place<S> {
+pub struct NextItemCheckpoint<S> {
     state: S,
     records: u64,
     /// The state after the end may well mean the first item again.
@@ -44,7 +44,7 @@ impl<F: Function> NextItem<F> {
     pub fn new(function: F) -> Self {
         Self {
             function,
-            place: Place::default(),
+            place: NextItemCheckpoint::default(),
             notes: Notes::new(F::describe()),
             files: ReaderFiles::default(),
         }
@@ -54,7 +54,7 @@ impl<F: Function> NextItem<F> {
 impl<F: ReadsNext + Send> Reader for NextItem<F> {
     type Item = F::Item;
     type Error = F::Error;
-    type Checkpoint = Place<F::State>;
+    type Checkpoint = NextItemCheckpoint<F::State>;
 
     const EFFECTS: Effects = F::EFFECTS;
 
@@ -99,7 +99,7 @@ impl<F: ReadsNext + Send> Reader for NextItem<F> {
 
     fn checkpoint(&mut self) -> Result<Self::Checkpoint> {
         self.files.check_unchanged()?;
-        Ok(Place { state: copy(&self.place.state)?, ..self.place })
+        Ok(NextItemCheckpoint { state: copy(&self.place.state)?, ..self.place })
     }
 
     fn describe() -> Description {

@@ -38,7 +38,7 @@ pub fn page<I: IntoIterator, E>(returned: Result<Option<I>, E>) -> Result<Option
 pub struct Paged<F: ReadsPages> {
     function: F,
     /// Its state is the one that fetches the current page.
-    place: Place<F::State>,
+    place: PagedCheckpoint<F::State>,
     /// The rest of the current page, which is never empty, and the state after it.
     fetched: Option<(std::vec::IntoIter<F::Item>, F::State)>,
     notes: Notes,
@@ -47,7 +47,7 @@ pub struct Paged<F: ReadsPages> {
 
 /// The checkpoint of a [`Paged`].
 #[derive(Default, Serialize, Deserialize)]
-pub struct Place<S> {
+pub struct PagedCheckpoint<S> {
     state: S,
     offset: usize,
     fingerprint: Fingerprint,
@@ -59,7 +59,7 @@ impl<F: ReadsPages> Paged<F> {
     pub fn new(function: F) -> Self {
         Self {
             function,
-            place: Place::default(),
+            place: PagedCheckpoint::default(),
             fetched: None,
             notes: Notes::new(F::describe()),
             files: ReaderFiles::default(),
@@ -120,7 +120,7 @@ impl<F: ReadsPages> Paged<F> {
     }
 
     fn turn_page(&mut self, state: F::State) {
-        self.place = Place {
+        self.place = PagedCheckpoint {
             state,
             offset: 0,
             fingerprint: Fingerprint::default(),
@@ -132,7 +132,7 @@ impl<F: ReadsPages> Paged<F> {
 impl<F: ReadsPages + Send> Reader for Paged<F> {
     type Item = F::Item;
     type Error = F::Error;
-    type Checkpoint = Place<F::State>;
+    type Checkpoint = PagedCheckpoint<F::State>;
 
     const EFFECTS: Effects = F::EFFECTS;
 
@@ -171,8 +171,8 @@ impl<F: ReadsPages + Send> Reader for Paged<F> {
 
     fn checkpoint(&mut self) -> Result<Self::Checkpoint> {
         self.files.check_unchanged()?;
-        let Place { offset, fingerprint, items, .. } = self.place;
-        Ok(Place { state: copy(&self.place.state)?, offset, fingerprint, items })
+        let PagedCheckpoint { offset, fingerprint, items, .. } = self.place;
+        Ok(PagedCheckpoint { state: copy(&self.place.state)?, offset, fingerprint, items })
     }
 
     fn describe() -> Description {

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use super::BranchPath;
+use super::key::KeyUse;
+use super::{BranchPath, ItemKey};
 use crate::database::{Database, Transaction};
 use crate::files::{History, StepFiles};
 use crate::model::Stop;
@@ -68,10 +69,7 @@ pub(crate) struct Scope {
     pub launcher_folder: Option<String>,
     /// See [`Context::input_comes_once`].
     pub input_comes_once: Arc<AtomicBool>,
-    /// Whether any stage has asked for an [`ItemKey`].
-    pub uses_keys: Arc<AtomicBool>,
-    /// Whether a chunk writer that cannot roll back has been called.
-    pub has_written: Arc<AtomicBool>,
+    pub keys: Arc<KeyUse>,
 }
 
 impl Scope {
@@ -93,14 +91,8 @@ impl Scope {
             files: Arc::default(),
             launcher_folder: None,
             input_comes_once: Arc::default(),
-            uses_keys: Arc::default(),
-            has_written: Arc::default(),
+            keys: Arc::default(),
         }
-    }
-
-    /// Only its first call shows whether a writer asks for keys.
-    pub fn may_use_keys(&self) -> bool {
-        !self.has_written.load(Ordering::Acquire) || self.uses_keys.load(Ordering::Relaxed)
     }
 
     /// Whether the step can go back to its checkpoint by opening its reader anew.
@@ -163,9 +155,7 @@ impl<'a> Context<'a> {
 
     /// The key of the item being processed (index 0), or of `items[index]` in a write.
     pub fn item_key(&self, index: usize) -> ItemKey {
-        if !self.scope.uses_keys.load(Ordering::Relaxed) {
-            self.scope.uses_keys.store(true, Ordering::Relaxed);
-        }
+        self.scope.keys.note_use();
         let origin = self.origins.get(index).copied().unwrap_or(Origin { record: 0, part: 0 });
         ItemKey {
             step: self.scope.step_id,
@@ -236,23 +226,5 @@ impl<'a> Context<'a> {
     /// Waits, but fails as soon as a stop is requested.
     pub fn sleep(&self, duration: Duration) -> Result<()> {
         self.scope.stop.sleep(duration)
-    }
-}
-
-/// A key for one item that is the same after a restart, and differs between instances and steps.
-///
-/// Send its text as an idempotency key, so that a service can ignore the call that a crash repeats.
-/// It stands for the record's position, so mend a bad record in place rather than deleting it.
-/// `ItemKey::default()` serves in a unit test.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct ItemKey {
-    step: u128,
-    record: u64,
-    part: u64,
-}
-
-impl std::fmt::Display for ItemKey {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{:032x}-{}-{}", self.step, self.record, self.part)
     }
 }

@@ -2,6 +2,7 @@
 
 mod context;
 mod description;
+mod key;
 mod processor;
 mod reader;
 pub mod recovery;
@@ -10,10 +11,11 @@ mod writer;
 
 pub use crate::error::{Fault, StageError};
 pub use crate::model::BranchPath;
-pub use context::{Context, ItemKey};
+pub use context::Context;
 pub(crate) use context::{Origin, Scope, Services, missing_resource};
 pub use description::Description;
 pub(crate) use description::ItemType;
+pub use key::ItemKey;
 pub use processor::{ConcurrentProcessor, Output, Processor};
 pub use reader::{Reader, Rewind};
 pub use trail::{Source, Trail};

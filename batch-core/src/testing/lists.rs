@@ -39,14 +39,14 @@ impl<T: Clone + Send + Sync + 'static> Reader for List<T> {
 }
 
 /// What one run of a step, or one partition, has written.
-struct Shelf<T> {
+struct StepOutput<T> {
     step: u128,
     items: Vec<T>,
     committed: usize,
 }
 
 /// What a step has written in a test; see [`Test::collect`](super::Test::collect).
-pub struct Collected<T>(Arc<Mutex<Vec<Shelf<T>>>>);
+pub struct Collected<T>(Arc<Mutex<Vec<StepOutput<T>>>>);
 
 impl<T> Clone for Collected<T> {
     fn clone(&self) -> Self {
@@ -61,23 +61,27 @@ impl<T: Clone> Collected<T> {
 
     /// The committed items. Those of partitions and rounds follow each other in the order started.
     pub fn items(&self) -> Vec<T> {
-        locked(&self.0).iter().flat_map(|shelf| &shelf.items[..shelf.committed]).cloned().collect()
+        locked(&self.0)
+            .iter()
+            .flat_map(|output| &output.items[..output.committed])
+            .cloned()
+            .collect()
     }
 
     pub(super) fn writer(&self) -> Collector<T> {
-        Collector { all: self.clone(), shelf: 0, savepoints: Vec::new() }
+        Collector { all: self.clone(), index: 0, savepoints: Vec::new() }
     }
 }
 
 pub(super) struct Collector<T> {
     all: Collected<T>,
-    shelf: usize,
+    index: usize,
     savepoints: Vec<usize>,
 }
 
 impl<T> Collector<T> {
-    fn with_shelf<R>(&self, work: impl FnOnce(&mut Shelf<T>) -> R) -> Result<R> {
-        Ok(work(&mut locked(&self.all.0)[self.shelf]))
+    fn with_output<R>(&self, work: impl FnOnce(&mut StepOutput<T>) -> R) -> Result<R> {
+        Ok(work(&mut locked(&self.all.0)[self.index]))
     }
 }
 
@@ -87,17 +91,17 @@ impl<T: Clone> Writer<T> for Collector<T> {
     type Recovery = RollsBack;
 
     fn open(&mut self, from: Option<usize>, context: &Context<'_>) -> Result<()> {
-        let (mut shelves, step) = (locked(&self.all.0), context.step_id());
-        self.shelf = shelves.iter().position(|shelf| shelf.step == step).unwrap_or_else(|| {
-            shelves.push(Shelf { step, items: Vec::new(), committed: 0 });
-            shelves.len() - 1
+        let (mut outputs, step) = (locked(&self.all.0), context.step_id());
+        self.index = outputs.iter().position(|output| output.step == step).unwrap_or_else(|| {
+            outputs.push(StepOutput { step, items: Vec::new(), committed: 0 });
+            outputs.len() - 1
         });
-        shelves[self.shelf].items.truncate(from.unwrap_or(0));
+        outputs[self.index].items.truncate(from.unwrap_or(0));
         Ok(())
     }
 
     fn write(&mut self, items: &[T], _: &Context<'_>) -> Result<(), Fault<Infallible>> {
-        Ok(self.with_shelf(|shelf| shelf.items.extend_from_slice(items))?)
+        Ok(self.with_output(|output| output.items.extend_from_slice(items))?)
     }
 
     fn savepoint(&mut self) -> Result<()> {
@@ -113,14 +117,14 @@ impl<T: Clone> Writer<T> for Collector<T> {
 
     fn roll_back(&mut self) -> Result<()> {
         let length = self.savepoints.pop().unwrap_or(usize::MAX);
-        self.with_shelf(|shelf| shelf.items.truncate(length))
+        self.with_output(|output| output.items.truncate(length))
     }
 
     fn checkpoint(&mut self) -> Result<usize> {
-        self.with_shelf(|shelf| shelf.items.len())
+        self.with_output(|output| output.items.len())
     }
 
     fn publish(&mut self) -> Result<()> {
-        self.with_shelf(|shelf| shelf.committed = shelf.items.len())
+        self.with_output(|output| output.committed = output.items.len())
     }
 }

@@ -28,10 +28,12 @@
 //! assert_eq!(written.items(), [1, 2, 3, 4, 5]);
 //! ```
 
-mod conformance;
+mod check_reader;
+mod check_writer;
 mod lists;
 mod outcome;
 mod test;
+mod trouble;
 
 pub use crate::executor::Point;
 pub use lists::Collected;

@@ -7,9 +7,9 @@ use tempfile::TempDir;
 use super::lists::List;
 use super::{Collected, Outcome, Point};
 use crate::database::Database;
-use crate::executor::{Injection, MakeSink, MakeSource, ReaderStage, TestHooks, WriterStage};
+use crate::executor::{Injection, MakeReader, MakeWriter, ReaderStage, TestHooks, WriterStage};
 use crate::flow::Unit;
-use crate::item::Stored;
+use crate::item::{Context, Scope, Stored};
 use crate::launch::Subject;
 use crate::listener::Heard;
 use crate::model::{decode, encode};
@@ -118,7 +118,7 @@ impl Test {
         items: impl IntoIterator<Item = impl Clone + Send + Sync + 'static>,
     ) {
         let items: Arc<[_]> = items.into_iter().collect();
-        let make: MakeSource<_> =
+        let make: MakeReader<_> =
             Box::new(move || Box::new(ReaderStage::new(List::new(items.clone()))));
         self.hooks::<S>().reader = Some(Arc::new(make));
     }
@@ -127,7 +127,7 @@ impl Test {
     pub fn collect<S: Step, T: Clone + Send + 'static>(&mut self) -> Collected<T> {
         let collected = Collected::new();
         let shared = collected.clone();
-        let make: MakeSink<T> = Box::new(move || Box::new(WriterStage::new(shared.writer())));
+        let make: MakeWriter<T> = Box::new(move || Box::new(WriterStage::new(shared.writer())));
         self.hooks::<S>().writer = Some(Arc::new(make));
         collected
     }
@@ -191,6 +191,19 @@ impl Test {
             skips: repository.skips(&execution).collect::<Result<_>>()?,
             execution,
         })
+    }
+
+    /// Calls `work` with a context outside any step, for driving a connector by hand. It has the
+    /// test's resources and database, and no transaction.
+    pub fn with_context<T>(&self, work: impl FnOnce(&Context<'_>) -> T) -> T {
+        work(&self.scope().context(None))
+    }
+
+    pub(super) fn scope(&self) -> Scope {
+        Scope {
+            services: self.app.setup.services.clone(),
+            ..Scope::detached(self.database().clone())
+        }
     }
 }
 

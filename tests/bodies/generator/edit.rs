@@ -1,18 +1,7 @@
 //! What a programmer does to a body between two runs.
 
 use crate::body::{Block, Call, Maker, Statement};
-
-/// The library has a copy, for the test.
-#[derive(Clone, Copy, Debug)]
-pub enum Edit {
-    Add,
-    AddTicket,
-    Remove,
-    Rename,
-    WrapInFor,
-    MoveToJob,
-    Swap,
-}
+use crate::edit_kind::Edit;
 
 const EDITS: [Edit; 7] = {
     use Edit::*;

@@ -2,6 +2,7 @@
 
 mod body;
 mod edit;
+mod edit_kind;
 mod source;
 
 use std::fmt::Write;

@@ -1,5 +1,7 @@
 //! The generated bodies, and what they call: as steps, and as plain functions.
 
+#[path = "../generator/edit_kind.rs"]
+mod edit_kind;
 mod plain;
 mod steps;
 pub mod world;
@@ -7,6 +9,7 @@ pub mod world;
 use batch_core::Call;
 use batch_core::prelude::*;
 
+pub use edit_kind::Edit;
 pub use generated::BODIES;
 
 /// A body as first written, or after one edit.
@@ -18,17 +21,6 @@ pub struct Version {
     pub call: fn(Parameters) -> Call<()>,
     pub plain: fn(Parameters) -> JobResult,
     pub app: fn() -> App,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Edit {
-    Add,
-    AddTicket,
-    Remove,
-    Rename,
-    WrapInFor,
-    MoveToJob,
-    Swap,
 }
 
 /// None of them identifies the instance.
