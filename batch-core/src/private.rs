@@ -14,7 +14,9 @@ pub use crate::functions::iterated::{Items, Iterated, Iterates, items};
 pub use crate::functions::next_item::{NextItem, ReadsNext};
 pub use crate::functions::paged::{Paged, ReadsPages, page};
 pub use crate::functions::processor::{push, push_all};
-pub use crate::functions::returned::{Fallible, Otherwise, Probe, Returned, Round, is_optional};
+pub use crate::functions::returned::{
+    Fallible, Otherwise, Polled, Probe, Returned, Round, is_optional,
+};
 pub use crate::functions::writer::{Overlaps, WriterFn, Writes, each, written};
 pub use crate::functions::{Called, Function, Next, checks};
 pub use crate::item::{

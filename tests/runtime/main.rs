@@ -16,6 +16,7 @@ mod listeners;
 mod one_by_one;
 mod operator;
 mod parallel;
+mod queues;
 mod recovery;
 mod rejects;
 mod reruns;

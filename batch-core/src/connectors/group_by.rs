@@ -1,6 +1,6 @@
 //! Making one item of consecutive records.
 
-use crate::item::{Context, Description, Effects, Fault, Reader, StageError, Trail};
+use crate::item::{Acknowledger, Context, Description, Effects, Fault, Reader, StageError, Trail};
 use crate::{Error, RecordError, Result};
 
 /// Adds grouping to every reader.
@@ -53,7 +53,7 @@ pub trait Grouped: Reader + Sized {
 impl<R: Reader> Grouped for R {}
 
 /// Says where groups start and end.
-pub trait Boundary<T> {
+pub trait Grouping<T> {
     /// Whether `next` starts a new group. `before` is the last good record of the current one, and
     /// `after_fault` says that a bad record lies between the two.
     fn starts(&mut self, before: Option<&T>, next: &T, after_fault: bool) -> bool;
@@ -68,7 +68,7 @@ pub trait Boundary<T> {
 /// The boundaries of [`Grouped::group_by`].
 pub struct ByKey<F>(F);
 
-impl<T, K: PartialEq, F: FnMut(&T) -> K> Boundary<T> for ByKey<F> {
+impl<T, K: PartialEq, F: FnMut(&T) -> K> Grouping<T> for ByKey<F> {
     fn starts(&mut self, before: Option<&T>, next: &T, after_fault: bool) -> bool {
         !after_fault && before.is_some_and(|before| self.0(before) != self.0(next))
     }
@@ -88,7 +88,7 @@ pub struct Between<F, L> {
     last: L,
 }
 
-impl<T, F: FnMut(&T) -> bool, L: FnMut(&T) -> bool> Boundary<T> for Between<F, L> {
+impl<T, F: FnMut(&T) -> bool, L: FnMut(&T) -> bool> Grouping<T> for Between<F, L> {
     fn starts(&mut self, _: Option<&T>, next: &T, _: bool) -> bool {
         (self.first)(next)
     }
@@ -111,18 +111,45 @@ impl<T, F: FnMut(&T) -> bool, L: FnMut(&T) -> bool> Boundary<T> for Between<F, L
 /// The reader that [`Grouped`] makes.
 pub struct Groups<R: Reader, B> {
     reader: R,
-    boundary: B,
+    grouping: B,
     max_records: usize,
     /// The first record of the next group, and the place before it.
     ahead: Option<(R::Item, R::Checkpoint)>,
     /// The notes of the record being read, or of the one in `ahead`.
     aside: Option<Trail>,
+    /// A group whose end had not come when the reader had nothing more, and its notes.
+    unfinished: Option<(Group<R>, Trail)>,
     ended: bool,
 }
 
+/// The group that is being read.
+struct Group<R: Reader> {
+    /// The place before its first record.
+    start: Option<R::Checkpoint>,
+    good: Vec<R::Item>,
+    /// Its records, good or bad.
+    count: usize,
+    fault: Option<RecordError>,
+    last_was_bad: bool,
+}
+
 impl<R: Reader, B> Groups<R, B> {
-    fn new(reader: R, boundary: B) -> Self {
-        Self { reader, boundary, max_records: 100_000, ahead: None, aside: None, ended: false }
+    /// The place before the records that are read, and not yet given.
+    fn before_held(&self) -> Option<&R::Checkpoint> {
+        let ahead = self.ahead.as_ref().map(|(_, before)| before);
+        ahead.or_else(|| self.unfinished.as_ref()?.0.start.as_ref())
+    }
+
+    fn new(reader: R, grouping: B) -> Self {
+        Self {
+            reader,
+            grouping,
+            max_records: 100_000,
+            ahead: None,
+            aside: None,
+            unfinished: None,
+            ended: false,
+        }
     }
 
     /// The most records in a group, which is held in memory. More fail the step. The default is
@@ -137,7 +164,7 @@ impl<R: Reader, B> Groups<R, B> {
 impl<R, B> Reader for Groups<R, B>
 where
     R: Reader<Checkpoint: Clone>,
-    B: Boundary<R::Item> + Send,
+    B: Grouping<R::Item> + Send,
 {
     type Item = Vec<R::Item>;
     type Error = RecordError;
@@ -147,7 +174,7 @@ where
     const MAY_STALL: bool = R::MAY_STALL;
 
     fn open(&mut self, from: Option<R::Checkpoint>, context: &Context<'_>) -> Result<()> {
-        (self.ahead, self.aside, self.ended) = (None, None, false);
+        (self.ahead, self.aside, self.unfinished, self.ended) = (None, None, None, false);
         self.reader.open(from, context)
     }
 
@@ -157,7 +184,15 @@ where
         context: &Context<'_>,
     ) -> Result<Option<Self::Item>, Fault<RecordError>> {
         let aside = self.aside.get_or_insert_with(|| trail.aside());
-        let (mut group, mut fault, mut after_fault, mut count) = (Vec::new(), None, false, 0);
+        let mut group = match self.unfinished.take() {
+            Some((group, mut notes)) => {
+                trail.take_from(&mut notes);
+                group
+            }
+            None => {
+                Group { start: None, good: Vec::new(), count: 0, fault: None, last_was_bad: false }
+            }
+        };
         while !self.ended {
             let (record, before) = match self.ahead.take() {
                 Some((record, before)) => (Ok(Some(record)), before),
@@ -166,51 +201,61 @@ where
                     (self.reader.read(aside, context), before)
                 }
             };
-            match record {
-                Ok(None) => self.ended = true,
+            let is_last = match record {
+                Ok(None) => {
+                    self.ended = true;
+                    break;
+                }
+                Err(Fault::Pending) => {
+                    self.unfinished = Some((group, trail.put_aside()));
+                    return Err(Fault::Pending);
+                }
                 Ok(Some(record))
-                    if count > 0 && self.boundary.starts(group.last(), &record, after_fault) =>
+                    if group.count > 0
+                        && self.grouping.starts(group.good.last(), &record, group.last_was_bad) =>
                 {
                     self.ahead = Some((record, before));
                     break;
                 }
-                Ok(Some(_)) | Err(Fault::Record(_)) if count == self.max_records => {
-                    return Err(too_large(count, aside).into());
+                Ok(Some(_)) | Err(Fault::Record(_)) if group.count == self.max_records => {
+                    return Err(too_large(group.count, aside).into());
                 }
                 Ok(Some(record)) => {
-                    trail.take_from(aside);
-                    (after_fault, count) = (false, count + 1);
-                    let is_last = self.boundary.ends(&record);
-                    group.push(record);
-                    if is_last {
-                        break;
-                    }
+                    let is_last = self.grouping.ends(&record);
+                    group.good.push(record);
+                    group.last_was_bad = false;
+                    is_last
                 }
                 Err(Fault::Record(error)) => {
-                    fault.get_or_insert_with(|| spoil(error, aside));
-                    trail.take_from(aside);
-                    (after_fault, count) = (true, count + 1);
+                    group.fault.get_or_insert_with(|| spoil(error, aside));
+                    group.last_was_bad = true;
+                    false
                 }
                 Err(other) => return Err(other.into_error().into()),
+            };
+            trail.take_from(aside);
+            group.start.get_or_insert(before);
+            group.count += 1;
+            if is_last {
+                break;
             }
         }
-        if count == 0 {
-            return Ok(None);
-        }
-        let flaw = || self.boundary.flaw(&group).map(|flaw| RecordError::Malformed(flaw.into()));
-        fault.or_else(flaw).map_or(Ok(Some(group)), |fault| Err(fault.into()))
+        let Group { good, count: 1.., fault, .. } = group else { return Ok(None) };
+        let flaw = || self.grouping.flaw(&good).map(|flaw| RecordError::Malformed(flaw.into()));
+        fault.or_else(flaw).map_or(Ok(Some(good)), |fault| Err(fault.into()))
     }
 
     fn checkpoint(&mut self) -> Result<R::Checkpoint> {
-        match &self.ahead {
-            Some((_, before)) => Ok(before.clone()),
-            None => self.reader.checkpoint(),
-        }
+        self.before_held().cloned().map_or_else(|| self.reader.checkpoint(), Ok)
+    }
+
+    fn acknowledger(&mut self) -> Option<Acknowledger<R::Checkpoint>> {
+        self.reader.acknowledger()
     }
 
     fn committed(&mut self, context: &Context<'_>) -> Result<()> {
-        // The reader would also acknowledge the record ahead, which has not been committed.
-        if self.ahead.is_some() { Ok(()) } else { self.reader.committed(context) }
+        // The reader would also acknowledge the records in hand, which have not been committed.
+        if self.before_held().is_some() { Ok(()) } else { self.reader.committed(context) }
     }
 
     fn progress(&self) -> Option<f64> {

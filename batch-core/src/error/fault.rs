@@ -42,6 +42,8 @@ pub enum Fault<E> {
     Call(E),
     /// An outage, or input that cannot be followed any further. No rule sees it.
     Fatal(Error),
+    /// No failure: a reader has nothing yet, and is to be asked again. No rule sees it.
+    Pending,
 }
 
 impl<E> Fault<E> {
@@ -51,6 +53,7 @@ impl<E> Fault<E> {
             Self::Record(error) => Fault::Record(convert(error)),
             Self::Call(error) => Fault::Call(convert(error)),
             Self::Fatal(error) => Fault::Fatal(error),
+            Self::Pending => Fault::Pending,
         }
     }
 
@@ -62,6 +65,9 @@ impl<E> Fault<E> {
         match self {
             Self::Record(error) | Self::Call(error) => Error::wrap(error),
             Self::Fatal(error) => error,
+            Self::Pending => Error::new(
+                "`Fault::Pending` is only for a reader, and one that wraps another must pass it on",
+            ),
         }
     }
 }

@@ -77,8 +77,8 @@ impl<In: Send> Ahead<In> {
             };
             let reader = threads::spawn(threads, "batch-reader", producer)?;
             let outcome = crate::error::catching(|| consume(batches, give_back, process, delivery));
-            scope.stop.request();
             if let Err(error) = &outcome {
+                scope.stop.request();
                 // A call of the user's may go on for long, and nobody should wait for our locks meanwhile.
                 _ = delivery.progress.session.transaction.rollback();
                 say_if_held_up(&reader, &observer.step, error);

@@ -77,7 +77,7 @@ pub(super) fn among<T>(
 }
 
 /// The reader's checkpoint, not yet encoded: most are overtaken before they are committed.
-pub(super) type LazyCheckpoint = Box<dyn FnOnce() -> Result<Value> + Send>;
+pub(super) type LazyCheckpoint = Box<dyn Fn() -> Result<Value> + Send>;
 
 /// A place up to which records are accounted for.
 pub(super) struct Boundary {
@@ -150,6 +150,8 @@ pub struct BatchInfo {
     pub(super) incidents: Incidents,
     pub(super) progress: Option<f64>,
     pub(super) exhausted: bool,
+    /// The reader has nothing more for now.
+    pub(super) is_idle: bool,
     /// What the writer's preparer has made of the items.
     pub(super) prepared: Option<Prepared>,
     /// An earlier batch's items. Each turn of this drops one.
@@ -167,6 +169,7 @@ impl BatchInfo {
             incidents: Incidents::default(),
             progress: None,
             exhausted: false,
+            is_idle: false,
             prepared: None,
             spent: None,
         }
@@ -179,6 +182,7 @@ impl BatchInfo {
         self.trail.clear();
         self.boundaries.clear();
         self.delivered = 0;
+        self.is_idle = false;
         self.incidents = Incidents::default();
     }
 
@@ -203,6 +207,10 @@ impl BatchInfo {
         info.prepared = None;
         *self = deliver(Batch { items, info })?;
         Ok(())
+    }
+
+    pub(super) fn has_run_dry(&self) -> bool {
+        self.exhausted || self.is_idle
     }
 
     pub(super) fn is_last(&self) -> bool {

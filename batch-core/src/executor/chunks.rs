@@ -64,8 +64,9 @@ pub(crate) fn run_chunks<In: Send + 'static, Out: Send + 'static>(
         session.scope.keys.note_use();
     }
     let context = session.work().context;
+    let mut acknowledge = None;
     if !position.finished {
-        source.open(position.reader.as_ref(), &context)?;
+        acknowledge = source.open(position.reader.as_ref(), &context)?;
         if session.checkpoint().has_committed() {
             chain.restore(&position.processors, &context)?;
         }
@@ -74,6 +75,8 @@ pub(crate) fn run_chunks<In: Send + 'static, Out: Send + 'static>(
         session.starts_over = session.scope.files.has_lost_output()
             && processes_ahead
             && writer.only_writes_files
+            // What was acknowledged may be gone.
+            && acknowledge.is_none()
             && session.scope.can_reopen_input();
         return Err(error);
     }
@@ -87,7 +90,7 @@ pub(crate) fn run_chunks<In: Send + 'static, Out: Send + 'static>(
     let is_steady = !source.may_stall() && session.scope.can_reopen_input();
     let chunks = if is_steady && !one_by_one { u32::MAX } else { 1 };
     let save_states = || chain.save();
-    let progress = Progress::new(session, position, &save_states)?;
+    let progress = Progress::new(session, position, &save_states, acknowledge)?;
     let mut delivery = Delivery {
         progress,
         sink,

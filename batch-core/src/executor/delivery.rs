@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use super::batch::{Batch, BatchInfo, Incidents, Items, Spill};
+use super::batch::{Batch, BatchInfo, Boundary, Incidents, Items, Spill};
 use super::hooks::Point;
 use super::progress::Progress;
 use super::sink::{DynWriter, WriterTraits};
@@ -63,14 +63,32 @@ impl<T> Delivery<'_, T> {
         });
         spilled?;
         let mut batch = Batch { items, info };
+        if self.changes_nothing(&batch.info)? {
+            batch.info.boundaries.clear();
+        }
         let all = batch.info.boundaries.len();
         self.deliver_until(&mut batch, all)?;
+        if batch.info.is_idle {
+            self.flush()?;
+        }
         let Some(fatal_error) = batch.info.incidents.fatal_error.take() else { return Ok(batch) };
         let error = match fatal_error.blames_record {
             true => batch.info.locate(fatal_error.record, fatal_error.error),
             false => unless_stopped(fatal_error.error, &self.progress.session.work().context),
         };
         Err(self.fail(fatal_error.stage, error))
+    }
+
+    /// Whether the reader was asked in vain, so that a commit would only repeat the last one.
+    fn changes_nothing(&self, info: &BatchInfo) -> Result<bool> {
+        let [Boundary { records: 0, ends_chunk: false, mark: Some(mark) }] = &info.boundaries[..]
+        else {
+            return Ok(false);
+        };
+        let Progress { session, position, uncommitted, .. } = &self.progress;
+        Ok(uncommitted.is_none()
+            && !session.transaction.is_open()
+            && position.reader == Some(mark()?))
     }
 
     /// Writes items that were spilled. Their chunk still commits as a whole, or not at all.

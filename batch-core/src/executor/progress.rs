@@ -7,6 +7,7 @@ use super::batch::{BatchInfo, Incidents, LazyCheckpoint, Reject, among};
 use super::hooks::Point;
 use super::position::{Position, States};
 use super::session::Session;
+use super::source::Acknowledge;
 use crate::item::Origin;
 use crate::model::SkippedRecord;
 use crate::policy::Allowance;
@@ -43,6 +44,7 @@ pub(super) struct Progress<'s> {
     /// Where this attempt began.
     first_record: u64,
     save_states: &'s dyn Fn() -> Result<States>,
+    acknowledge: Option<Acknowledge>,
     /// The counts of a chunk that is committed in several goes.
     open_chunk: Counts,
 }
@@ -52,6 +54,7 @@ impl<'s> Progress<'s> {
         session: &'s mut Session,
         mut position: Position,
         save_states: &'s dyn Fn() -> Result<States>,
+        acknowledge: Option<Acknowledge>,
     ) -> Result<Self> {
         if !position.finished {
             position.processors = save_states()?;
@@ -65,6 +68,7 @@ impl<'s> Progress<'s> {
             is_mid_chunk: false,
             written_early: 0,
             save_states,
+            acknowledge,
             open_chunk: Counts::default(),
         })
     }
@@ -194,11 +198,12 @@ impl<'s> Progress<'s> {
                 checkpoint.progress = uncommitted.share;
             }
         })?;
-        uncommitted
-            .iter()
-            .flat_map(|uncommitted| &uncommitted.news)
-            .for_each(|news| self.tell(news));
-        Ok(())
+        let Some(committed) = uncommitted else { return Ok(()) };
+        committed.news.iter().for_each(|news| self.tell(news));
+        match (&mut self.acknowledge, &self.position.reader) {
+            (Some(acknowledge), Some(reader)) => acknowledge(reader, &self.session.work().context),
+            _ => Ok(()),
+        }
     }
 
     fn tell(&self, news: &Notification) {

@@ -1,5 +1,7 @@
 //! Fills batches from a reader.
 
+use std::task::Poll;
+
 use serde_json::Value;
 
 use super::batch::{BatchInfo, Boundary, FatalError, Incidents, Items, Reject};
@@ -8,8 +10,8 @@ use super::size::{BOOKKEEPING, PART};
 use super::work::Work;
 use crate::error::catching;
 use crate::item::recovery::Kind;
-use crate::item::{Context, Effects, Origin, Reader, Trail};
-use crate::model::{Stage, encode};
+use crate::item::{Context, Effects, Fault, Origin, Polling, Reader, Trail};
+use crate::model::{Stage, decode, encode};
 use crate::policy::{Allowance, CallError, Policy};
 use crate::{Error, ErrorKind, Result};
 
@@ -24,12 +26,16 @@ pub(crate) struct ReadLimit {
     pub recovery: Kind,
 }
 
+/// A reader's [`Acknowledger`](crate::item::Acknowledger), which takes the checkpoint as stored.
+pub(crate) type Acknowledge = Box<dyn FnMut(&Value, &Context<'_>) -> Result<()>>;
+
 /// A reader with its rules, and without its types.
 pub(crate) trait DynReader<T>: Send {
     fn effects(&self) -> Effects;
     fn may_stall(&self) -> bool;
     fn allowances(&self) -> Vec<Allowance>;
-    fn open(&mut self, saved: Option<&Value>, context: &Context<'_>) -> Result<()>;
+    fn open(&mut self, saved: Option<&Value>, context: &Context<'_>)
+    -> Result<Option<Acknowledge>>;
     fn fill(&mut self, read_limit: ReadLimit, info: &mut BatchInfo, work: &Work<'_>) -> Items<T>;
     fn committed(&mut self, context: &Context<'_>) -> Result<()>;
 }
@@ -51,6 +57,9 @@ pub(crate) struct ReaderStage<R: Reader> {
     pub rewind: Option<RewindFn<R>>,
     /// The records of the current chunk that earlier batches had.
     begun: u32,
+    acknowledges: bool,
+    /// Present if the reader had nothing more at the last call.
+    polling: Option<Polling>,
 }
 
 impl<R: Reader> ReaderStage<R> {
@@ -58,7 +67,14 @@ impl<R: Reader> ReaderStage<R> {
     const LARGE: usize = 1 << 20;
 
     pub fn new(reader: R) -> Self {
-        Self { reader, policy: Policy::new("read"), rewind: None, begun: 0 }
+        Self {
+            reader,
+            policy: Policy::new("read"),
+            rewind: None,
+            begun: 0,
+            acknowledges: false,
+            polling: None,
+        }
     }
 
     /// The memory that the batch takes so far.
@@ -75,11 +91,14 @@ impl<R: Reader> ReaderStage<R> {
         incidents: &mut Incidents,
         work: &Work<'_>,
     ) -> Result<(), CallError> {
+        if let Some(polling) = &mut self.polling {
+            polling.wait(&work.context)?;
+        }
         let fault = work.observer.hooks.item_fault();
         for _ in 0..read_limit.chunks {
             let start = info.records;
             let end = start.saturating_add(read_limit.chunk - self.begun);
-            while info.records < end && !info.exhausted && Self::size(info) <= PART {
+            while info.records < end && !info.has_run_dry() && Self::size(info) <= PART {
                 let first = info.records;
                 let until = if read_limit.marks_each || fault.is_some() { first + 1 } else { end };
                 let outcome = self.read_until(until, &mut items.values, info, incidents, work);
@@ -87,7 +106,7 @@ impl<R: Reader> ReaderStage<R> {
                     .origins
                     .extend((first..info.records).map(|record| Origin { record, part: 0 }));
                 match outcome.map_err(|call_error| work.screen(call_error)) {
-                    Ok(()) if info.exhausted => break,
+                    Ok(()) if info.has_run_dry() => break,
                     Ok(()) => {}
                     Err(CallError { skip: Some(allowance), error, .. }) => {
                         incidents.rejects.push(Reject {
@@ -110,23 +129,28 @@ impl<R: Reader> ReaderStage<R> {
                 }
             }
             self.begun += info.records - start;
-            if info.records < end && !info.exhausted {
+            if info.records < end && !info.has_run_dry() {
                 self.cut(info, read_limit)?;
                 break;
             }
             if std::mem::take(&mut self.begun) > 0 {
                 self.mark(info, true)?;
+            } else if info.is_idle || self.acknowledges {
+                // It may have passed messages that gave no record, such as a trailer.
+                self.mark(info, false)?;
             }
-            if info.exhausted || info.trail.size() > Self::LARGE || Self::size(info) > PART {
+            if info.has_run_dry() || info.trail.size() > Self::LARGE || Self::size(info) > PART {
                 break;
             }
         }
+        let earlier = self.polling.take().filter(|_| info.records == 0);
+        self.polling = info.is_idle.then(|| earlier.unwrap_or_default());
         info.spent = None;
         info.progress = self.reader.progress();
         Ok(())
     }
 
-    /// Reads until the batch has this many records or is full, the input ends, or a record is not read.
+    /// Reads until the batch has this many records or is full, the input runs dry, or a record is not read.
     fn read_until(
         &mut self,
         until: u32,
@@ -148,14 +172,16 @@ impl<R: Reader> ReaderStage<R> {
             info.trail.begin(record);
             let read = if is_plain {
                 match self.reader.read(&mut info.trail, &context) {
-                    Ok(read) => read,
+                    Ok(read) => Poll::Ready(read),
+                    Err(Fault::Pending) => Poll::Pending,
                     Err(fault) => return Err(self.policy.assess(fault)),
                 }
             } else {
                 self.read_with_care(&mut info.trail, || incidents.retried.push(record), work)?
             };
-            let Some(item) = read else {
-                info.exhausted = true;
+            let Poll::Ready(Some(item)) = read else {
+                (info.exhausted, info.is_idle) = (read.is_ready(), read.is_pending());
+                info.trail.forget_current();
                 return Ok(());
             };
             items.push(item);
@@ -170,7 +196,7 @@ impl<R: Reader> ReaderStage<R> {
         trail: &mut Trail,
         count_retry: impl FnMut(),
         work: &Work<'_>,
-    ) -> Result<Option<R::Item>, CallError> {
+    ) -> Result<Poll<Option<R::Item>>, CallError> {
         let mut before = None;
         work.with_retries(Stage::Read, count_retry, || {
             if let Some(rewind) = self.rewind {
@@ -181,8 +207,9 @@ impl<R: Reader> ReaderStage<R> {
                 before = Some(self.reader.checkpoint()?);
             }
             self.policy.wait_for_turn(&work.context.scope.stop)?;
-            let mut call = || {
-                self.reader.read(trail, &work.context).map_err(|fault| self.policy.assess(fault))
+            let mut call = || match self.reader.read(trail, &work.context) {
+                Err(Fault::Pending) => Ok(Poll::Pending),
+                read => read.map(Poll::Ready).map_err(|fault| self.policy.assess(fault)),
             };
             if R::EFFECTS == Effects::Transaction { work.undoably(call) } else { call() }
         })
@@ -204,7 +231,8 @@ impl<R: Reader> ReaderStage<R> {
             encode(&checkpoint).map_err(|error| error.context("the reader's state"))
         });
         let records = info.records;
-        info.boundaries.pop_if(|last| last.records == records);
+        let replaced = info.boundaries.pop_if(|last| last.records == records);
+        let ends_chunk = ends_chunk || replaced.is_some_and(|replaced| replaced.ends_chunk);
         info.boundaries.push(Boundary { records, ends_chunk, mark: Some(mark) });
         Ok(())
     }
@@ -223,9 +251,23 @@ impl<R: Reader> DynReader<R::Item> for ReaderStage<R> {
         self.policy.allowances()
     }
 
-    fn open(&mut self, saved: Option<&Value>, context: &Context<'_>) -> Result<()> {
-        let opened = self.reader.open(restore(saved, "the reader's state", context)?, context);
-        opened.map_err(|error| unless_stopped(error, context))
+    fn open(
+        &mut self,
+        saved: Option<&Value>,
+        context: &Context<'_>,
+    ) -> Result<Option<Acknowledge>> {
+        let from = restore(saved, "the reader's state", context)?;
+        let resumed = saved.filter(|_| from.is_some());
+        self.reader.open(from, context).map_err(|error| unless_stopped(error, context))?;
+        let Some(mut acknowledger) = self.reader.acknowledger() else { return Ok(None) };
+        self.acknowledges = true;
+        let mut acknowledge = move |checkpoint: &Value, context: &Context<'_>| {
+            acknowledger(decode(checkpoint)?, &context.scope.context(None))
+                .map_err(|error| unless_stopped(error, context).context("acknowledging a commit"))
+        };
+        // A crash may have come between the last commit and its acknowledgement.
+        resumed.map_or(Ok(()), |checkpoint| acknowledge(checkpoint, context))?;
+        Ok(Some(Box::new(acknowledge)))
     }
 
     fn fill(

@@ -19,6 +19,7 @@ mod size;
 pub mod writer;
 
 use std::path::Path;
+use std::task::Poll;
 
 use crate::Result;
 use crate::item::{Description, Effects, Fault, Stored};
@@ -27,7 +28,7 @@ use crate::item::{Description, Effects, Fault, Stored};
 pub type Called<E> = Result<(), Fault<E>>;
 
 /// What the call of a reader function gave. The outer error is the framework's own.
-pub type Next<T, E> = Result<Result<Option<T>, E>>;
+pub type Next<T, E> = Result<Poll<Result<Option<T>, E>>>;
 
 /// What is known of a reader or writer function, whatever its form.
 pub trait Function {

@@ -1,5 +1,7 @@
 //! A reader made of a function that returns the next item from its `#[state]`.
 
+use std::task::Poll;
+
 use serde::{Deserialize, Serialize};
 
 use super::fingerprint::Fingerprint;
@@ -76,7 +78,10 @@ impl<F: ReadsNext + Send> Reader for NextItem<F> {
         let position = self.place.records + 1;
         let before =
             trail.keeps_raw().then(|| Fingerprint::of_state(&self.place.state)).transpose()?;
-        match self.function.call(&mut self.place.state, context)? {
+        let Poll::Ready(next) = self.function.call(&mut self.place.state, context)? else {
+            return Err(Fault::Pending);
+        };
+        match next {
             Ok(Some(item)) => {
                 self.place.records = position;
                 self.notes.item(trail, position, &item)?;

@@ -1,5 +1,7 @@
 //! A reader made of a function that returns the next page from its `#[state]`.
 
+use std::task::Poll;
+
 use serde::{Deserialize, Serialize};
 
 use super::fingerprint::Fingerprint;
@@ -71,7 +73,13 @@ impl<F: ReadsPages> Paged<F> {
         loop {
             let mut state = copy(&self.place.state)?;
             let before = Fingerprint::of_state(&state)?;
-            let page = self.function.call(&mut state, context)?;
+            let Poll::Ready(page) = self.function.call(&mut state, context)? else {
+                // A half-read page can only be fetched again with the state that fetched it.
+                if self.place.offset == 0 {
+                    self.place.state = state;
+                }
+                return Err(Fault::Pending);
+            };
             let page = page.map_err(Fault::Call)?;
             let has_moved_on = Fingerprint::of_state(&state)? != before;
             let may_go_on = F::ENDS_WITH_NONE && page.is_some() && has_moved_on;

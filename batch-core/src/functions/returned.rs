@@ -6,6 +6,7 @@
 
 use std::convert::Infallible;
 use std::marker::PhantomData;
+use std::task::Poll;
 
 use crate::executor::Repeat;
 
@@ -27,6 +28,8 @@ pub trait Otherwise {
     const FALLIBLE: u8 = BARE;
     /// Whether it is a `Repeat`.
     const REPEATS: bool = false;
+    /// Whether it is a `Poll`, bare or in a `Result`.
+    const POLLS: bool = false;
 
     /// The size of a value, if its type is `Serialize`.
     #[inline]
@@ -39,7 +42,7 @@ impl<T: ?Sized> Otherwise for Probe<T> {}
 
 #[allow(missing_docs, reason = "described in `Otherwise`")]
 mod answers {
-    use super::{NESTED, OPTION, Probe, RESULT, Repeat};
+    use super::{NESTED, OPTION, Poll, Probe, RESULT, Repeat};
 
     impl<T: serde::Serialize> Probe<T> {
         #[inline]
@@ -50,6 +53,14 @@ mod answers {
 
     impl<T> Probe<Repeat<T>> {
         pub const REPEATS: bool = true;
+    }
+
+    impl<T> Probe<Poll<T>> {
+        pub const POLLS: bool = true;
+    }
+
+    impl<T, E> Probe<Result<Poll<T>, E>> {
+        pub const POLLS: bool = true;
     }
 
     impl<T> Probe<Option<T>> {
@@ -136,6 +147,40 @@ impl<T, E> Fallible<RESULT> for Result<T, E> {
     #[inline]
     fn into_result(self) -> Self {
         self
+    }
+}
+
+/// What one call of a reader with `#[state]` gives.
+pub trait Polled<const POLLS: bool> {
+    /// The same without the `Poll`.
+    type Ready;
+
+    /// Moves the `Poll` to the outside, or adds one.
+    fn into_poll(self) -> Poll<Self::Ready>;
+}
+
+impl<T> Polled<false> for T {
+    type Ready = T;
+
+    #[inline]
+    fn into_poll(self) -> Poll<T> {
+        Poll::Ready(self)
+    }
+}
+
+impl<T> Polled<true> for Poll<T> {
+    type Ready = T;
+
+    fn into_poll(self) -> Self {
+        self
+    }
+}
+
+impl<T, E> Polled<true> for Result<Poll<T>, E> {
+    type Ready = Result<T, E>;
+
+    fn into_poll(self) -> Poll<Result<T, E>> {
+        self.map_or_else(|error| Poll::Ready(Err(error)), |poll| poll.map(Ok))
     }
 }
 

@@ -58,7 +58,7 @@ pub(crate) struct Scope {
     /// See [`Context::epoch`]: the epoch of the step's claim.
     pub epoch: u64,
     pub stop: Stop,
-    /// Requested when this attempt has no more use for its reader, which may be waiting for input.
+    /// Requested when this attempt has failed, while its reader may still be waiting for input.
     pub stop_reading: Stop,
     pub accepts_changes: bool,
     /// What the instance has done with files. A remote worker cannot know.
@@ -220,7 +220,12 @@ impl<'a> Context<'a> {
     /// Fails if a stop was requested. Long work calls this now and then, with `?`.
     #[inline]
     pub fn check_stop(&self) -> Result<()> {
-        self.scope.stop.check()
+        self.scope.stop.checker()()
+    }
+
+    /// A handle to keep, for waits outside the call. It also ends them once the step has failed.
+    pub fn stop(&self) -> Stop {
+        self.scope.stop.or(&self.scope.stop_reading)
     }
 
     /// Waits, but fails as soon as a stop is requested.

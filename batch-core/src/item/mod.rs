@@ -10,14 +10,15 @@ mod trail;
 mod writer;
 
 pub use crate::error::{Fault, StageError};
-pub use crate::model::BranchPath;
+pub use crate::model::{BranchPath, Stop};
 pub use context::Context;
 pub(crate) use context::{Origin, Scope, Services, missing_resource};
 pub use description::Description;
 pub(crate) use description::ItemType;
 pub use key::ItemKey;
 pub use processor::{ConcurrentProcessor, Output, Processor};
-pub use reader::{Reader, Rewind};
+pub(crate) use reader::Polling;
+pub use reader::{Acknowledger, Reader, Rewind};
 pub use trail::{Source, Trail};
 pub use writer::{ConcurrentWriter, Prepared, Preparer, Writer};
 

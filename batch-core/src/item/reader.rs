@@ -1,5 +1,10 @@
+use std::time::Duration;
+
 use super::{Context, Description, Effects, Fault, StageError, Stored, Trail};
 use crate::Result;
+
+/// Tells an input that all before a checkpoint is committed; see [`Reader::acknowledger`].
+pub type Acknowledger<C> = Box<dyn FnMut(C, &Context<'_>) -> Result<()> + Send>;
 
 /// A source of items that can resume.
 ///
@@ -35,6 +40,9 @@ pub trait Reader: Send {
     ///
     /// Note each record, good or bad, on the `trail`: that is how errors get their place and skips
     /// their raw record.
+    ///
+    /// Where more may come but nothing has, return [`Fault::Pending`] rather than wait. What was read
+    /// is then committed, as is the transaction, and the call is repeated after at most 100 ms.
     fn read(
         &mut self,
         trail: &mut Trail,
@@ -44,7 +52,17 @@ pub trait Reader: Send {
     /// The place just after the last record read.
     fn checkpoint(&mut self) -> Result<Self::Checkpoint>;
 
-    /// Everything read so far has been committed: acknowledge it. Not called on a `Pure` reader.
+    /// Asks to be told of commits, also while this reader is ahead of them or waits. Asked after `open`.
+    ///
+    /// The function gets the committed checkpoints in order, on the thread that commits and without
+    /// the transaction. It gets the last one before the step completes. On a restart it first gets
+    /// the one that `open` got, which it may have had before.
+    fn acknowledger(&mut self) -> Option<Acknowledger<Self::Checkpoint>> {
+        None
+    }
+
+    /// Everything read so far has been committed. Not called on a `Pure` reader, nor after a crash;
+    /// an [`acknowledger`](Self::acknowledger) is.
     fn committed(&mut self, _context: &Context<'_>) -> Result<()> {
         Ok(())
     }
@@ -60,10 +78,26 @@ pub trait Reader: Send {
     }
 }
 
+/// Spaces the calls of a reader that has nothing yet.
+#[derive(Default)]
+pub(crate) struct Polling(Duration);
+
+impl Polling {
+    const SHORTEST: Duration = Duration::from_millis(1);
+    const LONGEST: Duration = Duration::from_millis(100);
+
+    /// Waits twice as long as the last time. Make a new one after a record.
+    pub fn wait(&mut self, context: &Context<'_>) -> Result<()> {
+        self.0 = (self.0 * 2).clamp(Self::SHORTEST, Self::LONGEST);
+        context.sleep(self.0)
+    }
+}
+
 impl Context<'_> {
     /// Runs a reader from its start, for a tasklet that needs a header or a small lookup table.
     ///
-    /// Nothing is checkpointed or acknowledged. The first error names its place, and ends the items.
+    /// Nothing is checkpointed, committed or acknowledged, also while it waits for a reader that has
+    /// nothing yet. The first error names its place, and ends the items.
     ///
     /// ```
     /// use batch_core::prelude::*;
@@ -84,12 +118,21 @@ impl Context<'_> {
         reader.open(None, self)?;
         let mut trail = Trail::default();
         let mut next = move || {
-            self.check_stop()?;
-            trail.clear();
-            reader.read(&mut trail, self).map_err(|fault| match (&fault, trail.first_place()) {
-                (Fault::Record(_), Some(place)) => fault.into_error().context(place),
-                _ => fault.into_error(),
-            })
+            let mut polling = Polling::default();
+            loop {
+                self.check_stop()?;
+                trail.clear();
+                match reader.read(&mut trail, self) {
+                    Ok(item) => return Ok(item),
+                    Err(Fault::Pending) => polling.wait(self)?,
+                    Err(fault) => {
+                        return Err(match (&fault, trail.first_place()) {
+                            (Fault::Record(_), Some(place)) => fault.into_error().context(place),
+                            _ => fault.into_error(),
+                        });
+                    }
+                }
+            }
         };
         let mut has_ended = false;
         Ok(std::iter::from_fn(move || {

@@ -1,5 +1,6 @@
 //! Where the records of a chunk came from, and what they looked like.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
@@ -97,16 +98,32 @@ impl Trail {
 
     /// Moves all the notes of `other` to the record being read.
     pub fn take_from(&mut self, other: &mut Self) {
-        for (index, note) in other.notes.iter().enumerate() {
-            let source = &other.sources[note.source as usize];
-            self.note_with(source, note.position, 0, |buffer| {
-                buffer.extend_from_slice(other.raw_of(index))
-            });
-        }
-        other.digests.iter().for_each(|(_, digest)| self.note_digest(*digest));
+        self.copy(other, 0..other.notes.len(), &other.digests);
         self.size += other.size + other.notes.len() * VALUE;
         other.keeps_digests = self.keeps_digests;
         other.clear();
+    }
+
+    /// Takes back the notes of the record being read, for a reader that has only a part of it and
+    /// returns [`Fault::Pending`](super::Fault::Pending). The next call gives them to `take_from`.
+    #[must_use]
+    pub fn put_aside(&mut self) -> Self {
+        let mut aside = self.aside();
+        let first = self.digests.partition_point(|(record, _)| *record < self.current);
+        aside.copy(self, self.notes_of(self.current), &self.digests[first..]);
+        self.forget_current();
+        aside
+    }
+
+    #[inline]
+    fn copy(&mut self, other: &Self, notes: Range<usize>, digests: &[(u32, u64)]) {
+        for index in notes {
+            let Note { source, position, .. } = other.notes[index];
+            self.note_with(&other.sources[source as usize], position, 0, |buffer| {
+                buffer.extend_from_slice(other.raw_of(index))
+            });
+        }
+        digests.iter().for_each(|(_, digest)| self.note_digest(*digest));
     }
 
     /// Where the first record on this trail is, such as `orders.csv, line 7`.
@@ -196,7 +213,7 @@ impl Trail {
         (parts.join(frame.separator.as_bytes()), frame)
     }
 
-    fn notes_of(&self, record: u32) -> std::ops::Range<usize> {
+    fn notes_of(&self, record: u32) -> Range<usize> {
         self.notes.partition_point(|note| note.record < record)
             ..self.notes.partition_point(|note| note.record <= record)
     }

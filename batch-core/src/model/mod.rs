@@ -27,7 +27,7 @@ pub use secret::Secret;
 pub(crate) use skip::RawFile;
 pub use skip::{Frame, SkippedRecord, Stage};
 pub(crate) use snapshot::{Snapshot, copy, unstorable};
-pub(crate) use stop::Stop;
+pub use stop::Stop;
 #[cfg(feature = "serve")]
 pub(crate) use text::elapsed;
 pub(crate) use text::{duration, given_as_text, summary};

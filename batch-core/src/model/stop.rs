@@ -4,39 +4,51 @@ use std::time::{Duration, Instant};
 
 use crate::{Error, Result};
 
-/// A request to stop. It is a bare flag so that a signal handler can raise it.
+/// Word of a stop, for code that waits where it has no [`Context`](crate::item::Context), such as
+/// an `io::Read` or another thread. See [`Context::stop`](crate::item::Context::stop).
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Stop(Arc<AtomicBool>);
+pub struct Stop {
+    /// A bare flag, so that a signal handler can raise it.
+    flag: Arc<AtomicBool>,
+    other: Option<Arc<AtomicBool>>,
+}
 
 impl From<Arc<AtomicBool>> for Stop {
     fn from(flag: Arc<AtomicBool>) -> Self {
-        Self(flag)
+        Self { flag, other: None }
     }
 }
 
 impl Stop {
-    pub fn flag(&self) -> Arc<AtomicBool> {
-        Arc::clone(&self.0)
+    pub(crate) fn flag(&self) -> Arc<AtomicBool> {
+        Arc::clone(&self.flag)
     }
 
-    pub fn request(&self) {
-        self.0.store(true, Ordering::Relaxed);
+    /// A stop that is requested when either of the two is.
+    pub(crate) fn or(&self, other: &Self) -> Self {
+        Self { flag: self.flag(), other: Some(other.flag()) }
     }
 
+    pub(crate) fn request(&self) {
+        self.flag.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether it is time to give up.
     #[inline]
     pub fn is_requested(&self) -> bool {
-        self.0.load(Ordering::Relaxed)
+        std::iter::once(&self.flag).chain(&self.other).any(|flag| flag.load(Ordering::Relaxed))
     }
 
+    /// Fails if it is time to give up. A wait calls this several times a second, with `?`.
     #[inline]
     pub fn check(&self) -> Result<()> {
-        self.checker()()
+        if self.is_requested() { Err(Error::stopped()) } else { Ok(()) }
     }
 
-    /// `check` for a loop over items, which then need not look the flag up each time.
+    /// `check` for a loop over items, which then need not look the flag up each time. It ignores `or`.
     #[inline]
-    pub fn checker(&self) -> impl Fn() -> Result<()> {
-        let flag = &*self.0;
+    pub(crate) fn checker(&self) -> impl Fn() -> Result<()> {
+        let flag = &*self.flag;
         move || {
             if flag.load(Ordering::Relaxed) {
                 std::hint::cold_path();

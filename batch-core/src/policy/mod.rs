@@ -85,7 +85,7 @@ impl<E: StageError> Policy<E> {
         let (error, blames_record) = match fault {
             Fault::Record(error) => (error, true),
             Fault::Call(error) => (error, false),
-            Fault::Fatal(error) => return error.into(),
+            other => return other.into_error().into(),
         };
         let retry = self.retries.iter().find(|rule| (rule.when)(&error)).map(|rule| rule.retry);
         let skip = self.skips.iter().position(|rule| blames_record && (rule.when)(&error));

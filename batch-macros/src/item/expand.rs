@@ -49,7 +49,12 @@ impl Expansion<'_> {
     fn types(&self) -> TokenStream {
         let Self { item, private, .. } = self;
         let returned = types::replace_opaque(&item.function.returned(), types::named_iterator);
-        let returned = types::outside(&returned);
+        let mut returned = types::outside(&returned).to_token_stream();
+        let mut polls = None;
+        if matches!(item.form, Form::NextItem | Form::Paged) {
+            polls = Some(quote!(const __POLLS: bool = #private::Probe::<#returned>::POLLS;));
+            returned = quote!(<#returned as #private::Polled<__POLLS>>::Ready);
+        }
         let can_end = self
             .check("CanEnd", quote!(#private::checks::Answer<{ #private::is_optional(__SHAPE) }>));
         let whole = self
@@ -86,6 +91,7 @@ impl Expansion<'_> {
         checks.push(self.check("Item", element.clone()));
         let state = item.roles.state_type();
         quote! {
+            #polls
             type __Returned = #returned;
             const __SHAPE: u8 = #private::Probe::<__Returned>::OUTER | #private::Probe::<__Returned>::INNER;
             const __WHOLE: u8 = { #whole __SHAPE };
@@ -140,7 +146,10 @@ impl Expansion<'_> {
     fn reader(&self) -> TokenStream {
         let Self { item, private, stage } = self;
         let (function, described) = (self.implement(quote!(#private::Function)), self.described());
-        let (context, sorted) = (quote!(__context: &#private::Context<'_>), self.sorted_call());
+        let (context, call) = (quote!(__context: &#private::Context<'_>), stage.call(item));
+        let sorted = quote! {
+            #private::Polled::<__POLLS>::into_poll(#call).map(#private::Returned::<__CHECKED>::sort)
+        };
         let (name, members) = match item.form {
             Form::NextItem => (
                 quote!(ReadsNext),
@@ -156,12 +165,12 @@ impl Expansion<'_> {
                 quote! {
                     const ENDS_WITH_NONE: bool = #private::is_optional(__SHAPE);
                     fn call(&self, __state: &mut __State, #context) -> #private::Next<::std::vec::Vec<__Item>, __Error> {
-                        ::core::result::Result::Ok(#private::page(#sorted))
+                        ::core::result::Result::Ok(#sorted.map(#private::page))
                     }
                 },
             ),
             _ => {
-                let (call, returned) = (stage.call(item), item.function.returned_tokens());
+                let returned = item.function.returned_tokens();
                 let opened = paths::over(&returned, quote!(__opened));
                 let erase = paths::over(
                     &returned,

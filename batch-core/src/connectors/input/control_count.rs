@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::item::{Context, Description, Effects, Fault, Reader, Trail};
+use crate::item::{Acknowledger, Context, Description, Effects, Fault, Reader, Trail};
 use crate::{Error, Result};
 
 /// What a record is to a file with a control count.
@@ -151,6 +151,11 @@ where
 
     fn checkpoint(&mut self) -> Result<Self::Checkpoint> {
         Ok((self.reader.checkpoint()?, self.tally))
+    }
+
+    fn acknowledger(&mut self) -> Option<Acknowledger<Self::Checkpoint>> {
+        let mut acknowledge = self.reader.acknowledger()?;
+        Some(Box::new(move |(checkpoint, _), context| acknowledge(checkpoint, context)))
     }
 
     fn committed(&mut self, context: &Context<'_>) -> Result<()> {
