@@ -3,10 +3,13 @@
 //! It is stored in checkpoints, so what it computes must never change. It covers values only:
 //! renaming a field or widening an integer, which a bug fix may do, is no change of input.
 
-use serde::ser::{self, Serialize};
+use serde::Serialize;
+use serde::ser::Error as _;
 use serde_json::Error;
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::model::{is_hash_set, unstorable};
+use crate::record::walk::{Compound, Done, Integer, Scalar, Walker};
 
 /// The hash of everything added so far.
 #[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -30,8 +33,8 @@ impl Fingerprint {
     /// Adds an item.
     #[inline]
     pub fn add(&mut self, item: &impl Serialize) -> Result<(), Error> {
-        let mut hasher = Hasher { hash: self.0 };
-        item.serialize(&mut hasher)?;
+        let mut hasher = Hasher { hash: self.0, entries: 0 };
+        hasher.walk(item).map_err(Error::custom)?;
         self.0 = hasher.hash;
         Ok(())
     }
@@ -54,214 +57,93 @@ fn mix(hash: u64, word: u64) -> u64 {
     product ^ (product >> 29)
 }
 
+#[derive(Clone, Copy)]
 struct Hasher {
     hash: u64,
+    /// Each entry of a map is hashed alone and added to this, so that their order does not count.
+    entries: u64,
 }
 
 impl Hasher {
     #[inline]
-    fn word(&mut self, word: u64) -> Result<(), Error> {
+    fn word(&mut self, word: u64) -> Done {
         self.hash = mix(self.hash, word);
         Ok(())
     }
-
-    fn unordered(&mut self) -> Unordered<'_> {
-        Unordered { outer: self, entry: Hasher { hash: 0 }, sum: 0 }
-    }
 }
 
-macro_rules! words {
-    ($($method:ident($value:ident: $type:ty) => $word:expr;)*) => {$(
-        #[inline]
-        fn $method(self, $value: $type) -> Result<(), Error> {
-            self.word($word)
+impl Walker for Hasher {
+    /// With the state from before the compound.
+    type Open = (Compound, Self);
+
+    #[inline(always)]
+    fn scalar(&mut self, scalar: Scalar<'_>) -> Done {
+        self.word(match scalar {
+            Scalar::None | Scalar::Unit => NOTHING,
+            Scalar::Bool(value) => value.into(),
+            Scalar::Char(value) => value.into(),
+            Scalar::F32(value) => f64::from(value).to_bits(),
+            Scalar::F64(value) => value.to_bits(),
+            Scalar::Text(text) | Scalar::Variant(text) => xxh3_64(text.as_bytes()),
+            Scalar::Bytes(bytes) => xxh3_64(bytes),
+        })
+    }
+
+    #[inline(always)]
+    fn integer<N: Integer>(&mut self, number: N) -> Done {
+        let negative = |_| number.try_into().map_or(0, i128::cast_unsigned);
+        let bits: u128 = number.try_into().unwrap_or_else(negative);
+        let (high, low) = ((bits >> 64) as u64, bits as u64);
+        self.word(if size_of::<N>() > 8 { mix(high, low) } else { low })
+    }
+
+    fn display<T: std::fmt::Display + ?Sized>(&mut self, value: &T) -> Done {
+        self.walk(&value.to_string())
+    }
+
+    fn variant(&mut self, _: u32, name: &'static str) -> Done {
+        self.walk(name)
+    }
+
+    #[inline(always)]
+    fn open(&mut self, compound: Compound) -> Done<Self::Open> {
+        let before = *self;
+        if let Compound::Map = compound {
+            self.entries = 0;
         }
-    )*};
-}
-
-macro_rules! openings {
-    ($($method:ident($($type:ty),*);)*) => {$(
-        #[inline]
-        fn $method(self, $(_: $type),*) -> Result<Self, Error> {
-            Ok(self)
-        }
-    )*};
-}
-
-type Name = &'static str;
-
-impl<'a> ser::Serializer for &'a mut Hasher {
-    type Ok = ();
-    type Error = Error;
-    type SerializeSeq = Self;
-    type SerializeTuple = Self;
-    type SerializeTupleStruct = Self;
-    type SerializeTupleVariant = Self;
-    type SerializeMap = Unordered<'a>;
-    type SerializeStruct = Self;
-    type SerializeStructVariant = Self;
-
-    words! {
-        serialize_bool(value: bool) => value.into();
-        serialize_char(value: char) => value.into();
-        serialize_i8(value: i8) => value as u64;
-        serialize_i16(value: i16) => value as u64;
-        serialize_i32(value: i32) => value as u64;
-        serialize_i64(value: i64) => value as u64;
-        serialize_i128(value: i128) => mix((value >> 64) as u64, value as u64);
-        serialize_u8(value: u8) => value.into();
-        serialize_u16(value: u16) => value.into();
-        serialize_u32(value: u32) => value.into();
-        serialize_u64(value: u64) => value;
-        serialize_u128(value: u128) => mix((value >> 64) as u64, value as u64);
-        serialize_f32(value: f32) => f64::from(value).to_bits();
-        serialize_f64(value: f64) => value.to_bits();
-        serialize_unit_struct(_name: Name) => NOTHING;
+        Ok((compound, before))
     }
 
-    openings! {
-        serialize_seq(Option<usize>);
-        serialize_tuple(usize);
-        serialize_tuple_struct(Name, usize);
-        serialize_struct(Name, usize);
+    fn key<T: Serialize + ?Sized>(&mut self, key: &T) -> Done {
+        self.hash = 0;
+        self.walk(key)
     }
 
-    #[inline]
-    fn serialize_str(self, text: &str) -> Result<(), Error> {
-        self.serialize_bytes(text.as_bytes())
-    }
-
-    #[inline]
-    fn serialize_bytes(self, bytes: &[u8]) -> Result<(), Error> {
-        self.word(xxhash_rust::xxh3::xxh3_64(bytes))
-    }
-
-    #[inline]
-    fn serialize_none(self) -> Result<(), Error> {
-        self.word(NOTHING)
-    }
-
-    #[inline]
-    fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Result<(), Error> {
-        value.serialize(self)
-    }
-
-    fn serialize_unit(self) -> Result<(), Error> {
-        self.word(NOTHING)
-    }
-
-    fn serialize_unit_variant(self, _: Name, _: u32, variant: Name) -> Result<(), Error> {
-        self.serialize_str(variant)
-    }
-
-    #[inline]
-    fn serialize_newtype_struct<T: Serialize + ?Sized>(
-        self,
-        _: Name,
-        value: &T,
-    ) -> Result<(), Error> {
-        value.serialize(self)
-    }
-
-    fn serialize_newtype_variant<T: Serialize + ?Sized>(
-        self,
-        _: Name,
-        _: u32,
-        variant: Name,
-        value: &T,
-    ) -> Result<(), Error> {
-        (variant, value).serialize(self)
-    }
-
-    fn serialize_tuple_variant(
-        self,
-        _: Name,
-        _: u32,
-        variant: Name,
-        _: usize,
-    ) -> Result<Self, Error> {
-        variant.serialize(&mut *self).map(|()| self)
-    }
-
-    fn serialize_struct_variant(
-        self,
-        _: Name,
-        _: u32,
-        variant: Name,
-        _: usize,
-    ) -> Result<Self, Error> {
-        variant.serialize(&mut *self).map(|()| self)
-    }
-
-    fn serialize_map(self, _: Option<usize>) -> Result<Unordered<'a>, Error> {
-        Ok(self.unordered())
-    }
-
-    fn collect_seq<I>(self, values: I) -> Result<(), Error>
-    where
-        I: IntoIterator<Item: Serialize>,
-    {
-        if is_hash_set::<I>() {
-            return self.collect_map(values.into_iter().map(|value| (value, ())));
-        }
-        values.into_iter().try_for_each(|value| value.serialize(&mut *self))?;
-        self.word(END)
-    }
-}
-
-macro_rules! compounds {
-    ($($name:ident::$method:ident($($key:ty)?) $(ends with $end:ident)?;)*) => {$(
-        impl ser::$name for &mut Hasher {
-            type Ok = ();
-            type Error = Error;
-
-            #[inline]
-            fn $method<T: Serialize + ?Sized>(&mut self, $(_: $key,)? value: &T) -> Result<(), Error> {
-                value.serialize(&mut **self)
-            }
-
-            #[inline]
-            fn end(self) -> Result<(), Error> {
-                $(self.word($end)?;)?
-                Ok(())
-            }
-        }
-    )*};
-}
-
-compounds! {
-    SerializeSeq::serialize_element() ends with END;
-    SerializeTuple::serialize_element();
-    SerializeTupleStruct::serialize_field();
-    SerializeTupleVariant::serialize_field();
-    SerializeStruct::serialize_field(Name);
-    SerializeStructVariant::serialize_field(Name);
-}
-
-/// Hashes each entry of a map alone and adds the hashes up, so that their order does not count.
-struct Unordered<'a> {
-    outer: &'a mut Hasher,
-    entry: Hasher,
-    sum: u64,
-}
-
-impl ser::SerializeMap for Unordered<'_> {
-    type Ok = ();
-    type Error = Error;
-
-    fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Result<(), Error> {
-        self.entry.hash = 0;
-        key.serialize(&mut self.entry)
-    }
-
-    fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), Error> {
-        value.serialize(&mut self.entry)?;
-        self.sum = self.sum.wrapping_add(mix(self.entry.hash, END));
+    fn value<T: Serialize + ?Sized>(&mut self, value: &T) -> Done {
+        self.walk(value)?;
+        self.entries = self.entries.wrapping_add(mix(self.hash, END));
         Ok(())
     }
 
-    fn end(self) -> Result<(), Error> {
-        self.outer.word(self.sum)
+    #[inline(always)]
+    fn close(&mut self, (compound, before): Self::Open) -> Done {
+        match compound {
+            Compound::List => self.word(END),
+            Compound::Map => {
+                let entries = std::mem::replace(self, before).entries;
+                self.word(entries)
+            }
+            Compound::Tuple | Compound::Struct(_) => Ok(()),
+        }
+    }
+
+    fn collection<I: IntoIterator<Item: Serialize>>(&mut self, values: I) -> Done {
+        if !is_hash_set::<I>() {
+            return self.list(values);
+        }
+        let open = self.open(Compound::Map)?;
+        values.into_iter().try_for_each(|value| self.key(&value).and_then(|()| self.value(&())))?;
+        self.close(open)
     }
 }
 
@@ -302,5 +184,21 @@ mod tests {
     fn stored_fingerprints_stay_valid() {
         let item = (1, -2.5, "three", None::<u8>, vec![true], BTreeMap::from([('k', ())]));
         assert_eq!(of(&item), Fingerprint(10_100_427_516_403_194_769));
+        #[derive(serde::Serialize)]
+        enum Kind {
+            A,
+            B(i128, u128),
+            C { day: jiff::civil::Date },
+            D(f32),
+        }
+        let kinds = [
+            Kind::A,
+            Kind::B(-3, u128::MAX),
+            Kind::C { day: jiff::civil::Date::MAX },
+            Kind::D(0.1),
+        ];
+        let maps =
+            BTreeMap::from([1, 2].map(|n| (n, BTreeMap::from([(-n, HashSet::from([n, 7]))]))));
+        assert_eq!(of(&(kinds, maps)), Fingerprint(11_854_434_055_439_819_005));
     }
 }

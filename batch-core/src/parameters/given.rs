@@ -6,7 +6,9 @@ use serde::de::value::SeqDeserializer;
 use serde::de::{Deserializer, Error as _, IntoDeserializer, Visitor};
 use serde_json::{Error, Value};
 
-use super::shape::{choices, kebab, name_of};
+use super::shape::{choices, kebab};
+use crate::record::Names;
+use crate::record::type_names::short_name;
 
 #[derive(Clone, Copy)]
 pub(super) struct Given<'a>(pub &'a Value);
@@ -42,7 +44,7 @@ fn without_trailing_zeros(text: &str) -> &str {
 }
 
 fn is_non_zero<T>() -> bool {
-    name_of::<T>() == "NonZero"
+    short_name::<T>() == "NonZero"
 }
 
 fn whole_numbers<T>(least: i128, most: u128) -> String {
@@ -75,14 +77,12 @@ macro_rules! integers {
     )*};
 }
 
-type Names = &'static [&'static str];
-
 impl<'de> Deserializer<'de> for Given<'_> {
     type Error = Error;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         let Value::String(text) = self.0 else { return self.0.clone().deserialize_any(visitor) };
-        match name_of::<V::Value>() {
+        match short_name::<V::Value>() {
             "PathBuf" => visitor.visit_string(absolute(text)?),
             "Decimal" => visitor.visit_str(without_trailing_zeros(text)),
             "Date" => visitor.visit_str(text).map_err(|error: Error| {

@@ -1,16 +1,19 @@
 //! The values of one item, with their names.
 
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
-use super::encode::{FieldVisitor, Flattener};
-use super::{Value, Values};
+use super::decode::decode;
+use super::{FieldVisitor, Flattener, Value, Values};
 use crate::Result;
 
 /// The values of one item, with their names. Those of a tuple, and a lone value, have no name.
 #[derive(Clone, Debug, Default)]
 pub struct Row {
     /// One for each value. Those past the last value are kept, as the next row has the same.
-    names: Vec<Option<Box<str>>>,
+    names: Vec<String>,
+    /// One for each name, since a map's key may be empty.
+    is_named: Vec<bool>,
     values: Values,
 }
 
@@ -20,6 +23,15 @@ impl Row {
         let mut parameters = Self::default();
         Flattener::default().flatten(source, &mut parameters)?;
         Ok(parameters)
+    }
+
+    /// Makes an item. A struct takes the values by their exact names, and a tuple in their order.
+    ///
+    /// A value that its field would change is [the record's fault](crate::Error::record), and so is
+    /// a missing one. To match a file's columns as the text formats do, name each value after its
+    /// [`Schema::field`](super::Schema::field).
+    pub fn decode<T: DeserializeOwned>(&self) -> Result<T> {
+        Ok(decode(&self.names[..self.len()], &self.values, 0)?)
     }
 
     /// Whether it has no values.
@@ -35,7 +47,7 @@ impl Row {
     /// The name of a value. Panics if there is no such value.
     #[inline]
     pub fn name(&self, index: usize) -> Option<&str> {
-        self.names[index].as_deref()
+        self.is_named[index].then(|| self.names[index].as_str())
     }
 
     /// A value. Panics if there is no such value.
@@ -56,9 +68,12 @@ impl Row {
     /// Adds a value.
     #[inline(always)]
     pub fn push(&mut self, name: Option<&str>, value: Value<'_>) {
-        if self.names.get(self.len()).is_none_or(|kept| kept.as_deref() != name) {
-            self.names.truncate(self.len());
-            self.names.push(name.map(Box::from));
+        let index = self.len();
+        if index >= self.names.len() || self.name(index) != name {
+            self.names.truncate(index);
+            self.is_named.truncate(index);
+            self.names.push(name.unwrap_or_default().to_owned());
+            self.is_named.push(name.is_some());
         }
         self.values.push(value);
     }

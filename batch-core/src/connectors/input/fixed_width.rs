@@ -10,9 +10,10 @@ use super::bytes::encoding_named;
 use super::files::Files;
 use super::parser::{Next, Options, Parser};
 use super::text::Text;
-use super::values::{Cells, Mapping, Row, Style, excerpt};
 use crate::connectors::layout::{FixedLayout, Layout, Record, Unit};
 use crate::item::Trail;
+use crate::record::decode::{Cells, Locale, Mapping, TextRow};
+use crate::record::excerpt;
 use crate::{Frame, RecordError, Result};
 
 /// Reads lines by the layout that [`FixedLayout`] declares: a struct, or an enum of record types.
@@ -69,10 +70,15 @@ impl<T: DeserializeOwned + FixedLayout> Parser for FixedParser<T> {
         let Some(line) = text.peek_filled_line()? else { return Ok(None) };
         let line = text.take(line, trail)?;
         let (variant, record) = record_of(T::LAYOUT, line)?;
-        self.cut(line, &record, &options.style)?;
+        self.cut(line, &record, &options.locale)?;
         let mapping = &Mapping::Fixed { variant };
-        let row =
-            Row { text: line, cells: &self.cells, names: &[], mapping, style: &options.style };
+        let row = TextRow {
+            text: line,
+            cells: &self.cells,
+            names: &[],
+            mapping,
+            locale: &options.locale,
+        };
         Ok(Some(row.read().map_err(RecordError::from)?))
     }
 }
@@ -94,7 +100,7 @@ fn record_of(layout: Layout, line: &str) -> Result<(u32, Record), RecordError> {
 impl<T> FixedParser<T> {
     /// Finds the value of each field. Inlined, so that a struct's layout is a constant.
     #[inline(always)]
-    fn cut(&mut self, line: &str, record: &Record, style: &Style) -> Result<(), RecordError> {
+    fn cut(&mut self, line: &str, record: &Record, locale: &Locale) -> Result<(), RecordError> {
         let utf16 = record.unit == Unit::Bytes && [UTF_16LE, UTF_16BE].contains(&self.encoding);
         let plain = line.is_ascii() && !utf16;
         let length = if plain { line.len() } else { self.measure(line, record.unit, utf16) };
@@ -124,7 +130,7 @@ impl<T> FixedParser<T> {
                 )));
             };
             let value = field.unpadded(line, start..end);
-            match with_decimals(&line[value.clone()], field.decimals, style) {
+            match with_decimals(&line[value.clone()], field.decimals, locale) {
                 Some(number) => {
                     self.cells.make(&number);
                     self.cells.push_made();
@@ -155,7 +161,7 @@ impl<T> FixedParser<T> {
 
 /// Puts back the decimal mark that the layout leaves out: `-5` with two decimals is `-0.05`.
 #[inline]
-fn with_decimals(value: &str, decimals: u8, style: &Style) -> Option<String> {
+fn with_decimals(value: &str, decimals: u8, locale: &Locale) -> Option<String> {
     if decimals == 0 {
         return None;
     }
@@ -168,7 +174,7 @@ fn with_decimals(value: &str, decimals: u8, style: &Style) -> Option<String> {
     let (whole, fraction) = digits.split_at(digits.len().saturating_sub(decimals));
     let mut number = String::with_capacity(value.len() + decimals + 2);
     number.extend([before, if whole.is_empty() { "0" } else { whole }]);
-    number.push(style.decimal_mark.unwrap_or('.'));
+    number.push(locale.decimal_mark.unwrap_or('.'));
     number.extend(std::iter::repeat_n('0', decimals - fraction.len()));
     number.extend([fraction, after]);
     Some(number)

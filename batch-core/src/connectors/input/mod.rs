@@ -1,7 +1,7 @@
 //! The file readers.
 //!
 //! `bytes` and `text` turn a path into a window of text, and `files` goes from file to file and
-//! resumes. Each format is a `Parser` on top of those, and `values` makes items of what it finds.
+//! resumes. Each format is a `Parser` on top of those, and `record` makes items of what it finds.
 
 /// Gives a struct with a `files: Files<_>` field what all file readers have in common.
 macro_rules! file_reader {
@@ -54,21 +54,21 @@ macro_rules! file_reader {
             /// makes `03/04/2027` the third of April. A time may follow. ISO dates are still read.
             #[must_use]
             pub fn date_format(mut self, format: impl Into<String>) -> Self {
-                self.files.options.style.date_format = Some(format.into());
+                self.files.options.locale.date_format = Some(format.into());
                 self
             }
 
             /// Numbers are written like `1.234,5`.
             #[must_use]
             pub fn decimal_comma(mut self) -> Self {
-                self.files.options.style.decimal_mark = Some(',');
+                self.files.options.locale.decimal_mark = Some(',');
                 self
             }
 
             /// Numbers are written like `1,234.5`, so `1,234` is a whole number.
             #[must_use]
             pub fn decimal_point(mut self) -> Self {
-                self.files.options.style.decimal_mark = Some('.');
+                self.files.options.locale.decimal_mark = Some('.');
                 self
             }
         })?
@@ -129,7 +129,6 @@ mod lines;
 mod parser;
 mod pipe;
 mod text;
-mod values;
 #[cfg(feature = "xml")]
 mod xml;
 

@@ -5,8 +5,8 @@ use std::path::Path;
 use encoding_rs::Encoding;
 
 use super::text::Text;
-use super::values::Style;
 use crate::item::{Fault, Trail};
+use crate::record::decode::Locale;
 use crate::{Frame, RecordError, Result};
 
 /// The next item, the end of the file, or a fault.
@@ -19,7 +19,7 @@ pub(super) struct Options {
     pub max_record_size: usize,
     pub skip_lines: usize,
     pub allow_empty: bool,
-    pub style: Style,
+    pub locale: Locale,
 }
 
 impl Default for Options {
@@ -29,7 +29,7 @@ impl Default for Options {
             max_record_size: 8 << 20,
             skip_lines: 0,
             allow_empty: false,
-            style: Style::default(),
+            locale: Locale::default(),
         }
     }
 }

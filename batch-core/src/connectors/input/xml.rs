@@ -14,8 +14,9 @@ use super::bytes::encoding_named;
 use super::files::Files;
 use super::parser::{Next, Options, Parser};
 use super::text::{Extent, Text};
-use super::values::{Kind, MAX_DEPTH, Shape, Tree, excerpt, find_name};
 use crate::item::Trail;
+use crate::record::decode::{Kind, MAX_DEPTH, Tree};
+use crate::record::{excerpt, field_names, find_name};
 use crate::{Error, Frame, RecordError, Result};
 
 /// Reads one item from each child of the root, or from each element of a given name.
@@ -129,7 +130,7 @@ impl<T: DeserializeOwned> Parser for XmlParser<T> {
                     self.has_root = true;
                     text.take(extent, trail)?;
                     built.map_err(RecordError::Malformed)?;
-                    return Ok(Some(self.tree.read(&options.style).map_err(RecordError::from)?));
+                    return Ok(Some(self.tree.read(&options.locale).map_err(RecordError::from)?));
                 }
                 Some(Found::Start(extent, name, is_open)) => {
                     self.has_root = true;
@@ -234,7 +235,7 @@ impl<T: DeserializeOwned> XmlParser<T> {
             );
         }
         if text.records == 0
-            && let Shape::Struct(fields) = Shape::of::<T>()
+            && let Some(fields) = field_names::<T>()
             && let Some(field) = find_name(fields, name.rsplit(':').next().unwrap_or(name))
             && !self.stray_fields.contains(&field)
         {
@@ -247,7 +248,7 @@ impl<T: DeserializeOwned> XmlParser<T> {
         if let Some(open) = self.nesting.last() {
             return Err(cut_short(text, &format!("`<{open}>`")));
         }
-        if let (Some(element), Shape::Struct(fields)) = (&self.element, Shape::of::<T>())
+        if let (Some(element), Some(fields)) = (&self.element, field_names::<T>())
             && text.records == 0
             && self.stray_fields.len() * 2 > fields.len()
         {
@@ -285,7 +286,7 @@ fn build<'a>(
     mut event: Event<'a>,
     reader: &mut Reader<&'a [u8]>,
 ) -> Result<Option<Result<(), String>>, Broken> {
-    tree.clear();
+    tree.start_with("");
     let (mut depth, mut built) = (0, Ok(()));
     loop {
         match event {

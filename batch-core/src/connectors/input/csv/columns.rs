@@ -2,31 +2,30 @@
 
 use std::collections::HashSet;
 
-use serde::de::DeserializeOwned;
+use crate::record::decode::Mapping;
+use crate::record::{DataType, Field, Schema, find_name};
 
-use crate::connectors::input::values::{Mapping, Shape, find_name};
-
-/// Which column goes to which field of a `T`, or why that cannot be said.
-pub(super) fn map_columns<T: DeserializeOwned>(names: &[String]) -> Result<Mapping, String> {
+/// Which column goes to which field of an item, or why that cannot be said.
+pub(super) fn map_columns(schema: &Schema, names: &[String]) -> Result<Mapping, String> {
     let named = names.iter().map(|name| name.trim()).enumerate();
     let named: Vec<_> = named.filter(|(_, name)| !name.is_empty()).collect();
-    let fields = match Shape::of::<T>() {
-        Shape::Struct(fields) => fields,
-        Shape::Map | Shape::Any => return by_key(&named, &[]),
+    match schema.data_type {
+        DataType::Struct(_) if schema.is_numbered => {}
+        DataType::Struct(_) | DataType::Map(_) | DataType::Any => {
+            return by_key(&named, schema.names);
+        }
         _ => return Ok(Mapping::InOrder { spare: usize::MAX }),
-    };
-    let Some(numbers) = Shape::field_numbers::<T>(fields) else { return by_key(&named, fields) };
-    let mut candidates = vec![Vec::new(); numbers.iter().max().map_or(0, |last| last + 1)];
+    }
+    let mut candidates = vec![Vec::new(); schema.fields().len()];
     for (column, name) in named {
-        match find_name(fields, name) {
-            Some(found) => candidates[numbers[found]].push((column, fields[found] == name)),
-            None if Shape::ignores_unknown::<T>() => {}
-            None => return Err(format!("the column `{name}` is not one of {fields:?}")),
+        match schema.position(name) {
+            Some(found) => candidates[found].push((column, schema.names.contains(&name))),
+            None if schema.ignores_unknown => {}
+            None => return Err(format!("the column `{name}` is not one of {:?}", schema.names)),
         }
     }
-    let choose = |(number, mut columns): (usize, Vec<(usize, bool)>)| {
-        let field =
-            numbers.iter().position(|other| *other == number).map_or("", |name| fields[name]);
+    let choose = |(field, mut columns): (&Field, Vec<(usize, bool)>)| {
+        let field = field.names[0];
         if columns.iter().any(|&(_, is_exact)| is_exact) {
             columns.retain(|&(_, is_exact)| is_exact);
         }
@@ -40,7 +39,13 @@ pub(super) fn map_columns<T: DeserializeOwned>(names: &[String]) -> Result<Mappi
             )),
         }
     };
-    candidates.into_iter().enumerate().map(choose).collect::<Result<_, _>>().map(Mapping::Columns)
+    schema
+        .fields()
+        .iter()
+        .zip(candidates)
+        .map(choose)
+        .collect::<Result<_, _>>()
+        .map(Mapping::Columns)
 }
 
 /// For a map, and for a struct that reads itself in a way of its own.

@@ -14,8 +14,9 @@ use self::table::{Header, Settings, Table};
 use super::files::Files;
 use super::parser::{Next, Options, Parser};
 use super::text::{Extent, Text};
-use super::values::{Cause, Cells, Misfit, Style, excerpt};
 use crate::item::{Fault, Trail};
+use crate::record::decode::{Cells, Locale};
+use crate::record::{Cause, Mismatch, excerpt};
 use crate::{Frame, RecordError, Result};
 
 /// Reads CSV and other delimited text, one item a row.
@@ -102,7 +103,7 @@ impl<T: DeserializeOwned> Parser for CsvParser<T> {
         if options.allow_empty && text.peek_filled_line()?.is_none() {
             return Ok(Frame::lines());
         }
-        self.table = Table::find::<T>(&self.settings, path, text, &options.style)?;
+        self.table = Table::find::<T>(&self.settings, path, text, &options.locale)?;
         let opening = self.table.header.as_ref().map(|(header, _)| format!("{header}\n"));
         Ok(Frame { opening: opening.unwrap_or_default(), ..Frame::lines() })
     }
@@ -116,12 +117,12 @@ impl<T: DeserializeOwned> Parser for CsvParser<T> {
                 self.check_width(row)?;
             }
             if extent.lines > u64::from(extent.next > extent.length) {
-                self.check_joined_rows(row, &options.style)?;
+                self.check_joined_rows(row, &options.locale)?;
             }
         }
-        match self.table.read(row, &self.cells, &options.style) {
+        match self.table.read(row, &self.cells, &options.locale) {
             Ok(item) => Ok(Some(item)),
-            Err(misfit) => Err(self.fault(misfit, text)),
+            Err(mismatch) => Err(self.fault(mismatch, text)),
         }
     }
 }
@@ -178,7 +179,7 @@ impl<T: DeserializeOwned> CsvParser<T> {
 
     /// An unclosed quote and a later value like `12"` make valid CSV out of the rows between them.
     /// The sign is a first and a last line that are each an item, of a type that not any text fits.
-    fn check_joined_rows(&self, row: &str, style: &Style) -> Result<(), RecordError> {
+    fn check_joined_rows(&self, row: &str, locale: &Locale) -> Result<(), RecordError> {
         let table = &self.table;
         let last = &row[memchr::memrchr2(b'\n', b'\r', row.as_bytes()).map_or(0, |end| end + 1)..];
         let delimiters = memchr::memchr_iter(table.dialect.delimiter, last.as_bytes()).count();
@@ -189,13 +190,13 @@ impl<T: DeserializeOwned> CsvParser<T> {
             let (before, after) = first.rsplit_once('"').unwrap_or_default();
             [format!("{first}\""), format!("{before}{after}")]
                 .iter()
-                .any(|line| table.is_data::<T>(line, style))
+                .any(|line| table.is_data::<T>(line, locale))
         };
         if delimiters == 0
             || delimiters + 1 < table.names.len()
-            || !table.is_data::<T>(last, style)
+            || !table.is_data::<T>(last, locale)
             || !first_is_data()
-            || table.is_data::<T>(&any_text(), style)
+            || table.is_data::<T>(&any_text(), locale)
         {
             return Ok(());
         }
@@ -208,14 +209,14 @@ impl<T: DeserializeOwned> CsvParser<T> {
 
     /// A fault of the columns would recur on every row, so it ends the step.
     #[cold]
-    fn fault(&self, misfit: Misfit, text: &Text) -> Fault<RecordError> {
-        let (reason, advice) = match &*misfit.0 {
+    fn fault(&self, mismatch: Mismatch, text: &Text) -> Fault<RecordError> {
+        let (reason, advice) = match &*mismatch.0 {
             Cause::Missing(field) => (
                 format!("there is no column `{field}`"),
                 ". Add it, or mark the field `#[serde(default)]`",
             ),
-            Cause::Name(reason) => (format!("the column {reason}"), ""),
-            _ => return Fault::Record(misfit.into()),
+            Cause::Unknown(..) | Cause::Twice(_) => (format!("the column {mismatch}"), ""),
+            _ => return Fault::Record(mismatch.into()),
         };
         let line = self.table.header.as_ref().map_or(1, |(_, line)| *line);
         let names = excerpt(&self.table.names.join(", "));

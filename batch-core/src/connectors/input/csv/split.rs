@@ -4,7 +4,7 @@
 //! quote. This finds values in place, and reports the quote.
 
 use crate::connectors::input::text::Extent;
-use crate::connectors::input::values::Cells;
+use crate::record::decode::Cells;
 
 /// Bounds the memory that a row of nothing but separators can take.
 pub(super) const MAX_FIELDS: usize = 65_536;

@@ -8,9 +8,8 @@ use super::columns::map_columns;
 use super::split::{Dialect, Split};
 use crate::connectors::format::Format;
 use crate::connectors::input::text::{Extent, Text};
-use crate::connectors::input::values::{
-    Cells, Mapping, Misfit, Row, Shape, Style, excerpt, find_name,
-};
+use crate::record::decode::{Cells, Locale, Mapping, TextRow};
+use crate::record::{DataType, Mismatch, Names, Schema, excerpt, find_name};
 use crate::{Error, Result};
 
 /// How many lines are searched for the header, or sampled where there is none.
@@ -64,25 +63,25 @@ impl Table {
         settings: &Settings,
         path: &Path,
         text: &mut Text,
-        style: &Style,
+        locale: &Locale,
     ) -> Result<Self> {
         let delimiters = delimiters(settings, path, text)?;
         text.fill_or_settle(TOP_BYTES, |top| top.lines().nth(TOP_LINES).is_some())?;
-        match (&settings.header, Shape::of::<T>()) {
-            (Header::None, shape) | (_, shape @ Shape::Enum(_)) => {
-                Ok(Self::unnamed(text, &delimiters, shape))
-            }
+        let schema = Schema::of::<T>();
+        match (&settings.header, &schema.data_type) {
+            (_, DataType::Enum(_)) => Ok(Self::unnamed(text, &delimiters, None, schema.names)),
+            (Header::None, _) => Ok(Self::unnamed(text, &delimiters, width(&schema), &[])),
             (Header::Given(names), _) => {
-                let mut table = Self::unnamed(text, &delimiters, Shape::Tuple(names.len()));
+                let mut table = Self::unnamed(text, &delimiters, Some(names.len()), &[]);
                 let Mapping::InOrder { spare } = table.mapping else { return Ok(table) };
                 table.names = names.iter().cloned().chain(vec![String::new(); spare]).collect();
                 table.mapping =
-                    map_columns::<T>(&table.names).map_err(|reason| text.error(reason))?;
+                    map_columns(&schema, &table.names).map_err(|reason| text.error(reason))?;
                 Ok(table)
             }
             // What `CsvWriter` writes for no items: a header with no names, and no rows.
             (Header::InFile, _) if matches!(text.rest(), "\n" | "\r\n") => Ok(Self::default()),
-            (Header::InFile, shape) => Self::with_header::<T>(text, &delimiters, shape, style),
+            (Header::InFile, _) => Self::with_header::<T>(text, &delimiters, &schema, locale),
         }
     }
 
@@ -91,27 +90,27 @@ impl Table {
         &self,
         text: &str,
         cells: &Cells,
-        style: &Style,
-    ) -> Result<T, Misfit> {
-        Row { text, cells, names: &self.names, mapping: &self.mapping, style }.read()
+        locale: &Locale,
+    ) -> Result<T, Mismatch> {
+        TextRow { text, cells, names: &self.names, mapping: &self.mapping, locale }.read()
     }
 
     /// Whether a line that is not taken as a row would make an item if it were.
-    pub fn is_data<T: DeserializeOwned>(&self, line: &str, style: &Style) -> bool {
+    pub fn is_data<T: DeserializeOwned>(&self, line: &str, locale: &Locale) -> bool {
         let mut cells = Cells::default();
         matches!(self.dialect.split(line, true, &mut cells), Split::Row(_))
             && cells.len() == self.names.len()
             && cells.iter(line).filter(|value| !value.trim().is_empty()).count() * 2 > cells.len()
-            && self.read::<T>(line, &cells, style).is_ok()
+            && self.read::<T>(line, &cells, locale).is_ok()
     }
 
     fn with_header<T: DeserializeOwned>(
         text: &mut Text,
         delimiters: &[u8],
-        shape: Shape,
-        style: &Style,
+        schema: &Schema,
+        locale: &Locale,
     ) -> Result<Self> {
-        let header = find_header(text, delimiters, shape)?;
+        let header = find_header(text, delimiters, schema.names)?;
         let line = text.line + header.above.lines;
         // Its names would be found all the same, and every value would be full of NULs.
         if header.values.iter().any(|name| name.contains('\0')) {
@@ -119,12 +118,12 @@ impl Table {
                  in `.encoding(\"utf-16le\")`"));
         }
         let mapping =
-            map_columns::<T>(&header.values).map_err(|reason| text.error_on(line, reason))?;
+            map_columns(schema, &header.values).map_err(|reason| text.error_on(line, reason))?;
         let raw = text.rest()[header.above.next..][..header.extent.length].to_owned();
         let dialect = Dialect { quotes_sparingly: !raw.starts_with('"'), ..header.dialect };
         let table = Self { dialect, names: header.values, mapping, header: Some((raw, line)) };
         let above = &text.rest()[..header.above.next];
-        if above.split(['\n', '\r']).any(|row| table.is_data::<T>(row, style)) {
+        if above.split(['\n', '\r']).any(|row| table.is_data::<T>(row, locale)) {
             return Err(text.error_on(
                 line,
                 "there are rows above this header that look like data. Move the header to the \
@@ -140,22 +139,14 @@ impl Table {
     }
 
     /// Takes the delimiter under which most of the first rows have the item's shape.
-    fn unnamed(text: &Text, delimiters: &[u8], shape: Shape) -> Self {
-        let width = match shape {
-            Shape::Struct(fields) => Some(fields.len()),
-            Shape::Tuple(length) => Some(length),
-            Shape::Value | Shape::Decimal => Some(1),
-            _ => None,
-        };
+    fn unnamed(text: &Text, delimiters: &[u8], width: Option<usize>, variants: Names) -> Self {
         let has_spare = |row: &Candidate| {
             width.is_some_and(
                 |width| matches!(row.values.get(width..), Some([last]) if last.trim().is_empty()),
             )
         };
-        let fits = |row: &&Candidate| match (shape, width) {
-            (Shape::Enum(variants), _) => {
-                row.values.len() > 1 && find_name(variants, &row.values[0]).is_some()
-            }
+        let fits = |row: &&Candidate| match (variants, width) {
+            ([_, ..], _) => row.values.len() > 1 && find_name(variants, &row.values[0]).is_some(),
             // Any delimiter that the file does not have would fit one column.
             (_, Some(1)) => false,
             (_, Some(width)) => row.values.len() == width || has_spare(row),
@@ -173,6 +164,16 @@ impl Table {
         let spare = usize::from(sample.iter().all(has_spare));
         let dialect = Dialect { spaced, ..first.dialect };
         Self { dialect, mapping: Mapping::InOrder { spare }, ..Self::default() }
+    }
+}
+
+/// How many columns an item takes, if its type says.
+fn width(schema: &Schema) -> Option<usize> {
+    match schema.data_type {
+        DataType::Struct(_) => Some(schema.names.len()),
+        DataType::Tuple(length) => Some(length),
+        DataType::List(_) | DataType::Map(_) | DataType::Any | DataType::Unknown => None,
+        _ => Some(1),
     }
 }
 
@@ -200,7 +201,7 @@ fn delimiters(settings: &Settings, path: &Path, text: &mut Text) -> Result<Vec<u
 }
 
 /// The first row with the most field names in it or, for an item without any, the first row.
-fn find_header(text: &mut Text, delimiters: &[u8], shape: Shape) -> Result<Candidate> {
+fn find_header(text: &mut Text, delimiters: &[u8], fields: Names) -> Result<Candidate> {
     let Some(line) = text.peek_filled_line()? else {
         return Err(Error::new(format!(
             "{}: the file is empty. It needs at least a header, or \
@@ -208,7 +209,6 @@ fn find_header(text: &mut Text, delimiters: &[u8], shape: Shape) -> Result<Candi
             text.name()
         )));
     };
-    let fields = if let Shape::Struct(fields) = shape { fields } else { &[] };
     let known = |row: &Candidate| {
         let found = row.values.iter().filter_map(|name| find_name(fields, name.trim()));
         found.collect::<std::collections::BTreeSet<_>>().len()

@@ -4,12 +4,13 @@ use std::path::Path;
 
 use serde::de::{DeserializeOwned, IgnoredAny};
 
-use super::item::{Items, reason};
+use super::item::Items;
 use crate::connectors::input::files::Files;
 use crate::connectors::input::parser::{Next, Options, Parser};
 use crate::connectors::input::text::{Extent, Text};
-use crate::connectors::input::values::excerpt;
 use crate::item::Trail;
+use crate::record::decode::json_reason;
+use crate::record::excerpt;
 use crate::{Error, Frame, Result};
 
 /// Reads the elements of a JSON array, one at a time.
@@ -73,7 +74,7 @@ impl<T: DeserializeOwned> Parser for JsonArrayParser<T> {
         if let Some(Ok(item)) = values.next()
             && let (json, after) = text.rest().split_at(values.byte_offset())
             && !after.is_empty()
-            && self.0.is_plain(json, &options.style)
+            && self.0.is_plain(json, &options.locale)
         {
             text.take(Extent::of(json), trail)?;
             return Ok(Some(item));
@@ -81,12 +82,12 @@ impl<T: DeserializeOwned> Parser for JsonArrayParser<T> {
         let element = find_element(text)?;
         let json = text.take(element, trail)?;
         // It may only have been cut off by the end of the window.
-        if self.0.is_plain(json, &options.style)
+        if self.0.is_plain(json, &options.locale)
             && let Ok(item) = serde_json::from_str(json)
         {
             return Ok(Some(item));
         }
-        Ok(Some(self.0.read_with_care(json, &options.style)?))
+        Ok(Some(self.0.read_with_care(json, &options.locale)?))
     }
 
     fn reads_lines(&self) -> bool {
@@ -124,9 +125,10 @@ fn find_element(text: &mut Text) -> Result<Extent> {
             }
             Some(Err(error)) if !error.is_eof() && !is_at_end(&error, rest) => {
                 let line = text.line + error.line().saturating_sub(1) as u64;
-                return Err(
-                    text.error_on(line, format_args!("this is not valid JSON: {}", reason(&error)))
-                );
+                return Err(text.error_on(
+                    line,
+                    format_args!("this is not valid JSON: {}", json_reason(&error)),
+                ));
             }
             _ if text.ended() => return Err(cut_short(text)),
             _ => text.extend()?,

@@ -8,8 +8,8 @@ use super::item::Items;
 use crate::connectors::input::files::Files;
 use crate::connectors::input::parser::{Next, Options, Parser};
 use crate::connectors::input::text::Text;
-use crate::connectors::input::values::Shape;
 use crate::item::Trail;
+use crate::record::{DataType, Schema};
 use crate::{Frame, Result};
 
 /// Reads one JSON value a line. Blank lines are passed over.
@@ -49,7 +49,10 @@ impl<T: DeserializeOwned> Parser for JsonLinesParser<T> {
         if let Some(line) = text.peek_filled_line()?
             && let Some(inside) = text.rest()[..line.length].trim().strip_prefix('[')
             && (inside.is_empty() || inside.trim_start().starts_with('{'))
-            && matches!(Shape::of::<T>(), Shape::Struct(_) | Shape::Map | Shape::Enum(_))
+            && matches!(
+                Schema::of::<T>().data_type,
+                DataType::Struct(_) | DataType::Map(_) | DataType::Enum(_)
+            )
         {
             return Err(text.error(
                 "this is one JSON array, not one value a line. Read it with `JsonArray`, which \
@@ -63,11 +66,11 @@ impl<T: DeserializeOwned> Parser for JsonLinesParser<T> {
     fn next(&mut self, text: &mut Text, options: &Options, trail: &mut Trail) -> Next<T> {
         let Some(line) = text.peek_filled_line()? else { return Ok(None) };
         let json = text.take(line, trail)?;
-        if self.0.is_plain(json, &options.style)
+        if self.0.is_plain(json, &options.locale)
             && let Ok(item) = serde_json::from_str(json)
         {
             return Ok(Some(item));
         }
-        Ok(Some(self.0.read_with_care(json, &options.style)?))
+        Ok(Some(self.0.read_with_care(json, &options.locale)?))
     }
 }

@@ -3,10 +3,12 @@ use std::path::Path;
 use serde::Serialize;
 use serde::ser::Error as _;
 
-use super::flat::{Done, Key, Row, Value, visit};
-use super::{Encode, Format, LineFormat, Memory, Style, TextFormat, Unwritable, Written};
+use super::{Encode, Format, LineFormat, Memory, Style, TextFormat, Written};
 use crate::connectors::format;
 use crate::connectors::output::Output;
+use crate::record::flatten::{Columns, Key};
+use crate::record::walk::Done;
+use crate::record::{Flattener, Mismatch, Value};
 use crate::{Error, Result};
 
 /// Writes CSV, or other delimited text. The header has the names of the item's fields.
@@ -31,7 +33,7 @@ pub struct CsvFormat {
     chosen_delimiter: Option<char>,
     dialect: Dialect,
     header: Header,
-    scratch: String,
+    flattener: Flattener,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -116,7 +118,7 @@ impl<T: Serialize> Encode<T> for CsvFormat {
     fn opening(&mut self, first: Option<&T>, style: Style, out: &mut Vec<u8>) -> Written<Memory> {
         let mut keys = Keys::default();
         if let Some(item) = first {
-            visit(item, &mut keys, &mut self.scratch)?;
+            self.flattener.write(item, &mut keys)?;
         }
         let names = match &self.header {
             Header::Given(names) if first.is_some() && names.len() != keys.names.len() => {
@@ -156,7 +158,7 @@ impl<T: Serialize> Encode<T> for CsvFormat {
             header => *header != Header::None,
         };
         let mut line = Line::new(&self.dialect, keys, has_header, out);
-        visit(item, &mut line, &mut self.scratch)?;
+        self.flattener.write(item, &mut line)?;
         Ok(line.end(style)?)
     }
 }
@@ -168,7 +170,7 @@ struct Keys {
     is_enum: bool,
 }
 
-impl Row for Keys {
+impl Columns for Keys {
     fn variant(&mut self, _: u32, name: &'static str) -> Done {
         self.is_enum = true;
         self.value(Key::None, Value::Text(name))
@@ -216,8 +218,8 @@ impl<'a> Line<'a> {
     }
 
     #[cold]
-    fn mismatch(&self) -> Unwritable {
-        Unwritable::custom(format_args!(
+    fn mismatch(&self) -> Mismatch {
+        Mismatch::custom(format_args!(
             "this item's fields are not those of the file's first item ({}). Give all items the \
              same fields, or make them the variants of an enum",
             self.keys.join(", ")
@@ -264,9 +266,15 @@ impl<'a> Line<'a> {
     }
 }
 
-impl Row for Line<'_> {
-    fn variant(&mut self, _: u32, name: &'static str) -> Done {
-        self.value(Key::None, Value::Text(name))
+impl Columns for Line<'_> {
+    fn single(&mut self, key: Key<'_>, number: f32) -> Done {
+        self.value(key, Value::Number(zmij::Buffer::new().format(number)))
+    }
+
+    #[cold]
+    fn empty_text(&mut self, key: Key<'_>) -> Done {
+        // As a number, it is written as it stands.
+        self.value(key, Value::Number("\"\""))
     }
 
     #[inline(always)]
@@ -301,17 +309,17 @@ impl Dialect {
     #[inline(always)]
     fn write(&self, value: Value<'_>, out: &mut Vec<u8>) {
         match value {
-            Value::Missing => {}
-            Value::PresentText("") => out.extend_from_slice(b"\"\""),
-            Value::Text(text) | Value::PresentText(text) => self.write_text(text, out),
+            Value::Null => {}
+            Value::Text(text) | Value::Json(text) => self.write_text(text, out),
             Value::Bool(value) => out.extend_from_slice(if value { b"true" } else { b"false" }),
-            Value::Integer(digits) => out.extend_from_slice(digits.as_bytes()),
-            Value::F32(value) => {
-                out.extend_from_slice(zmij::Buffer::new().format(value).as_bytes())
+            Value::Number(digits) => out.extend_from_slice(digits.as_bytes()),
+            Value::Integer(number) => {
+                out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes())
             }
-            Value::F64(value) => {
-                out.extend_from_slice(zmij::Buffer::new().format(value).as_bytes())
+            Value::Real(number) => {
+                out.extend_from_slice(zmij::Buffer::new().format(number).as_bytes())
             }
+            Value::Bytes(_) => unreachable!("columns of text are given no bytes"),
         }
         out.push(self.delimiter);
     }

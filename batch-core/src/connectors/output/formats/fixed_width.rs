@@ -2,11 +2,13 @@ use std::fmt::Display;
 
 use serde::Serialize;
 
-use super::flat::{Done, Key, Row, Value, visit};
-use super::{Encode, Format, LineFormat, Margin, Style, TextFormat, Unwritable, Written};
+use super::{Encode, Format, LineFormat, Margin, Style, TextFormat, Written};
 use crate::connectors::layout::{Align, Field, FixedLayout, Layout, Record, Unit, Variant};
 use crate::connectors::output::Output;
 use crate::connectors::output::charset::Charset;
+use crate::record::flatten::{Columns, Key};
+use crate::record::walk::Done;
+use crate::record::{Cause, Flattener, Mismatch, Value};
 use crate::{Error, RecordError};
 
 /// Writes lines of fixed width, in the layout that [`FixedLayout`] declares on the item.
@@ -32,7 +34,7 @@ pub type FixedWidthWriter<'a, T> = Output<'a, FixedWidthFormat, T>;
 /// The format of [`FixedWidthWriter`].
 #[derive(Clone, Debug, Default)]
 pub struct FixedWidthFormat {
-    scratch: String,
+    flattener: Flattener,
     cells: Cells,
 }
 
@@ -68,7 +70,7 @@ impl<T: Serialize + FixedLayout> Encode<T> for FixedWidthFormat {
         };
         let (cells, charset) = (&mut self.cells, style.charset);
         let mut line = Line { record, variants, prefix: "", fields: 0, charset, cells };
-        visit(item, &mut line, &mut self.scratch)?;
+        self.flattener.write(item, &mut line)?;
         let Some(record) = line.record.filter(|record| record.fields.len() == line.fields) else {
             return Err(Error::new(format!(
                 "`{}` does not serialize as the fields of its layout. Remove serde attributes that \
@@ -123,7 +125,7 @@ struct Line<'a> {
     cells: &'a mut Cells,
 }
 
-impl Row for Line<'_> {
+impl Columns for Line<'_> {
     fn variant(&mut self, index: u32, _: &'static str) -> Done {
         let variant = self.variants.get(index as usize);
         self.record = variant.map(|variant| variant.record);
@@ -131,26 +133,38 @@ impl Row for Line<'_> {
         Ok(())
     }
 
+    fn single(&mut self, key: Key<'_>, number: f32) -> Done {
+        if !number.is_finite() {
+            return self.value(key, Value::Real(number.into()));
+        }
+        self.value(key, Value::Number(&number.to_string()))
+    }
+
     #[inline]
     fn value(&mut self, _: Key<'_>, value: Value<'_>) -> Done {
         self.fields += 1;
         let Some(record) = self.record else { return Ok(()) };
         let Some(field) = record.fields.get(self.fields - 1) else { return Ok(()) };
-        let float;
+        let (mut digits, float);
         let (text, is_number) = match value {
             // Zeros would read back as a number, so the field stays blank.
-            Value::Missing if field.pad == '0' => return Ok(()),
-            Value::Missing => return self.place(field, record.unit, "", false),
-            Value::Text(text) | Value::PresentText(text) => (text, false),
+            Value::Null if field.pad == '0' => return Ok(()),
+            Value::Null => return self.place(field, record.unit, "", false),
+            Value::Bytes(_) => unreachable!("columns of text are given no bytes"),
+            Value::Text(text) | Value::Json(text) => (text, false),
             Value::Bool(value) => (if value { "true" } else { "false" }, false),
-            Value::Integer(digits) => (digits, true),
-            Value::F32(value) => {
-                float = finite(field, value, value.is_finite())?;
+            Value::Number(digits) => (digits, true),
+            Value::Integer(number) => {
+                digits = itoa::Buffer::new();
+                (digits.format(number), true)
+            }
+            Value::Real(number) if number.is_finite() => {
+                float = number.to_string();
                 (float.as_str(), true)
             }
-            Value::F64(value) => {
-                float = finite(field, value, value.is_finite())?;
-                (float.as_str(), true)
+            Value::Real(number) => {
+                let reason = "this is not a number that a field can hold";
+                return Err(Mismatch::value(field.name, number, reason));
             }
         };
         if field.decimals == 0 {
@@ -162,18 +176,20 @@ impl Row for Line<'_> {
 
 impl Line<'_> {
     #[inline]
-    fn measure(&self, unit: Unit, text: &str) -> Result<usize, Unwritable> {
+    fn measure(&self, unit: Unit, text: &str) -> Done<usize> {
         Ok(match unit {
             Unit::Characters if text.is_ascii() => text.len(),
             Unit::Characters => text.chars().count(),
-            Unit::Bytes => {
-                self.charset.encode(text).map_err(|error| Unwritable(error.into()))?.len()
-            }
+            Unit::Bytes => self
+                .charset
+                .encode(text)
+                .map_err(|error| Mismatch::from(Cause::Record(error)))?
+                .len(),
         })
     }
 
     fn place(&mut self, field: &Field, unit: Unit, text: &str, is_number: bool) -> Done {
-        let refuse = |reason: &dyn Display| Err(Unwritable::value(field.name, text, reason));
+        let refuse = |reason: &dyn Display| Err(Mismatch::value(field.name, text, reason));
         let (width, length) = (field.range().len(), self.measure(unit, text)?);
         let Some(room) = width.checked_sub(length) else {
             return refuse(&format_args!("it takes {length} positions, and the field has {width}"));
@@ -208,33 +224,18 @@ impl Line<'_> {
     }
 }
 
-fn finite(field: &Field, value: impl Display, is_finite: bool) -> Result<String, Unwritable> {
-    if !is_finite {
-        return Err(Unwritable::value(
-            field.name,
-            value,
-            "this is not a number that a field can hold",
-        ));
-    }
-    Ok(value.to_string())
-}
-
 /// Turns `-123.4` into `-12340`, for a field with two decimals.
-fn without_point(field: &Field, number: &str) -> Result<String, Unwritable> {
+fn without_point(field: &Field, number: &str) -> Done<String> {
     let (sign, size) = number.split_at(usize::from(number.starts_with('-')));
     let (whole, fraction) = size.split_once('.').unwrap_or((size, ""));
     let (fraction, decimals) = (fraction.trim_end_matches('0'), usize::from(field.decimals));
     if whole.is_empty() || !whole.bytes().chain(fraction.bytes()).all(|byte| byte.is_ascii_digit())
     {
-        return Err(Unwritable::value(
-            field.name,
-            number,
-            "a field with `decimals` needs a number",
-        ));
+        return Err(Mismatch::value(field.name, number, "a field with `decimals` needs a number"));
     }
     if fraction.len() > decimals {
         let reason = format!("the field has {decimals} decimals. Round the value first");
-        return Err(Unwritable::value(field.name, number, reason));
+        return Err(Mismatch::value(field.name, number, reason));
     }
     let digits = format!("{whole}{fraction:0<decimals$}");
     Ok(match digits.trim_start_matches('0') {

@@ -4,7 +4,6 @@
 pub(super) mod by_extension;
 pub(super) mod csv;
 pub(super) mod fixed_width;
-mod flat;
 pub(super) mod json;
 mod json_serializer;
 pub(super) mod lines;
@@ -21,7 +20,7 @@ pub use self::rejects::RejectsFormat;
 pub(super) use self::sealed::{Encode, Format, Margin, Memory, Style, Written};
 #[cfg(feature = "xml")]
 pub use self::xml::XmlFormat;
-use crate::RecordError;
+use crate::record::walk::Done;
 
 /// A format whose encoding and line ends can be chosen.
 pub trait TextFormat: Format {}
@@ -135,38 +134,9 @@ mod sealed {
     }
 }
 
-/// The error of our serializers. It is boxed to keep their results in a register.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-struct Unwritable(Box<RecordError>);
-
-impl Unwritable {
-    #[cold]
-    fn value(column: &str, value: impl ToString, reason: impl ToString) -> Self {
-        let (column, value, reason) = (column.to_owned(), value.to_string(), reason.to_string());
-        Self(Box::new(RecordError::Value { column, value, reason }))
-    }
-}
-
-impl serde::ser::Error for Unwritable {
-    #[cold]
-    fn custom<T: std::fmt::Display>(message: T) -> Self {
-        Self(Box::new(RecordError::Refused(message.to_string())))
-    }
-}
-
-impl From<Unwritable> for crate::item::Fault<RecordError> {
-    fn from(error: Unwritable) -> Self {
-        Self::Record(*error.0)
-    }
-}
-
 /// Appends a value's `Display` text.
 #[inline]
-fn append_display(
-    value: &(impl std::fmt::Display + ?Sized),
-    out: &mut Vec<u8>,
-) -> Result<(), Unwritable> {
+fn append_display(value: &(impl std::fmt::Display + ?Sized), out: &mut Vec<u8>) -> Done {
     // Through `io::Write`, an error from `Display` would be a panic.
     struct Append<'a>(&'a mut Vec<u8>);
 

@@ -7,18 +7,23 @@ use serde::de::{
     DeserializeOwned, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess,
     VariantAccess, Visitor,
 };
+use serde_json::value::RawValue;
 
-use super::cell::{Cell, variant_named};
-use super::{Misfit, Style, find_name, is_decimal};
+use super::typed_value::{TypedValue, visit_number, visit_raw, visit_text};
+use super::{Locale, TextValue};
+use crate::record::names::variant_named;
+use crate::record::type_names::{is_decimal, is_type};
+use crate::record::walk::Done;
+use crate::record::{Mismatch, Names, Value, find_name};
 
-pub(in crate::connectors::input) const MAX_DEPTH: usize = 128;
+pub(crate) const MAX_DEPTH: usize = 128;
 const MAX_NODES: usize = 500_000;
 
 /// The format fixes how a JSON number is written, whatever the text in the same file looks like.
-static JSON_NUMBERS: Style = Style { date_format: None, decimal_mark: Some('.') };
+static JSON_NUMBERS: Locale = Locale { date_format: None, decimal_mark: Some('.') };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::connectors::input) enum Kind {
+pub(crate) enum Kind {
     Null,
     Bool,
     Number,
@@ -35,11 +40,12 @@ pub(in crate::connectors::input) enum Kind {
 
 /// The values of one record in document order. Kept from record to record, to reuse its memory.
 #[derive(Debug, Default)]
-pub(in crate::connectors::input) struct Tree {
+pub(crate) struct Tree {
     nodes: Vec<Node>,
     /// The nodes that have been opened and not closed.
     open: Vec<usize>,
     strings: String,
+    is_unlimited: bool,
 }
 
 #[derive(Debug)]
@@ -52,18 +58,24 @@ struct Node {
 }
 
 impl Tree {
-    pub fn clear(&mut self) {
+    /// One that takes any number of values.
+    pub(super) fn unlimited() -> Self {
+        Self { is_unlimited: true, ..Self::default() }
+    }
+
+    /// Empties the tree, and keeps a text whose parts [`set_text`](Self::set_text) can name.
+    pub fn start_with(&mut self, source: &str) {
         self.nodes.clear();
         self.open.clear();
-        self.strings.clear();
+        source.clone_into(&mut self.strings);
     }
 
     /// Starts a value inside the one that is open. Its name is the two parts joined.
     pub fn open(&mut self, kind: Kind, name: [&str; 2]) -> Result<(), String> {
         if self.open.len() == MAX_DEPTH {
-            return Err(format!("the record is nested more than {MAX_DEPTH} deep"));
+            return Err(format!("the record is nested too deeply. It may be {MAX_DEPTH} deep"));
         }
-        if self.nodes.len() == MAX_NODES {
+        if self.nodes.len() == MAX_NODES && !self.is_unlimited {
             return Err(format!("the record has more than {MAX_NODES} values"));
         }
         let start = self.strings.len();
@@ -92,6 +104,12 @@ impl Tree {
         }
     }
 
+    pub(super) fn set_text(&mut self, part_of_source: Range<usize>) {
+        if let Some(&index) = self.open.last() {
+            self.nodes[index].text = part_of_source;
+        }
+    }
+
     pub fn close(&mut self) {
         if let Some(index) = self.open.pop() {
             self.nodes[index].end = self.nodes.len();
@@ -99,8 +117,12 @@ impl Tree {
     }
 
     /// Makes an item of the first value, which must have been closed.
-    pub fn read<T: DeserializeOwned>(&self, style: &Style) -> Result<T, Misfit> {
-        T::deserialize(Value { tree: self, style, index: 0, repeats: None })
+    pub fn read<T: DeserializeOwned>(&self, locale: &Locale) -> Done<T> {
+        T::deserialize(self.root(Some(locale)))
+    }
+
+    pub(super) fn root<'a>(&'a self, locale: Option<&'a Locale>) -> Nested<'a> {
+        Nested { tree: self, locale, index: 0, repeats: None }
     }
 
     fn name(&self, index: usize) -> &str {
@@ -109,9 +131,10 @@ impl Tree {
 }
 
 #[derive(Clone, Copy)]
-struct Value<'a> {
+pub(super) struct Nested<'a> {
     tree: &'a Tree,
-    style: &'a Style,
+    /// `None` for JSON in a typed value, where each value must be of its field's kind, and exact.
+    locale: Option<&'a Locale>,
     index: usize,
     /// For a field in XML, where a list is an element that repeats.
     repeats: Option<Repeats<'a>>,
@@ -125,7 +148,7 @@ struct Repeats<'a> {
     taken: &'a std::cell::Cell<bool>,
 }
 
-impl<'a> Value<'a> {
+impl<'a> Nested<'a> {
     fn node(self) -> &'a Node {
         &self.tree.nodes[self.index]
     }
@@ -146,20 +169,20 @@ impl<'a> Value<'a> {
         Siblings { tree: self.tree, left: self.index + 1..self.node().end }
     }
 
-    fn cell(self) -> Result<Cell<'a>, Misfit> {
+    fn cell(self) -> Done<TextValue<'a>> {
         match self.node().kind {
-            Kind::Null => Err(Misfit::new("it is null. Make the field an `Option` if it may be")),
+            Kind::Null => Err(Mismatch::new("it is null. Make the field an `Option` if it may be")),
             Kind::Array | Kind::Object | Kind::Branch => {
-                Err(Misfit::new("expected one value, and this holds others"))
+                Err(Mismatch::new("expected one value, and this holds others"))
             }
-            Kind::Number => Ok(Cell::new(self.text(), &JSON_NUMBERS)),
-            Kind::Bool | Kind::String | Kind::Leaf => Ok(Cell::new(self.text(), self.style)),
+            Kind::Number => Ok(TextValue::new(self.text(), &JSON_NUMBERS)),
+            _ => Ok(TextValue::new(self.text(), self.locale.unwrap_or(&JSON_NUMBERS))),
         }
     }
 
     /// Reads this value, and blames it for a failure.
-    fn read<'de, S: DeserializeSeed<'de>>(self, name: &str, seed: S) -> Result<S::Value, Misfit> {
-        seed.deserialize(self).map_err(|misfit| misfit.in_column(name, self.text()))
+    fn read<'de, S: DeserializeSeed<'de>>(self, name: &str, seed: S) -> Done<S::Value> {
+        seed.deserialize(self).map_err(|mismatch| mismatch.in_column(name, self.text()))
     }
 }
 
@@ -179,25 +202,33 @@ impl Iterator for Siblings<'_> {
     }
 }
 
-macro_rules! single_values {
-    ($($method:ident)*) => {$(
-        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
-            self.cell()?.$method(visitor)
+macro_rules! scalars {
+    (numbers = $are_numbers:literal: $($method:ident)*) => {$(
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Done<V::Value> {
+            match (self.locale, self.node().kind) {
+                (Some(_), _) => self.cell()?.$method(visitor),
+                (None, Kind::Number) if $are_numbers => {
+                    TypedValue::new(Value::Number(self.text())).$method(visitor)
+                }
+                (None, _) => self.deserialize_any(visitor),
+            }
         }
     )*};
 }
 
-impl<'de> Deserializer<'de> for Value<'_> {
-    type Error = Misfit;
+impl<'de> Deserializer<'de> for Nested<'_> {
+    type Error = Mismatch;
 
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Done<V::Value> {
         match self.node().kind {
+            Kind::Number if self.locale.is_none() => visit_number(self.text(), visitor),
+            Kind::String if self.locale.is_none() => visit_text(self.text(), visitor),
             _ if is_decimal::<V::Value>() => self.cell()?.deserialize_any(visitor),
             Kind::Null => visitor.visit_unit(),
-            Kind::Bool => self.deserialize_bool(visitor),
+            Kind::Bool => visitor.visit_bool(self.text() == "true"),
             Kind::Number => {
                 let number = self.text().parse::<serde_json::Number>();
-                number.and_then(|number| number.deserialize_any(visitor)).map_err(Misfit::new)
+                number.and_then(|number| number.deserialize_any(visitor)).map_err(Mismatch::new)
             }
             Kind::Array => self.deserialize_seq(visitor),
             Kind::Object | Kind::Branch => self.deserialize_map(visitor),
@@ -208,14 +239,18 @@ impl<'de> Deserializer<'de> for Value<'_> {
         }
     }
 
-    single_values! {
-        deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64 deserialize_i128
-        deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_u128
-        deserialize_f32 deserialize_f64 deserialize_bool deserialize_char deserialize_str
-        deserialize_string deserialize_bytes deserialize_byte_buf deserialize_identifier
+    scalars! { numbers = true:
+        deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64 deserialize_i128 deserialize_f32
+        deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_u128 deserialize_f64
     }
+    scalars! { numbers = false:
+        deserialize_bool deserialize_char deserialize_str deserialize_string deserialize_bytes
+        deserialize_byte_buf deserialize_identifier
+    }
+    forward! { deserialize_seq: deserialize_tuple(usize) deserialize_tuple_struct(&str, usize) }
+    forward! { deserialize_unit: deserialize_unit_struct(&str) }
 
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Done<V::Value> {
         let is_none = match self.node().kind {
             Kind::Leaf => self.children().next().is_none() && self.cell()?.is_none::<V::Value>(),
             kind => kind == Kind::Null,
@@ -225,13 +260,21 @@ impl<'de> Deserializer<'de> for Value<'_> {
 
     fn deserialize_newtype_struct<V: Visitor<'de>>(
         self,
-        _: &str,
+        name: &'static str,
         visitor: V,
-    ) -> Result<V::Value, Misfit> {
-        visitor.visit_newtype_struct(self)
+    ) -> Done<V::Value> {
+        match self.node().kind {
+            _ if self.is_xml() || !is_type::<V::Value, Box<RawValue>>() => {
+                visitor.visit_newtype_struct(self)
+            }
+            Kind::String => {
+                visit_raw(&serde_json::Value::from(self.text()).to_string(), name, visitor)
+            }
+            _ => visit_raw(self.text(), name, visitor),
+        }
     }
 
-    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Done<V::Value> {
         let (left, named) = match self.repeats {
             Some(Repeats { end, taken }) => {
                 taken.set(true);
@@ -241,41 +284,32 @@ impl<'de> Deserializer<'de> for Value<'_> {
                 )
             }
             None if self.node().kind == Kind::Array || self.is_xml() => (self.children(), None),
-            None => return Err(Misfit::new("expected a list")),
+            None if self.locale.is_none() => return self.deserialize_any(visitor),
+            None => return Err(Mismatch::new("expected a list")),
         };
         let mut elements = Elements { list: self, left, named, count: 0 };
         let value = visitor.visit_seq(&mut elements)?;
         match elements.advance() {
-            Some(_) => Err(Misfit::new(format!("expected only {} values", elements.count))),
+            Some(_) => Err(Mismatch::new(format!("expected only {} values", elements.count))),
             None => Ok(value),
         }
     }
 
-    fn deserialize_tuple<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value, Misfit> {
-        self.deserialize_seq(visitor)
-    }
-
-    fn deserialize_tuple_struct<V: Visitor<'de>>(
-        self,
-        _: &str,
-        _: usize,
-        visitor: V,
-    ) -> Result<V::Value, Misfit> {
-        self.deserialize_seq(visitor)
-    }
-
-    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Done<V::Value> {
         self.deserialize_struct("", &[], visitor)
     }
 
     fn deserialize_struct<V: Visitor<'de>>(
         self,
         _: &str,
-        fields: &'static [&'static str],
+        fields: Names,
         visitor: V,
-    ) -> Result<V::Value, Misfit> {
+    ) -> Done<V::Value> {
         if self.node().kind != Kind::Object && !self.is_xml() {
-            return Err(Misfit::new("expected an object"));
+            return match self.locale {
+                Some(_) => Err(Mismatch::new("expected an object")),
+                None => self.deserialize_any(visitor),
+            };
         }
         let own_text = fields.iter().copied().find(|field| *field == "$text");
         let own_text = own_text.filter(|_| {
@@ -287,10 +321,11 @@ impl<'de> Deserializer<'de> for Value<'_> {
 
     fn deserialize_enum<V: Visitor<'de>>(
         self,
-        name: &'static str,
-        variants: &'static [&'static str],
+        _: &str,
+        variants: Names,
         visitor: V,
-    ) -> Result<V::Value, Misfit> {
+    ) -> Done<V::Value> {
+        let variants = if self.locale.is_some() { variants } else { &[] };
         let mut named = self
             .children()
             .filter(|&child| !self.is_xml() || !self.tree.name(child).starts_with('@'));
@@ -300,29 +335,24 @@ impl<'de> Deserializer<'de> for Value<'_> {
             (Kind::Object | Kind::Branch, Some(only), None) => {
                 visitor.visit_enum(Variant(self.at(only), variants))
             }
-            _ => self.cell()?.deserialize_enum(name, variants, visitor),
+            (kind, ..) if kind != Kind::String && self.locale.is_none() => {
+                self.deserialize_any(visitor)
+            }
+            _ => self.cell()?.deserialize_enum("", variants, visitor),
         }
     }
 
-    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
+    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Done<V::Value> {
         visitor.visit_unit()
     }
 
-    fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
+    fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> Done<V::Value> {
         if self.is_xml() { visitor.visit_unit() } else { self.deserialize_any(visitor) }
-    }
-
-    fn deserialize_unit_struct<V: Visitor<'de>>(
-        self,
-        _: &str,
-        visitor: V,
-    ) -> Result<V::Value, Misfit> {
-        self.deserialize_unit(visitor)
     }
 }
 
 struct Elements<'a> {
-    list: Value<'a>,
+    list: Nested<'a>,
     left: Siblings<'a>,
     named: Option<&'a str>,
     count: usize,
@@ -335,12 +365,9 @@ impl Elements<'_> {
 }
 
 impl<'de> SeqAccess<'de> for Elements<'_> {
-    type Error = Misfit;
+    type Error = Mismatch;
 
-    fn next_element_seed<S: DeserializeSeed<'de>>(
-        &mut self,
-        seed: S,
-    ) -> Result<Option<S::Value>, Misfit> {
+    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Done<Option<S::Value>> {
         let Some(index) = self.advance() else { return Ok(None) };
         self.count += 1;
         self.list.at(index).read(itoa::Buffer::new().format(self.count), seed).map(Some)
@@ -348,8 +375,8 @@ impl<'de> SeqAccess<'de> for Elements<'_> {
 }
 
 struct Entries<'a> {
-    parent: Value<'a>,
-    fields: &'static [&'static str],
+    parent: Nested<'a>,
+    fields: Names,
     /// The field that takes the element's own text, until it has had it.
     own_text: Option<&'static str>,
     left: Siblings<'a>,
@@ -374,12 +401,9 @@ impl<'a> Entries<'a> {
 }
 
 impl<'de> MapAccess<'de> for Entries<'_> {
-    type Error = Misfit;
+    type Error = Mismatch;
 
-    fn next_key_seed<S: DeserializeSeed<'de>>(
-        &mut self,
-        seed: S,
-    ) -> Result<Option<S::Value>, Misfit> {
+    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Done<Option<S::Value>> {
         let tree = self.parent.tree;
         let key = if let Some(field) = self.own_text.take() {
             field
@@ -391,17 +415,20 @@ impl<'de> MapAccess<'de> for Entries<'_> {
             return Ok(None);
         };
         // A map's keys may be numbers or dates.
-        seed.deserialize(Cell::new(key, self.parent.style)).map(Some)
+        match self.parent.locale {
+            Some(locale) => seed.deserialize(TextValue::new(key, locale)).map(Some),
+            None => seed.deserialize(TypedValue::new(Value::Text(key))).map(Some),
+        }
     }
 
-    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Misfit> {
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Done<S::Value> {
         let (name, taken) = (self.parent.tree.name(self.current), std::cell::Cell::new(false));
         if self.current == self.parent.index {
             return seed.deserialize(self.parent.cell()?);
         }
         let repeats =
             self.parent.is_xml().then_some(Repeats { end: self.left.left.end, taken: &taken });
-        let value = Value { repeats, ..self.parent.at(self.current) }.read(name, seed);
+        let value = Nested { repeats, ..self.parent.at(self.current) }.read(name, seed);
         if taken.get() {
             self.lists.push(name);
         }
@@ -409,42 +436,35 @@ impl<'de> MapAccess<'de> for Entries<'_> {
     }
 }
 
-struct Variant<'a>(Value<'a>, &'static [&'static str]);
+struct Variant<'a>(Nested<'a>, Names);
 
 impl<'de, 'a> EnumAccess<'de> for Variant<'a> {
-    type Error = Misfit;
-    type Variant = Value<'a>;
+    type Error = Mismatch;
+    type Variant = Nested<'a>;
 
-    fn variant_seed<S: DeserializeSeed<'de>>(
-        self,
-        seed: S,
-    ) -> Result<(S::Value, Value<'a>), Misfit> {
+    fn variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Done<(S::Value, Nested<'a>)> {
         let Self(value, variants) = self;
         let name = variant_named(variants, value.tree.name(value.index));
-        Ok((seed.deserialize(StrDeserializer::<Misfit>::new(name))?, value))
+        Ok((seed.deserialize(StrDeserializer::<Mismatch>::new(name))?, value))
     }
 }
 
-impl<'de> VariantAccess<'de> for Value<'_> {
-    type Error = Misfit;
+impl<'de> VariantAccess<'de> for Nested<'_> {
+    type Error = Mismatch;
 
-    fn unit_variant(self) -> Result<(), Misfit> {
+    fn unit_variant(self) -> Done {
         serde::Deserialize::deserialize(self)
     }
 
-    fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, Misfit> {
+    fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Done<S::Value> {
         self.read(self.tree.name(self.index), seed)
     }
 
-    fn tuple_variant<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value, Misfit> {
+    fn tuple_variant<V: Visitor<'de>>(self, _: usize, visitor: V) -> Done<V::Value> {
         self.deserialize_seq(visitor)
     }
 
-    fn struct_variant<V: Visitor<'de>>(
-        self,
-        fields: &'static [&'static str],
-        visitor: V,
-    ) -> Result<V::Value, Misfit> {
+    fn struct_variant<V: Visitor<'de>>(self, fields: Names, visitor: V) -> Done<V::Value> {
         self.deserialize_struct("", fields, visitor)
     }
 }

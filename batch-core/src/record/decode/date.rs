@@ -3,7 +3,9 @@
 use jiff::civil::{Date, Time};
 use jiff::fmt::strtime::BrokenDownTime;
 
-use super::{Misfit, Style};
+use super::Locale;
+use crate::record::Mismatch;
+use crate::record::walk::Done;
 
 const MONTHS: [&str; 12] = [
     "january",
@@ -36,15 +38,17 @@ pub(super) fn is_iso(text: &str) -> bool {
 }
 
 /// A date, and the time after it if there is one, in ISO 8601.
-pub(super) fn to_iso(text: &str, style: &Style) -> Result<String, Misfit> {
+pub(super) fn to_iso(text: &str, locale: &Locale) -> Done<String> {
     let text = text.trim();
     if text.is_empty() {
-        return Err(Misfit::new("expected a date. Make the field an `Option` if it may be empty"));
+        return Err(Mismatch::new(
+            "expected a date. Make the field an `Option` if it may be empty",
+        ));
     }
-    if let Some(format) = &style.date_format {
+    if let Some(format) = &locale.date_format {
         return by_format(text, format).or_else(|error| {
             let reason = format!("expected a date like `{format}`: {error}");
-            if is_iso(text) { Ok(text.to_owned()) } else { Err(Misfit::new(reason)) }
+            if is_iso(text) { Ok(text.to_owned()) } else { Err(Mismatch::new(reason)) }
         });
     }
     // ISO 8601's other forms: `20270102`, and years before 0.
@@ -72,15 +76,17 @@ fn by_format(text: &str, format: &str) -> Result<String, crate::BoxError> {
 }
 
 /// The date at the start of `text`, if it can be read in one way only, and what follows it.
-fn spelled(text: &str) -> Result<(Date, &str), Misfit> {
+fn spelled(text: &str) -> Done<(Date, &str)> {
     let unknown = || {
-        Misfit::new(if text.len() >= 5 && text.parse::<f64>().is_ok_and(|days| days < 100_000.0) {
-            "expected a date, and this looks like a spreadsheet's day number. Format the column \
+        Mismatch::new(
+            if text.len() >= 5 && text.parse::<f64>().is_ok_and(|days| days < 100_000.0) {
+                "expected a date, and this looks like a spreadsheet's day number. Format the column \
              as dates and export it again"
-        } else {
-            "expected a date such as 2027-01-31. Name another spelling on the reader, as in \
+            } else {
+                "expected a date such as 2027-01-31. Name another spelling on the reader, as in \
              `.date_format(\"%d/%m/%y\")`"
-        })
+            },
+        )
     };
     let mut rest = text;
     let mut words = std::iter::from_fn(|| next_word(&mut rest)).filter(|word| {
@@ -102,13 +108,13 @@ fn spelled(text: &str) -> Result<(Date, &str), Misfit> {
     match readings {
         (Some(day_first), Some(month_first)) if day_first != month_first => {
             let mark = text.chars().find(|mark| !mark.is_alphanumeric()).unwrap_or('/');
-            Err(Misfit::new(format!(
+            Err(Mismatch::new(format!(
                 "this could be {day_first} or {month_first}. Say which on the reader, with \
                  `.date_format(\"%d{mark}%m{mark}%Y\")` or `.date_format(\"%m{mark}%d{mark}%Y\")`"
             )))
         }
         (Some(date), _) | (_, Some(date)) => Ok((date, rest)),
-        _ => Err(Misfit::new("there is no such date")),
+        _ => Err(Mismatch::new("there is no such date")),
     }
 }
 

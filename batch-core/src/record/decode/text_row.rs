@@ -1,4 +1,4 @@
-//! A row of values, read as an item.
+//! A row of text, read as an item.
 
 use std::hint::cold_path;
 use std::marker::PhantomData;
@@ -10,12 +10,14 @@ use serde::de::{
     VariantAccess, Visitor,
 };
 
-use super::cell::{Cell, variant_named};
-use super::{Misfit, Style};
+use super::{Locale, TextValue};
+use crate::record::names::variant_named;
+use crate::record::walk::Done;
+use crate::record::{Cause, Mismatch, Names};
 
 /// Where the values of a row are. Kept from row to row, so that reading allocates nothing.
 #[derive(Debug, Default)]
-pub(in crate::connectors::input) struct Cells {
+pub(crate) struct Cells {
     spans: Vec<Span>,
     /// The values that are not in the row as they stand, such as those with doubled quotes.
     made: String,
@@ -74,7 +76,7 @@ impl Cells {
 
 /// Which column goes to which field. Worked out once for a file.
 #[derive(Debug)]
-pub(in crate::connectors::input) enum Mapping {
+pub(crate) enum Mapping {
     /// The columns are the fields, in order, and then up to `spare` empty ones. An enum takes its
     /// variant from the first column.
     InOrder { spare: usize },
@@ -87,18 +89,18 @@ pub(in crate::connectors::input) enum Mapping {
 }
 
 #[derive(Clone, Copy)]
-pub(in crate::connectors::input) struct Row<'a> {
+pub(crate) struct TextRow<'a> {
     pub text: &'a str,
     pub cells: &'a Cells,
     /// The file's names for its columns, if it has any.
     pub names: &'a [String],
     pub mapping: &'a Mapping,
-    pub style: &'a Style,
+    pub locale: &'a Locale,
 }
 
-impl Row<'_> {
+impl TextRow<'_> {
     #[inline(always)]
-    pub fn read<T: DeserializeOwned>(&self) -> Result<T, Misfit> {
+    pub fn read<T: DeserializeOwned>(&self) -> Done<T> {
         T::deserialize(Rest { row: self, first: 0, in_variant: false })
     }
 
@@ -108,7 +110,7 @@ impl Row<'_> {
         column: usize,
         field: Option<&&str>,
         seed: S,
-    ) -> Result<S::Value, Misfit> {
+    ) -> Done<S::Value> {
         let (text, is_present) = match self.cells.spans.get(column) {
             Some(Span { range, is_made: false }) => (&self.text[range.clone()], false),
             Some(Span { range, is_made: true }) => (&self.cells.made[range.clone()], true),
@@ -117,33 +119,29 @@ impl Row<'_> {
                 ("", false)
             }
         };
-        let value = seed.deserialize(Cell { text, style: self.style, is_present });
-        value.map_err(|misfit| self.blame(misfit, column, field))
+        let value = seed.deserialize(TextValue { text, locale: self.locale, is_present });
+        value.map_err(|mismatch| self.blame(mismatch, column, field))
     }
 
     #[cold]
-    fn blame(&self, misfit: Misfit, column: usize, field: Option<&&str>) -> Misfit {
+    fn blame(&self, mismatch: Mismatch, column: usize, field: Option<&&str>) -> Mismatch {
         let name = self.names.get(column).map(|name| name.trim()).or(field.copied());
         let name = name.map_or_else(|| (column + 1).to_string(), str::to_owned);
-        misfit.in_column(&name, self.cells.get(self.text, column).unwrap_or_default())
+        mismatch.in_column(&name, self.cells.get(self.text, column).unwrap_or_default())
     }
 }
 
 /// The columns of a row from `first` on.
 #[derive(Clone, Copy)]
 struct Rest<'a> {
-    row: &'a Row<'a>,
+    row: &'a TextRow<'a>,
     first: usize,
     in_variant: bool,
 }
 
 impl Rest<'_> {
     #[inline]
-    fn in_order<'de, V: Visitor<'de>>(
-        self,
-        fields: &[&str],
-        visitor: V,
-    ) -> Result<V::Value, Misfit> {
+    fn in_order<'de, V: Visitor<'de>>(self, fields: &[&str], visitor: V) -> Done<V::Value> {
         let mut asked = self.first;
         let value =
             visitor.visit_seq(InOrder { row: self.row, fields: fields.iter(), next: &mut asked });
@@ -154,7 +152,7 @@ impl Rest<'_> {
                 let needed =
                     fields.get(count - self.first).map(|field| format!(": `{field}` is missing"));
                 let needed = needed.unwrap_or_default();
-                return Err(Misfit::new(format!("the row has only {count} fields{needed}")));
+                return Err(Mismatch::new(format!("the row has only {count} fields{needed}")));
             }
             _ => {}
         }
@@ -162,15 +160,15 @@ impl Rest<'_> {
     }
 
     #[cold]
-    fn check_unused(self, used: usize) -> Result<(), Misfit> {
-        let Row { text, cells, mapping, .. } = self.row;
+    fn check_unused(self, used: usize) -> Done {
+        let TextRow { text, cells, mapping, .. } = self.row;
         let Mapping::InOrder { spare } = mapping else { return Ok(()) };
         // A spreadsheet pads the shorter record types to the length of the longest.
         let allowed = self.in_variant || cells.len().saturating_sub(used) <= *spare;
         if allowed && cells.iter(text).skip(used).all(|value| value.trim().is_empty()) {
             return Ok(());
         }
-        Err(Misfit::new(format!(
+        Err(Mismatch::new(format!(
             "the row has {} fields, and the item has {used}. A value with the separator in it \
              needs quotes",
             cells.len()
@@ -178,66 +176,66 @@ impl Rest<'_> {
     }
 
     /// The only column, for an item that is one value.
-    fn only<T>(self, read: impl FnOnce(Cell<'_>) -> Result<T, Misfit>) -> Result<T, Misfit> {
-        let Row { text, cells, style, .. } = *self.row;
+    fn only<T>(self, read: impl FnOnce(TextValue<'_>) -> Done<T>) -> Done<T> {
+        let TextRow { text, cells, locale, .. } = *self.row;
         if cells.len() > self.first + 1 {
             self.check_unused(self.first + 1)?;
         }
         let text = cells.get(text, self.first).unwrap_or_default();
-        read(Cell::new(text, style)).map_err(|misfit| self.row.blame(misfit, self.first, None))
+        read(TextValue::new(text, locale))
+            .map_err(|mismatch| self.row.blame(mismatch, self.first, None))
     }
 }
 
-macro_rules! single_values {
-    ($($method:ident)*) => {$(
-        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
-            self.only(|cell| cell.$method(visitor))
+/// Turns the number of a field that has no column into its name.
+#[cold]
+fn name_missing(mismatch: Mismatch, columns: &[Result<usize, &'static str>]) -> Mismatch {
+    match *mismatch.0 {
+        Cause::TooFew(number, _) if let Some(Err(field)) = columns.get(number) => {
+            Cause::Missing(field).into()
         }
-    )*};
+        _ => mismatch,
+    }
 }
 
 impl<'de> Deserializer<'de> for Rest<'_> {
-    type Error = Misfit;
+    type Error = Mismatch;
 
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Done<V::Value> {
         self.deserialize_struct("", &[], visitor)
     }
 
     #[inline]
     fn deserialize_struct<V: Visitor<'de>>(
         self,
-        _: &'static str,
-        fields: &'static [&'static str],
+        _: &str,
+        fields: Names,
         visitor: V,
-    ) -> Result<V::Value, Misfit> {
+    ) -> Done<V::Value> {
         let row = self.row;
         match row.mapping {
             Mapping::Columns(columns) => visitor
                 .visit_seq(Picked { row, columns: columns.iter() })
-                .map_err(|misfit| misfit.name_missing(columns)),
+                .map_err(|mismatch| name_missing(mismatch, columns)),
             Mapping::Keyed(keys) => visitor.visit_map(Keyed { row, keys: keys.iter(), column: 0 }),
             Mapping::InOrder { .. } | Mapping::Fixed { .. } => self.in_order(fields, visitor),
         }
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'de>>(
-        self,
-        _: &'static str,
-        visitor: V,
-    ) -> Result<V::Value, Misfit> {
+    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Done<V::Value> {
         visitor.visit_newtype_struct(self)
     }
 
     fn deserialize_enum<V: Visitor<'de>>(
         self,
-        _: &'static str,
-        variants: &'static [&'static str],
+        _: &str,
+        variants: Names,
         visitor: V,
-    ) -> Result<V::Value, Misfit> {
+    ) -> Done<V::Value> {
         visitor.visit_enum(Typed { rest: self, variants })
     }
 
-    single_values! {
+    lone_values! {
         deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64 deserialize_i128
         deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_u128
         deserialize_f32 deserialize_f64 deserialize_bool deserialize_char deserialize_str
@@ -250,24 +248,21 @@ impl<'de> Deserializer<'de> for Rest<'_> {
 }
 
 struct Picked<'a> {
-    row: &'a Row<'a>,
+    row: &'a TextRow<'a>,
     columns: std::slice::Iter<'a, Result<usize, &'static str>>,
 }
 
 impl<'de> SeqAccess<'de> for Picked<'_> {
-    type Error = Misfit;
+    type Error = Mismatch;
 
     // serde's own is not always inlined, and a call for each field costs as much as reading it.
     #[inline(always)]
-    fn next_element<T: Deserialize<'de>>(&mut self) -> Result<Option<T>, Misfit> {
+    fn next_element<T: Deserialize<'de>>(&mut self) -> Done<Option<T>> {
         self.next_element_seed(PhantomData)
     }
 
     #[inline(always)]
-    fn next_element_seed<S: DeserializeSeed<'de>>(
-        &mut self,
-        seed: S,
-    ) -> Result<Option<S::Value>, Misfit> {
+    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Done<Option<S::Value>> {
         // Where there is no column, the struct takes the field's default or reports its number.
         // Unless told that this is rare, the compiler takes the later fields for cold code.
         let Some(&Ok(column)) = self.columns.next() else {
@@ -279,25 +274,22 @@ impl<'de> SeqAccess<'de> for Picked<'_> {
 }
 
 struct InOrder<'a> {
-    row: &'a Row<'a>,
+    row: &'a TextRow<'a>,
     fields: std::slice::Iter<'a, &'a str>,
     /// Goes past the number of columns if the item asked for more.
     next: &'a mut usize,
 }
 
 impl<'de> SeqAccess<'de> for InOrder<'_> {
-    type Error = Misfit;
+    type Error = Mismatch;
 
     #[inline(always)]
-    fn next_element<T: Deserialize<'de>>(&mut self) -> Result<Option<T>, Misfit> {
+    fn next_element<T: Deserialize<'de>>(&mut self) -> Done<Option<T>> {
         self.next_element_seed(PhantomData)
     }
 
     #[inline(always)]
-    fn next_element_seed<S: DeserializeSeed<'de>>(
-        &mut self,
-        seed: S,
-    ) -> Result<Option<S::Value>, Misfit> {
+    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Done<Option<S::Value>> {
         *self.next += 1;
         if *self.next > self.row.cells.len() {
             cold_path();
@@ -308,26 +300,23 @@ impl<'de> SeqAccess<'de> for InOrder<'_> {
 }
 
 struct Keyed<'a> {
-    row: &'a Row<'a>,
+    row: &'a TextRow<'a>,
     keys: std::slice::Iter<'a, (String, usize)>,
     column: usize,
 }
 
 impl<'de> MapAccess<'de> for Keyed<'_> {
-    type Error = Misfit;
+    type Error = Mismatch;
 
     #[inline]
-    fn next_key_seed<S: DeserializeSeed<'de>>(
-        &mut self,
-        seed: S,
-    ) -> Result<Option<S::Value>, Misfit> {
+    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Done<Option<S::Value>> {
         let Some((key, column)) = self.keys.next() else { return Ok(None) };
         self.column = *column;
         seed.deserialize(StrDeserializer::new(key)).map(Some)
     }
 
     #[inline]
-    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Misfit> {
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Done<S::Value> {
         self.row.value(self.column, None, seed)
     }
 }
@@ -335,49 +324,42 @@ impl<'de> MapAccess<'de> for Keyed<'_> {
 /// A row of a file that has several record types.
 struct Typed<'a> {
     rest: Rest<'a>,
-    variants: &'static [&'static str],
+    variants: Names,
 }
 
 impl<'de, 'a> EnumAccess<'de> for Typed<'a> {
-    type Error = Misfit;
+    type Error = Mismatch;
     type Variant = Rest<'a>;
 
-    fn variant_seed<S: DeserializeSeed<'de>>(
-        self,
-        seed: S,
-    ) -> Result<(S::Value, Rest<'a>), Misfit> {
+    fn variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Done<(S::Value, Rest<'a>)> {
         let Rest { row, first, .. } = self.rest;
         if let Mapping::Fixed { variant } = row.mapping {
-            return Ok((seed.deserialize(U32Deserializer::<Misfit>::new(*variant))?, self.rest));
+            return Ok((seed.deserialize(U32Deserializer::<Mismatch>::new(*variant))?, self.rest));
         }
         let name = variant_named(self.variants, row.cells.get(row.text, first).unwrap_or_default());
         let variant = seed.deserialize(StrDeserializer::new(name));
-        let variant = variant.map_err(|misfit| row.blame(misfit, first, None))?;
+        let variant = variant.map_err(|mismatch| row.blame(mismatch, first, None))?;
         Ok((variant, Rest { row, first: (first + 1).min(row.cells.len()), in_variant: true }))
     }
 }
 
 impl<'de> VariantAccess<'de> for Rest<'_> {
-    type Error = Misfit;
+    type Error = Mismatch;
 
     /// A variant with no fields stands for a record type whose content is of no interest.
-    fn unit_variant(self) -> Result<(), Misfit> {
+    fn unit_variant(self) -> Done {
         Ok(())
     }
 
-    fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, Misfit> {
+    fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Done<S::Value> {
         seed.deserialize(self)
     }
 
-    fn tuple_variant<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value, Misfit> {
+    fn tuple_variant<V: Visitor<'de>>(self, _: usize, visitor: V) -> Done<V::Value> {
         self.in_order(&[], visitor)
     }
 
-    fn struct_variant<V: Visitor<'de>>(
-        self,
-        fields: &'static [&'static str],
-        visitor: V,
-    ) -> Result<V::Value, Misfit> {
+    fn struct_variant<V: Visitor<'de>>(self, fields: Names, visitor: V) -> Done<V::Value> {
         self.in_order(fields, visitor)
     }
 }
