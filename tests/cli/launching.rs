@@ -84,6 +84,28 @@ fn changed_input_is_refused_until_it_is_accepted(pairing: Pairing) {
 }
 
 #[test]
+fn advice_is_given_as_commands_and_as_data_when_it_fails_and_later() {
+    let program = examples(Pairing::OneSqlite);
+    program.run(IMPORT).exits(1);
+    edit_orders(&program, "Ana,", "Eva,");
+    let ways = ". Put the input back as it was; or go on from the same file and record number with \
+                `restart 2 --accept-changes`; or start over with `run --new`. A new instance undoes \
+                nothing, and repeats the 1 item that `load` wrote";
+    let refused = program.run(&format!("{LENIENT_IMPORT} --json")).exits(1).logs(ways).json();
+    program.run("show 2").exits(0).prints(ways);
+    for execution in [&refused, &program.json("show 2"), &program.json("history")[0]] {
+        assert!(execution["error"].as_str().unwrap().contains(ways), "{execution}");
+        let advice = json!({
+            "purpose": "go on from the same file and record number",
+            "actions": [{ "action": "restart" }, { "action": "accept_changes" }],
+            "execution": 2,
+            "repeats": [],
+        });
+        assert_eq!(execution["advice"][1], advice);
+    }
+}
+
+#[test]
 fn one_file_is_one_instance_however_it_is_spelt() {
     let program = examples(Pairing::OneSqlite);
     program.run(LENIENT_IMPORT).exits(0).prints("import-orders COMPLETED");

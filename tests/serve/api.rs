@@ -112,6 +112,31 @@ fn a_shutdown_stops_runs_and_the_next_start_resumes_only_those() {
     assert!(resumed.parameters["file"].as_str().unwrap().contains("other"));
 }
 
+#[job]
+fn approval() -> JobResult {
+    pause()?;
+    Ok(())
+}
+
+#[test]
+fn advice_is_data_in_the_api_and_names_buttons_on_a_page() {
+    let site = Site::start();
+    site.app.launch(approval::with()).unwrap_err();
+    assert!(site.client.get("/executions/1").text.contains("paused. Go on with “Restart”"));
+    let paused = site.client.get("/api/executions/1").json(200);
+    assert_eq!(paused["advice"][0]["actions"], json!([{ "action": "restart" }]));
+
+    site.app.launch(labelled::with("done".into())).unwrap();
+    let refused = site.client.post("/api/executions/2/restart", "").json(409);
+    assert_eq!(
+        refused["error"],
+        "`labelled` has already completed with these parameters (execution 2)"
+    );
+    assert_eq!(refused["advice"][0]["actions"], json!([{ "action": "new_instance" }]));
+    let page = site.client.post("/executions/2/restart", "").text;
+    assert!(page.contains("Run it again with “Launch” and “Start a new instance”"), "{page}");
+}
+
 #[test]
 fn a_launch_that_is_refused_says_why() {
     let site = Site::start();

@@ -7,7 +7,7 @@ use serde::Serializer;
 use serde::ser::SerializeSeq;
 use serde_json::Value;
 
-use super::output::{Output, printable, stream};
+use super::output::{Output, advice, printable, stream};
 use super::{id, report, text};
 use crate::flow::JobDefinition;
 use crate::flow::graph::{self, Graph};
@@ -81,11 +81,12 @@ pub(super) fn history(app: &App, matches: &ArgMatches, output: Output) -> Result
     }
     // Only JSON has the steps, of which there can be thousands.
     let with_steps = repository.filter(|_| output.json).map(|found| found.history(&filter));
-    output.print(&with_steps.transpose()?.unwrap_or_default(), || report::history(&executions))
+    let with_steps = with_steps.transpose()?.into_iter().flatten().map(advice::in_error);
+    output.print(&Vec::from_iter(with_steps), || report::history(&executions))
 }
 
 pub(super) fn show(app: &App, matches: &ArgMatches, output: Output) -> Result<()> {
-    let execution = app.open_repository()?.execution(id(matches))?;
+    let execution = advice::in_error(app.open_repository()?.execution(id(matches))?);
     output.print(&execution, || report::details(&execution))
 }
 

@@ -37,7 +37,7 @@ impl App {
         match self.parse_and_run(&extension) {
             Ok(status) => ExitCode::from(status),
             Err(error) => {
-                let censored = without_passwords(&error.to_string()).map(Error::new);
+                let censored = without_passwords(&output::advice::worded(&error)).map(Error::new);
                 logging::error(censored.as_ref().unwrap_or(&error));
                 ExitCode::from(exit_status(&error))
             }

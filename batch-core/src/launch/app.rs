@@ -221,7 +221,9 @@ impl App {
     pub(crate) fn job_named(&self, name: &str) -> Result<&'static JobDefinition> {
         let found = self.jobs.iter().copied().find(|job| job.name == name);
         found.ok_or_else(|| {
-            Error::usage(format!("this program has no job `{name}`. `jobs` lists those it has"))
+            let known: Vec<_> = self.jobs.iter().map(|job| format!("`{}`", job.name)).collect();
+            let known = if known.is_empty() { "none".to_owned() } else { known.join(", ") };
+            Error::usage(format!("this program has no job `{name}`. It has {known}"))
         })
     }
 }

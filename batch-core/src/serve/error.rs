@@ -2,21 +2,27 @@
 
 use std::fmt::Display;
 
+use axum::Extension;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 
-use crate::{Error, ErrorKind};
+use crate::{Advice, Error, ErrorKind};
 
 pub(super) type HttpResult<T = Response> = Result<T, HttpError>;
 
 pub(crate) struct HttpError {
     pub status: StatusCode,
     pub message: String,
+    pub advice: Vec<Advice>,
 }
 
 impl HttpError {
     pub fn new(status: StatusCode, message: impl Display) -> Self {
-        Self { status, message: message.to_string() }
+        Self { status, message: message.to_string(), advice: Vec::new() }
+    }
+
+    fn of(status: StatusCode, error: &Error) -> Self {
+        Self { advice: error.advice().to_vec(), ..Self::new(status, error.message()) }
     }
 
     pub fn bad_request(message: impl Display) -> Self {
@@ -30,7 +36,7 @@ impl HttpError {
     /// An operation that the state of things does not allow.
     pub fn refused(error: Error) -> Self {
         match error.kind() {
-            ErrorKind::Failed | ErrorKind::Changed => Self::new(StatusCode::CONFLICT, error),
+            ErrorKind::Failed | ErrorKind::Changed => Self::of(StatusCode::CONFLICT, &error),
             _ => error.into(),
         }
     }
@@ -39,15 +45,15 @@ impl HttpError {
 impl From<Error> for HttpError {
     fn from(error: Error) -> Self {
         match error.kind() {
-            ErrorKind::Usage => Self::bad_request(error),
+            ErrorKind::Usage => Self::of(StatusCode::BAD_REQUEST, &error),
             ErrorKind::AlreadyComplete | ErrorKind::AlreadyRunning => {
-                Self::new(StatusCode::CONFLICT, error)
+                Self::of(StatusCode::CONFLICT, &error)
             }
             ErrorKind::Stopped | ErrorKind::Transient => Self::new(
                 StatusCode::SERVICE_UNAVAILABLE,
                 "the repository cannot be reached, or the server is shutting down",
             ),
-            _ => Self::new(StatusCode::INTERNAL_SERVER_ERROR, error),
+            _ => Self::of(StatusCode::INTERNAL_SERVER_ERROR, &error),
         }
     }
 }
@@ -55,6 +61,6 @@ impl From<Error> for HttpError {
 /// Plain text, like axum's own rejections. The middleware makes JSON or a page of both.
 impl IntoResponse for HttpError {
     fn into_response(self) -> Response {
-        (self.status, self.message).into_response()
+        (self.status, Extension(self.advice), self.message).into_response()
     }
 }

@@ -11,10 +11,12 @@ use axum::response::{Html, IntoResponse, Response};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use serde_json::json;
 
+use super::advice::with_buttons;
 use super::api;
 use super::connection::READ_TIMEOUT;
 use super::error::{HttpError, HttpResult};
 use super::pages::{self, Page, Templates};
+use crate::Advice;
 
 const MAX_BODY: usize = 64 << 10;
 
@@ -79,7 +81,8 @@ async fn explain_error(request: &Parts, response: Response) -> Response {
     if status.as_u16() < 400 || is_explained {
         return response;
     }
-    let (head, body) = response.into_parts();
+    let (mut head, body) = response.into_parts();
+    let advice = head.extensions.remove::<Vec<Advice>>().unwrap_or_default();
     let message = match to_bytes(body, usize::MAX).await {
         Ok(text) if !text.is_empty() => String::from_utf8_lossy(&text).into_owned(),
         // axum's 404 and 405 have no text.
@@ -89,9 +92,9 @@ async fn explain_error(request: &Parts, response: Response) -> Response {
         tracing::error!("{method} {path}: {message}");
     }
     if path.starts_with("/api/") || matches!(path, "/metrics" | "/health") {
-        with_body(head, api::json(&json!({ "error": message })))
+        with_body(head, api::json(&json!({ "error": message, "advice": advice })))
     } else {
-        with_body(head, pages::error(request, status, &message))
+        with_body(head, pages::error(request, status, &with_buttons(&message, &advice)))
     }
 }
 

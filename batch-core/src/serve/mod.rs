@@ -4,6 +4,7 @@
 //! goes past the `guard`, and by `routes` to a handler in `api`, `pages` or `prometheus`. So the
 //! handlers call the repository directly: they are `async` only because axum asks for that.
 
+mod advice;
 mod api;
 mod connection;
 mod error;

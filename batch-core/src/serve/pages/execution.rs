@@ -14,6 +14,7 @@ use super::{heading, page};
 use crate::Status;
 use crate::flow::graph::Graph;
 use crate::repository::Overview;
+use crate::serve::advice::with_buttons;
 use crate::serve::error::HttpResult;
 use crate::serve::extract::AppState;
 use crate::serve::operations::{self, RestartOptions, page_size};
@@ -44,7 +45,7 @@ pub async fn show(state: AppState, of: Overview, query: Query<ShowQuery>) -> Htt
     };
     let data = json!({
         "execution": heading(&execution),
-        "error": execution.error,
+        "error": execution.error.as_ref().map(|error| with_buttons(error, &execution.advice)),
         "warnings": execution.warnings,
         "is_known": job.is_some(),
         "is_stopping": execution.status == Status::Running && query.stopping.is_some(),

@@ -15,6 +15,7 @@ use crate::flow::graph::Graph;
 use crate::model::summary;
 use crate::parameters::{self, Parameter};
 use crate::schedule::FAR_AHEAD;
+use crate::serve::advice::with_buttons;
 use crate::serve::error::{HttpError, HttpResult};
 use crate::serve::extract::AppState;
 use crate::serve::operations::{LaunchOptions, latest};
@@ -73,7 +74,7 @@ fn with_form(
         "job": describe(state, job, RUNS_IN_CHART)?,
         "fields": (job.parameters)().iter().map(field).collect::<Value>(),
         "afresh": form.contains_key("new"),
-        "refusal": refusal.as_ref().map(|error| &error.message),
+        "refusal": refusal.as_ref().map(|error| with_buttons(&error.message, &error.advice)),
         "flow": Drawing::of(&Graph::of(job), &[], None),
     });
     let status = refusal.map_or(StatusCode::OK, |error| error.status);
