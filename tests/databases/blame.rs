@@ -322,3 +322,53 @@ fn an_upsert_may_rotate_the_values_of_a_deferred_unique_key() {
     run(&mut test, "t", "upsert", pairs([(1, 2), (2, 3), (3, 1)])).completed();
     assert_eq!(test.query::<i64>("SELECT n FROM t ORDER BY id"), [2, 3, 1]);
 }
+
+#[reader]
+fn amounts() -> Vec<Result<i64, String>> {
+    vec![Ok(1), Err("no amount".into()), Ok(3)]
+}
+
+#[processor]
+fn unchanged(amount: i64) -> i64 {
+    amount
+}
+
+#[processor]
+fn look_up(amount: i64, ignores: bool, transaction: &Transaction) -> batch_core::Result<i64> {
+    match transaction.query_one("SELECT rate FROM nowhere", ()) {
+        Err(_) if ignores => Ok(amount),
+        rate => rate,
+    }
+}
+
+#[step(chunk = 1)]
+fn convert(ignores: bool) -> impl ChunkStep {
+    read(amounts::with())
+        .skip(1, when!(_))
+        .process(unchanged::with())
+        .process(look_up::with(ignores))
+        .write(SqlWriter::new("INSERT INTO t VALUES ($1)"))
+}
+
+#[track_caller]
+fn blames_the_look_up(outcome: Outcome<Counts>) {
+    let error = outcome.error.unwrap();
+    assert_eq!(error.stage(), Some((batch_core::Stage::Process, "look_up")), "{error}");
+    assert!(error.to_string().starts_with("step `convert`: processor `look_up`: "), "{error}");
+    assert_mentions(error, &["nowhere"]);
+}
+
+on_both! {
+    fn a_processors_sql_error_is_its_own(database: &Database) {
+        blames_the_look_up(test_on(database, "CREATE TABLE t (n BIGINT)").run(convert::with(false)));
+    }
+
+    fn an_sql_error_that_a_processor_ignores_is_not_held_against_another_stage(database: &Database) {
+        let outcome = test_on(database, "CREATE TABLE t (n BIGINT)").run(convert::with(true));
+        match database.dialect() {
+            Dialect::Sqlite => assert_eq!((outcome.counts.skipped, outcome.completed().written), (1, 2)),
+            // The error has aborted the transaction.
+            _ => blames_the_look_up(outcome),
+        }
+    }
+}

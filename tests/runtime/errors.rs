@@ -5,7 +5,7 @@ use std::io;
 use anyhow::Context as _;
 use batch_core::database::rusqlite;
 use batch_core::prelude::*;
-use batch_core::{Action, BoxError, Error, ErrorKind};
+use batch_core::{Action, BoxError, Error, ErrorKind, Stage};
 
 use crate::operator::*;
 use crate::support::*;
@@ -140,4 +140,25 @@ fn a_connectors_advice_is_completed_stored_and_sent() {
 fn the_error_of_a_worker_of_the_first_release_is_understood() {
     let error: Error = serde_json::from_str(r#"{"kind":"Changed","message":"gone"}"#).unwrap();
     assert_eq!((error.kind(), error.to_string()), (ErrorKind::Changed, "gone".into()));
+}
+
+#[test]
+fn a_failed_reader_or_writer_is_named() {
+    #[step]
+    fn copy(path: &Path) -> impl ChunkStep {
+        read(Lines::from(path)).write(insert::with())
+    }
+    let night = Night::new();
+    let error = night.app.launch(copy::with(Path::new("no/such/file"))).unwrap_err();
+    assert_eq!(error.stage(), Some((Stage::Read, "Lines")), "{error}");
+    assert_eq!(error.downcast_ref().map(io::Error::kind), Some(io::ErrorKind::NotFound));
+
+    night.world.fail("a3", 1);
+    let error = night.app.launch(fill::with("a")).unwrap_err();
+    assert_eq!(error.stage(), Some((Stage::Write, "insert")));
+    assert_eq!(
+        error.to_string(),
+        "execution 2 of `fill`: step `fill`: writer `insert`: writing 2 items from four_rows, \
+         item 3: a3 failed"
+    );
 }

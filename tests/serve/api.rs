@@ -112,10 +112,13 @@ fn a_shutdown_stops_runs_and_the_next_start_resumes_only_those() {
     assert!(resumed.parameters["file"].as_str().unwrap().contains("other"));
 }
 
+#[step]
+fn publish() {}
+
 #[job]
 fn approval() -> JobResult {
     pause()?;
-    Ok(())
+    publish()
 }
 
 #[test]

@@ -7,8 +7,8 @@ use serde::Serializer;
 use serde::ser::SerializeSeq;
 use serde_json::Value;
 
-use super::output::{Output, advice, printable, stream};
-use super::{id, report, text};
+use super::output::{Output, printable, stream};
+use super::{advice, id, report, text};
 use crate::flow::JobDefinition;
 use crate::flow::graph::{self, Graph};
 use crate::model::{RawFile, summary};

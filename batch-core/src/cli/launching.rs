@@ -3,8 +3,8 @@
 use clap::ArgMatches;
 use serde_json::Value;
 
-use super::output::{Output, advice};
-use super::{exit_status, id, logging, progress, report, signals};
+use super::output::Output;
+use super::{advice, exit_status, id, logging, progress, report, signals};
 use crate::flow::{Call, Unit};
 use crate::launch::Ended;
 use crate::{App, Error, ErrorKind, Execution, Launch, Result, Running, Status, parameters};
@@ -74,7 +74,7 @@ fn launch_and_report(
     }
     // A rival with another repository is found only when a step comes to the database that they share.
     let is_running = error.kind() == ErrorKind::AlreadyRunning;
-    logging::error(&with_way_on(app, &error, &execution, starts_over).into());
+    logging::error(&with_way_on(app, &error, &execution, starts_over));
     Ok(if is_running { exit_status(&error) } else { 1 })
 }
 
@@ -82,7 +82,7 @@ fn launch_and_report(
 fn try_to_print(output: Output, execution: Execution) {
     let execution = advice::in_error(execution);
     if let Err(error) = output.print(&execution, || report::summary(&execution)) {
-        logging::error(&error);
+        logging::error(error.message());
     }
 }
 

@@ -10,8 +10,7 @@ use tracing_subscriber::fmt::format::Writer;
 use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::registry::LookupSpan;
 
-use super::output::{advice, printable};
-use crate::Error;
+use super::output::printable;
 
 struct Settings {
     json: bool,
@@ -43,8 +42,7 @@ pub(super) fn bars() -> Option<&'static MultiProgress> {
 }
 
 /// Reports the error that the program ends with.
-pub(super) fn error(error: &Error) {
-    let error = advice::worded(error);
+pub(super) fn error(error: &str) {
     if SETTINGS.get().is_some_and(|settings| settings.json) {
         tracing::error!("{error}");
     } else {

@@ -1,5 +1,6 @@
 //! The command line that [`App::run`] makes of a program's jobs.
 
+mod advice;
 pub mod extension;
 mod grammar;
 mod inspect;
@@ -37,8 +38,8 @@ impl App {
         match self.parse_and_run(&extension) {
             Ok(status) => ExitCode::from(status),
             Err(error) => {
-                let censored = without_passwords(&output::advice::worded(&error)).map(Error::new);
-                logging::error(censored.as_ref().unwrap_or(&error));
+                let text = advice::worded(&error);
+                logging::error(&without_passwords(&text).unwrap_or(text));
                 ExitCode::from(exit_status(&error))
             }
         }

@@ -1,7 +1,5 @@
 //! Standard output.
 
-pub(super) mod advice;
-
 use std::io::{self, BufWriter, Write};
 
 use serde::Serialize;

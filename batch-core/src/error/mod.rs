@@ -199,6 +199,27 @@ impl Error {
         self
     }
 
+    /// Says which stage has failed. A stop or a takeover is no stage's failure.
+    #[cold]
+    pub(crate) fn in_stage(mut self, stage: Stage, name: String) -> Self {
+        if !matches!(self.kind(), ErrorKind::Stopped | ErrorKind::Replaced) {
+            self.0.stage = Some((stage, name));
+        }
+        self
+    }
+
+    /// Puts the stage in front of the message, once the error is known to end its step.
+    pub(crate) fn naming_stage(self) -> Self {
+        let Some((stage, name)) = self.0.stage.clone() else { return self };
+        let role = match stage {
+            Stage::Read => "reader",
+            Stage::Process => "processor",
+            Stage::Write => "writer",
+            Stage::Tasklet => "tasklet",
+        };
+        self.context(format_args!("{role} `{name}`"))
+    }
+
     pub(crate) fn advice_mut(&mut self) -> &mut [Advice] {
         &mut self.0.advice
     }

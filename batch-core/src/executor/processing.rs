@@ -7,7 +7,7 @@ use super::fan_out::{ItemTime, fan_out};
 use super::output::{Outlet, OutputBuffer, gather};
 use super::position::{States, lost, restore};
 use super::size::{Estimate, PART, Sampler};
-use super::work::Work;
+use super::work::{Work, end_turn};
 use crate::Result;
 use crate::error::catching;
 use crate::item::{Context, Effects, Origin, Output, Processor};
@@ -48,6 +48,10 @@ impl<P: Processor<In>, In: Send> ProcessorStage<P, In> {
 
     fn state(&self) -> MutexGuard<'_, P::State> {
         locked(&self.state)
+    }
+
+    fn blame(error: crate::Error) -> crate::Error {
+        error.in_stage(Stage::Process, P::describe().name)
     }
 
     fn state_name(&self) -> String {
@@ -100,7 +104,8 @@ impl<P: Processor<In>, In: Send> ProcessorStage<P, In> {
                     self.item_time.spread(items, &aside, outlet)
                 }
                 _ => self.process_all(items, &mut self.state(), &work, outlet),
-            }
+            }?;
+            end_turn(&work.context).map_err(Self::blame)
         })
     }
 
@@ -150,7 +155,7 @@ impl<P: Processor<In>, In: Send> ProcessorStage<P, In> {
             let Err(call_error) = catching(until_failure) else { break };
             buffer.discard_new(&mut made);
             let CallError { skip, error, .. } = work.screen(call_error);
-            let (record, stage) = (buffer.next.record, Stage::Process);
+            let (record, stage, error) = (buffer.next.record, Stage::Process, Self::blame(error));
             let Some(allowance) = skip else {
                 buffer.incidents.fatal_error =
                     Some(FatalError { record, stage, error, blames_record: true });

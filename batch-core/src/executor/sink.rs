@@ -3,12 +3,13 @@
 use serde_json::Value;
 
 use super::position::restore;
-use crate::Result;
+use super::work::end_turn;
 use crate::error::catching;
 use crate::item::recovery::{Kind, Sealed};
 use crate::item::{ConcurrentWriter, Context, Prepared, Preparer, Writer};
-use crate::model::encode;
+use crate::model::{Stage, encode};
 use crate::policy::{Allowance, CallError, Policy};
+use crate::{Error, Result};
 
 /// Writes the item at an index, from any thread.
 pub(crate) type WriteAt<'a> = Box<dyn Fn(usize, &Context<'_>) -> Result<(), CallError> + Sync + 'a>;
@@ -58,6 +59,14 @@ impl<W: Writer<T>, T> WriterStage<W, T> {
         Self { writer, policy: Policy::new("write"), overlap: None }
     }
 
+    fn blame(error: Error) -> Error {
+        error.in_stage(Stage::Write, W::describe().name)
+    }
+
+    fn call(work: impl FnOnce() -> Result<(), CallError>) -> Result<(), CallError> {
+        catching(work).map_err(|failed| CallError { error: Self::blame(failed.error), ..failed })
+    }
+
     pub fn overlap(&mut self, calls: usize)
     where
         W: ConcurrentWriter<T>,
@@ -67,7 +76,7 @@ impl<W: Writer<T>, T> WriterStage<W, T> {
         self.overlap = Some(|stage, items| {
             Box::new(move |index, context| {
                 stage.policy.wait_for_turn(&context.scope.stop)?;
-                catching(|| {
+                Self::call(|| {
                     stage
                         .writer
                         .write_one(&items[index], context)
@@ -92,7 +101,9 @@ impl<W: Writer<T>, T: 'static> DynWriter<T> for WriterStage<W, T> {
     }
 
     fn open(&mut self, saved: Option<&Value>, context: &Context<'_>) -> Result<()> {
-        self.writer.open(restore(saved, "the writer's state", context)?, context)
+        self.writer
+            .open(restore(saved, "the writer's state", context)?, context)
+            .map_err(Self::blame)
     }
 
     fn preparer(&self) -> Option<Preparer<T>> {
@@ -106,14 +117,15 @@ impl<W: Writer<T>, T: 'static> DynWriter<T> for WriterStage<W, T> {
         context: &Context<'_>,
     ) -> Result<(), CallError> {
         self.policy.wait_for_turn(&context.scope.stop)?;
-        catching(|| {
+        Self::call(|| {
             let written = match prepared {
                 Some((prepared, first)) => {
                     self.writer.write_prepared(items, prepared, first, context)
                 }
                 None => self.writer.write(items, context),
             };
-            written.map_err(|fault| self.policy.assess(fault))
+            written.map_err(|fault| self.policy.assess(fault))?;
+            Ok(end_turn(context)?)
         })
     }
 
@@ -126,26 +138,27 @@ impl<W: Writer<T>, T: 'static> DynWriter<T> for WriterStage<W, T> {
     }
 
     fn savepoint(&mut self) -> Result<()> {
-        self.writer.savepoint()
+        self.writer.savepoint().map_err(Self::blame)
     }
 
     fn release(&mut self) -> Result<()> {
-        self.writer.release()
+        self.writer.release().map_err(Self::blame)
     }
 
     fn roll_back(&mut self) -> Result<()> {
-        self.writer.roll_back()
+        self.writer.roll_back().map_err(Self::blame)
     }
 
     fn checkpoint(&mut self) -> Result<Value> {
-        encode(&self.writer.checkpoint()?).map_err(|error| error.context("the writer's state"))
+        encode(&self.writer.checkpoint().map_err(Self::blame)?)
+            .map_err(|error| error.context("the writer's state"))
     }
 
     fn finish(&mut self, context: &Context<'_>) -> Result<()> {
-        self.writer.finish(context)
+        self.writer.finish(context).map_err(Self::blame)
     }
 
     fn publish(&mut self) -> Result<()> {
-        self.writer.publish()
+        self.writer.publish().map_err(Self::blame)
     }
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::batch::{BatchInfo, Boundary, FatalError, Incidents, Items, Reject};
 use super::position::restore;
 use super::size::{BOOKKEEPING, PART};
-use super::work::Work;
+use super::work::{Work, end_turn};
 use crate::error::catching;
 use crate::item::recovery::Kind;
 use crate::item::{Context, Effects, Fault, Origin, Polling, Reader, Trail};
@@ -83,6 +83,10 @@ impl<R: Reader> ReaderStage<R> {
         info.trail.size() + info.records as usize * (size_of::<R::Item>() + BOOKKEEPING)
     }
 
+    fn blame(error: Error) -> Error {
+        error.in_stage(Stage::Read, R::describe().name)
+    }
+
     fn read_chunks(
         &mut self,
         read_limit: ReadLimit,
@@ -113,7 +117,7 @@ impl<R: Reader> ReaderStage<R> {
                             record: info.records,
                             stage: Stage::Read,
                             allowance,
-                            error,
+                            error: Self::blame(error),
                         });
                         info.records += 1;
                     }
@@ -258,7 +262,9 @@ impl<R: Reader> DynReader<R::Item> for ReaderStage<R> {
     ) -> Result<Option<Acknowledge>> {
         let from = restore(saved, "the reader's state", context)?;
         let resumed = saved.filter(|_| from.is_some());
-        self.reader.open(from, context).map_err(|error| unless_stopped(error, context))?;
+        self.reader
+            .open(from, context)
+            .map_err(|error| Self::blame(unless_stopped(error, context)))?;
         let Some(mut acknowledger) = self.reader.acknowledger() else { return Ok(None) };
         self.acknowledges = true;
         let mut acknowledge = move |checkpoint: &Value, context: &Context<'_>| {
@@ -290,14 +296,18 @@ impl<R: Reader> DynReader<R::Item> for ReaderStage<R> {
         });
         let outcome =
             catching(|| self.read_chunks(read_limit, &mut items, info, &mut incidents, work));
-        incidents.fatal_error = outcome.err().map(|CallError { error, blames_record, .. }| {
-            FatalError { record: info.records, stage: Stage::Read, error, blames_record }
+        let failure = match outcome {
+            Ok(()) => end_turn(&work.context).err().map(|error| (0, error.into())),
+            Err(call_error) => Some((info.records, call_error)),
+        };
+        incidents.fatal_error = failure.map(|(record, CallError { error, blames_record, .. })| {
+            FatalError { record, stage: Stage::Read, error: Self::blame(error), blames_record }
         });
         info.note(incidents, &mut items);
         items
     }
 
     fn committed(&mut self, context: &Context<'_>) -> Result<()> {
-        self.reader.committed(context)
+        self.reader.committed(context).map_err(Self::blame)
     }
 }

@@ -108,3 +108,16 @@ impl<'a> Work<'a> {
         }
     }
 }
+
+/// Ends a stage's turn with the transaction, so that an SQL error which it has ignored is not held
+/// against the next stage. Fails with that error if the step cannot go on after it.
+pub(super) fn end_turn(context: &Context<'_>) -> Result<()> {
+    let Some(transaction) = context.transaction else { return Ok(()) };
+    let Some(ignored) = transaction.take_outage() else { return Ok(()) };
+    let is_usable = || !transaction.is_open() || transaction.query::<i64>("SELECT 1", ()).is_ok();
+    if ignored.kind() == ErrorKind::Failed && is_usable() {
+        return Ok(());
+    }
+    transaction.take_outage();
+    Err(ignored)
+}

@@ -5,7 +5,7 @@ use crate::executor::{Chain, ReaderStage, StepRun, WriterStage, run_chunks};
 use crate::item::recovery::Repeatable;
 use crate::item::{ConcurrentWriter, Description, Reader, Writer};
 use crate::policy::Rate;
-use crate::{Limit, Result, Retry, RetryRule, SkipRule};
+use crate::{Error, Limit, Result, Retry, RetryRule, SkipRule};
 
 /// A whole pipeline, whose writer `W` takes items `T`.
 #[must_use = "a pipeline must be returned from its step"]
@@ -84,5 +84,6 @@ impl<R: Reader, C: Chain<R::Item, Out = T>, W: Writer<T>, T: Send + 'static> Chu
 
     fn run(mut self, chunk: usize, step: &StepRun<'_>) -> Result<()> {
         run_chunks(&mut self.reader, &self.chain, &mut self.writer, chunk, &mut step.session())
+            .map_err(Error::naming_stage)
     }
 }

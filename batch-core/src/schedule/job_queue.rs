@@ -11,7 +11,7 @@ use super::{Since, Supervisor};
 use crate::flow::{JobDefinition, Trigger};
 use crate::launch::identity_of;
 use crate::repository::Instance;
-use crate::{CatchUp, Error, ErrorKind, Launch, Result, Status};
+use crate::{Action, CatchUp, Error, ErrorKind, Launch, Result, Status};
 
 /// How late a fire may be before it counts as missed.
 const GRACE: SignedDuration = SignedDuration::from_secs(60);
@@ -86,7 +86,9 @@ impl JobQueue {
         for state in self.triggers.iter_mut().filter(|state| state.is_identified) {
             let first = since.in_zone(&state.trigger.schedule.zone)?;
             if first > now {
-                return Err(Error::usage(format!("--since {first} is in the future")));
+                return Err(Error::usage(format!(
+                    "the start of the backfill, {first}, is in the future"
+                )));
             }
             state.backfill =
                 Some((first.checked_sub(SignedDuration::from_nanos(1)).unwrap_or(first), now));
@@ -144,11 +146,11 @@ impl JobQueue {
             .iter()
             .filter(|(_, status)| matches!(status, Status::Running | Status::Crashed));
         let outcome = if crashes.count() == MAX_CRASHES as usize {
-            Err(Error::usage(format!(
-                "it has crashed {MAX_CRASHES} times in a row. Mend the cause, then `restart {execution}`"
-            )))
+            Err(Error::usage(format!("it has crashed {MAX_CRASHES} times in a row"))
+                .suggest("mend the cause, then resume it", [Action::Restart]))
         } else if !self.job.restartable {
-            Err(Error::usage("the job may not restart. Put right what it left, then `abandon` it"))
+            Err(Error::usage("the job may not restart")
+                .suggest("put right what it left, then give it up", [Action::Abandon]))
         } else {
             tracing::info!("resuming execution {execution} of job {name}, which was cut short");
             let mut launch = Launch::restart(execution);
@@ -157,6 +159,7 @@ impl JobQueue {
         };
         match outcome {
             Err(error) if is_refusal(&error) => {
+                let error = self.supervisor.worded(&error.in_execution(execution));
                 tracing::error!("execution {execution} of job {name} is not resumed: {error}");
                 self.given_up.insert(execution);
                 Ok(())
@@ -250,7 +253,7 @@ impl TriggerState {
         tracing::error!(
             "the schedule of job {job} has got as far as {until}, so a clock is or was wrong. Fires until \
              then that were never launched run at their time. One that ran early does not run again by \
-             itself: when its time has come, repeat it with `run --new`"
+             itself: when its time has come, repeat it as a new instance"
         );
         self.early = Some((now, until));
         Ok(())
@@ -271,7 +274,7 @@ impl TriggerState {
             let Some(instance) = self.instance(time)? else { return Ok(Some(time)) };
             tracing::error!(
                 "job {} does not run for {fire}, which was launched before{}. If that was ahead of its \
-                 time, repeat it with `run --new`",
+                 time, repeat it as a new instance",
                 self.trigger.job.name,
                 instance.execution.map(|id| format!(" as execution {id}")).unwrap_or_default()
             );
@@ -295,11 +298,19 @@ impl TriggerState {
         match call.and_then(|call| self.supervisor.run(call.into(), drop)) {
             Ok(()) => {}
             Err(error) if error.kind() == ErrorKind::AlreadyComplete => {
-                tracing::warn!("job {} did not run for {fire}: {error}", job.name);
+                tracing::warn!(
+                    "job {} did not run for {fire}: {}",
+                    job.name,
+                    self.supervisor.worded(&error)
+                );
             }
             // Trying again would meet the same refusal, and hold up the later fires.
             Err(error) if is_refusal(&error) || is_unfinished && !job.restartable => {
-                tracing::error!("job {} did not run for {fire}: {error}", job.name);
+                tracing::error!(
+                    "job {} did not run for {fire}: {}",
+                    job.name,
+                    self.supervisor.worded(&error)
+                );
             }
             Err(error) => return Err(error),
         }

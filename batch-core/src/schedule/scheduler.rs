@@ -154,8 +154,9 @@ fn follow_clock(mut queue: JobQueue, clock: &dyn Fn() -> Now) -> Result<()> {
             Err(error) => {
                 if error.kind() != ErrorKind::Stopped || !shutdown.is_requested() {
                     tracing::error!(
-                        "cannot see to job {}, and will try again: {error}",
-                        queue.job.name
+                        "cannot see to job {}, and will try again: {}",
+                        queue.job.name,
+                        queue.supervisor.worded(&error)
                     );
                 }
                 shutdown.sleep(WAIT_AFTER_ERROR)?;

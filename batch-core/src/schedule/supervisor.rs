@@ -66,6 +66,11 @@ impl Supervisor {
         Ok(crashed.chain(self.repository.interrupted(job)?).collect())
     }
 
+    /// The error's text for the log.
+    pub fn worded(&self, error: &Error) -> String {
+        self.app.wording.map_or_else(|| error.to_string(), |word| word(error))
+    }
+
     /// Runs to the end. An error means that the launch was refused, or its end not recorded.
     pub fn run(&self, launch: Launch<Value>, admitted: impl FnOnce(Result<u64>)) -> Result<()> {
         let run = Arc::new(ActiveRun::default());
@@ -87,7 +92,7 @@ impl Supervisor {
         let _span = tracing::info_span!("job", %job, execution = id).entered();
         match outcome {
             Err(error) if status == Status::Failed => {
-                tracing::error!("job {job} FAILED (execution {id}): {error}")
+                tracing::error!("job {job} FAILED (execution {id}): {}", self.worded(&error))
             }
             _ => tracing::info!("job {job} {status} (execution {id})"),
         }

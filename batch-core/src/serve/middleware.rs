@@ -92,7 +92,11 @@ async fn explain_error(request: &Parts, response: Response) -> Response {
         tracing::error!("{method} {path}: {message}");
     }
     if path.starts_with("/api/") || matches!(path, "/metrics" | "/health") {
-        with_body(head, api::json(&json!({ "error": message, "advice": advice })))
+        let mut body = json!({ "error": message });
+        if !advice.is_empty() {
+            body["advice"] = json!(advice);
+        }
+        with_body(head, api::json(&body))
     } else {
         with_body(head, pages::error(request, status, &with_buttons(&message, &advice)))
     }

@@ -4,12 +4,12 @@ use crate::error::explain;
 use crate::{Action, Advice, Error, Execution};
 
 /// The error's text, with its advice.
-pub(in crate::cli) fn worded(error: &Error) -> String {
+pub(super) fn worded(error: &Error) -> String {
     with_commands(error.message(), error.advice())
 }
 
 /// The execution, with its advice added to the text of its error.
-pub(in crate::cli) fn in_error(execution: Execution) -> Execution {
+pub(super) fn in_error(execution: Execution) -> Execution {
     let error = execution.error.as_ref().map(|error| with_commands(error, &execution.advice));
     Execution { error, ..execution }
 }
