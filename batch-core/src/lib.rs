@@ -53,6 +53,7 @@
 //! | survive bad records and slow services | [`Limit`], [`Retry`], [`Skips`] |
 //! | run jobs, from a command line or from Rust | [`App`], [`Launch`] |
 //! | see what happened | [`Repository`], [`Event`] |
+//! | name a file by a URL, or add a store | [`storage`] |
 //! | test | [`testing`] |
 //! | write a connector of your own | [`item`] |
 //!
@@ -105,6 +106,7 @@ mod schedule;
 #[cfg(feature = "serve")]
 mod serve;
 mod step;
+pub mod storage;
 pub mod testing;
 mod threads;
 

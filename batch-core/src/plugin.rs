@@ -1,10 +1,13 @@
 //! The databases, stores and formats that a program has beside the built-in ones.
 
+use crate::storage::{Storage, Storages};
+
 /// Databases, stores and formats to add to an [`App`](crate::App).
 #[derive(Clone, Default)]
 #[must_use]
-#[non_exhaustive]
-pub struct Plugin {}
+pub struct Plugin {
+    pub(crate) storages: Storages,
+}
 
 impl Plugin {
     /// A plugin that adds nothing.
@@ -12,8 +15,14 @@ impl Plugin {
         Self::default()
     }
 
+    /// Serves the URLs of this scheme, such as `"s3"`, wherever a connector or stock step takes a path.
+    pub fn storage(mut self, scheme: &str, storage: impl Storage) -> Self {
+        self.storages.add(scheme, storage);
+        self
+    }
+
     /// Adds all that `other` has. Where both have a scheme or an extension, `other` serves it.
     pub(crate) fn extend(&mut self, other: Self) {
-        let Self {} = other;
+        self.storages.extend(other.storages);
     }
 }

@@ -23,6 +23,7 @@ pub use crate::connectors::{Xml, XmlWriter};
 pub use crate::connectors::{unzip, unzip_up_to};
 pub use crate::database::{Database, Transaction};
 pub use crate::item::{Context, ItemKey};
+pub use crate::storage::Location;
 pub use crate::{
     App, ChunkStep, Counts, Event, Failure, JobResult, Launch, Limit, RecordError, Repeat, Retry,
     Secret, SkipRule, SkippedRecord, Skips, Status, job, processor, read, reader, step, when,

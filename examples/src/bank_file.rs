@@ -81,11 +81,11 @@ fn write_rejects(rejects: &Path) -> impl ChunkStep {
 #[job]
 pub fn bank_file(
     /// A header (H), payments (D), and a trailer (T) with their number.
-    input: PathBuf,
+    input: Location,
     /// Gets the accepted payments: a .csv, .jsonl, .json or .xml file.
-    output: PathBuf,
+    output: Location,
     /// Gets the rejected lines as they were, and is empty if there are none.
-    rejects: PathBuf,
+    rejects: Location,
     /// How many unreadable payments, and how many refused ones, the file may have.
     #[param(identifying = false, default = 10)]
     max_rejects: u64,
@@ -110,7 +110,12 @@ mod tests {
     const SAMPLE: &str = include_str!("../data/payments.txt");
 
     fn sort(test: &Test, input: &str) -> Call<()> {
-        bank_file::with(test.file("in.txt", input), test.path("ok.csv"), test.path("bad.txt"), 1)
+        bank_file::with(
+            test.file("in.txt", input).into(),
+            test.path("ok.csv").into(),
+            test.path("bad.txt").into(),
+            1,
+        )
     }
 
     #[test]

@@ -10,16 +10,19 @@ use crate::convert_orders::convert;
 
 /// Creates the folder, and makes sure that no output would replace an input or another output.
 #[step]
-fn prepare_folder(folder: &Path, inputs: &[PathBuf]) -> Result<PathBuf, BoxError> {
-    let in_folder = |error| format!("{}: {error}", folder.display());
-    std::fs::create_dir_all(folder).map_err(in_folder)?;
-    let folder = folder.canonicalize().map_err(in_folder)?;
+fn prepare_folder(folder: &Location, inputs: &[PathBuf]) -> Result<Location, BoxError> {
+    let real = |location: Location| match location.as_local() {
+        Some(path) => path.canonicalize().map(Location::from),
+        None => Ok(location),
+    };
+    let in_folder = |error| format!("{folder}: {error}");
+    folder.as_local().map_or(Ok(()), std::fs::create_dir_all).map_err(in_folder)?;
+    let folder = real(folder.clone()).map_err(in_folder)?;
     let mut taken =
-        inputs.iter().map(|input| input.canonicalize()).collect::<Result<HashSet<_>, _>>()?;
+        inputs.iter().map(|input| real(input.into())).collect::<Result<HashSet<_>, _>>()?;
     for input in inputs {
         let output = folder.join(input.file_name().unwrap_or_default());
         if !taken.insert(output.clone()) {
-            let output = output.display();
             return Err(format!(
                 "{output} is an input, or the output of two. Rename one, or choose another folder"
             )
@@ -33,9 +36,9 @@ fn prepare_folder(folder: &Path, inputs: &[PathBuf]) -> Result<PathBuf, BoxError
 #[job]
 pub fn convert_order_files(
     /// Such as 'in/*.csv'.
-    pattern: PathBuf,
+    pattern: Location,
     /// The folder to write to.
-    output: PathBuf,
+    output: Location,
     /// How many files to convert at once; by default, one for each core.
     #[param(identifying = false)]
     threads: Option<NonZeroUsize>,
@@ -68,11 +71,13 @@ mod tests {
         test.file("a.csv", SAMPLE);
         test.file("b.csv", SAMPLE);
         let (pattern, here, out) = (test.path("*.csv"), test.path("."), test.path("out"));
-        let error =
-            test.run(convert_order_files::with(pattern.clone(), here, None, 2, CHUNK)).failed();
+        let error = test
+            .run(convert_order_files::with(pattern.clone().into(), here.into(), None, 2, CHUNK))
+            .failed();
         assert!(error.contains("a.csv is an input"), "{error}");
 
-        test.run(convert_order_files::with(pattern, out.clone(), None, 2, CHUNK)).completed();
+        test.run(convert_order_files::with(pattern.into(), out.clone().into(), None, 2, CHUNK))
+            .completed();
         for name in ["a.csv", "b.csv"] {
             assert_eq!(std::fs::read_to_string(out.join(name)).unwrap().lines().count(), 3);
         }

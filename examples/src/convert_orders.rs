@@ -25,9 +25,9 @@ pub fn convert(
 #[job]
 pub fn convert_orders(
     /// A .csv, .jsonl, .json or .xml file, which may be .gz or .zst.
-    input: PathBuf,
+    input: Location,
     /// The same choice of extensions.
-    output: PathBuf,
+    output: Location,
     /// How many bad records each stage may set aside.
     #[param(identifying = false, default = 0)]
     max_skips: u64,
@@ -51,8 +51,8 @@ mod tests {
         let mut test = Test::new();
         let output = test.path("priced.csv");
         let call = convert_orders::with(
-            test.file("orders.csv", SAMPLE),
-            output.clone(),
+            test.file("orders.csv", SAMPLE).into(),
+            output.clone().into(),
             1,
             NonZeroUsize::MIN,
         );

@@ -30,7 +30,7 @@ pub fn daily_sales(
     day: Date,
     /// Where to write sales-DAY.csv.
     #[param(identifying = false, default = "reports")]
-    folder: PathBuf,
+    folder: Location,
 ) -> JobResult {
     create_orders()?;
     write_sales(day, &folder)?;
@@ -48,8 +48,9 @@ mod tests {
     #[test]
     fn the_report_has_only_its_own_day() {
         let mut test = Test::new();
-        test.run(import_orders::with(test.file("orders.csv", SAMPLE), 1, CHUNK)).completed();
-        test.run(daily_sales::with("2026-03-03".parse().unwrap(), test.path("out"))).completed();
+        test.run(import_orders::with(test.file("orders.csv", SAMPLE).into(), 1, CHUNK)).completed();
+        test.run(daily_sales::with("2026-03-03".parse().unwrap(), test.path("out").into()))
+            .completed();
         let report = std::fs::read_to_string(test.path("out/sales-2026-03-03.csv")).unwrap();
         assert_eq!(report, "country,orders,total_cents\nFR,1,3000\n");
     }

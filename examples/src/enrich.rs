@@ -53,9 +53,9 @@ fn score_customers(
 #[job]
 pub fn enrich(
     /// A .csv, .jsonl, .json or .xml file with the columns id and name.
-    input: PathBuf,
+    input: Location,
     /// The same choice of extensions.
-    output: PathBuf,
+    output: Location,
     /// How many calls to make at once.
     #[param(identifying = false, default = NonZeroUsize::new(8).unwrap())]
     concurrency: NonZeroUsize,
@@ -82,7 +82,13 @@ mod tests {
         let mut test = Test::new().resource(bureau.clone());
         let input = test.file("in.csv", include_str!("../data/customers.csv"));
         let concurrency = NonZeroUsize::new(4).unwrap();
-        let call = enrich::with(input, test.path("out.csv"), concurrency, NonZeroU32::MAX, 1);
+        let call = enrich::with(
+            input.into(),
+            test.path("out.csv").into(),
+            concurrency,
+            NonZeroU32::MAX,
+            1,
+        );
 
         test.crash::<score_customers>(Point::BeforeCommit(1));
         assert_eq!(test.run(call.clone()).status, Status::Crashed);

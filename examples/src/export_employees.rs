@@ -14,7 +14,7 @@ fn export(output: &Path) -> impl ChunkStep {
 #[job]
 pub fn export_employees(
     /// The file to write. It is compressed if its name ends in .gz or .zst.
-    output: PathBuf,
+    output: Location,
 ) -> JobResult {
     create_employees()?;
     export(&output)?;
@@ -32,8 +32,8 @@ mod tests {
     #[test]
     fn each_employee_is_an_element_with_its_text_escaped() {
         let mut test = Test::new();
-        test.run(import_employees::with(test.file("employees.csv", SAMPLE), 1)).completed();
-        test.run(export_employees::with(test.path("employees.xml"))).completed();
+        test.run(import_employees::with(test.file("employees.csv", SAMPLE).into(), 1)).completed();
+        test.run(export_employees::with(test.path("employees.xml").into())).completed();
         let xml = std::fs::read_to_string(test.path("employees.xml")).unwrap();
         assert_eq!(xml.matches("<employee>").count(), 4, "{xml}");
         assert!(xml.contains("<department>R&amp;D</department><hired_on>2021-09-13<"), "{xml}");

@@ -26,7 +26,7 @@ fn export(
 #[job]
 pub fn export_orders(
     /// A .csv, .jsonl, .json or .xml file, which may be .gz or .zst.
-    output: PathBuf,
+    output: Location,
     /// How many bad records each stage may set aside.
     #[param(identifying = false, default = 0)]
     max_skips: u64,
@@ -50,9 +50,9 @@ mod tests {
     #[test]
     fn what_was_imported_is_exported_by_id() {
         let mut test = Test::new();
-        test.run(import_orders::with(test.file("orders.csv", SAMPLE), 1, CHUNK)).completed();
+        test.run(import_orders::with(test.file("orders.csv", SAMPLE).into(), 1, CHUNK)).completed();
         let exported = test.collect::<export, Priced>();
-        test.run(export_orders::with(test.path("unused.csv"), 0, CHUNK)).completed();
+        test.run(export_orders::with(test.path("unused.csv").into(), 0, CHUNK)).completed();
         let totals: Vec<_> =
             exported.items().iter().map(|order| (order.id, order.total_cents)).collect();
         assert_eq!(totals, [(1, 300), (5, 3000)]);

@@ -97,9 +97,9 @@ fn summarize(transaction: &Transaction) -> batch_core::Result<u64> {
 #[job]
 pub fn football(
     /// No header: id, last name, first name, position, birth year, debut year.
-    players: PathBuf,
+    players: Location,
     /// No header: player, year, team, week, opponent, and ten numbers.
-    games: PathBuf,
+    games: Location,
     /// How many bad records each stage may set aside.
     #[param(identifying = false, default = 0)]
     max_skips: u64,
@@ -124,7 +124,7 @@ mod tests {
         let mut test = Test::new();
         let players = test.file("players.csv", include_str!("../data/players.csv"));
         let games = test.file("games.csv", include_str!("../data/games.csv"));
-        test.run(football::with(players, games, 0, crate::orders::CHUNK)).completed();
+        test.run(football::with(players.into(), games.into(), 0, crate::orders::CHUNK)).completed();
         let rows: Vec<(String, i32, i32, i32)> = test
             .query("SELECT id, year, rush_yards, receptions FROM player_summary ORDER BY id, year");
         assert_eq!(

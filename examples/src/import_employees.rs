@@ -42,7 +42,7 @@ fn load(input: &Path, #[tunable] max_skips: u64) -> impl ChunkStep {
 #[job]
 pub fn import_employees(
     /// With the columns id, first_name, last_name, email, department and hired_on.
-    input: PathBuf,
+    input: Location,
     /// How many unreadable records, and how many bad emails, may be set aside.
     #[param(identifying = false, default = 0)]
     max_skips: u64,
@@ -62,7 +62,7 @@ mod tests {
     #[test]
     fn a_bad_email_fails_the_job_until_it_is_mended() {
         let mut test = Test::new();
-        let call = import_employees::with(test.file("employees.csv", SAMPLE), 0);
+        let call = import_employees::with(test.file("employees.csv", SAMPLE).into(), 0);
         for email in ["mateo.example.com", "@example.com", "m@", "m@a@b.c", "m @example.com"] {
             test.file("employees.csv", SAMPLE.replace("mateo.example.com", email));
             let error = test.run(call.clone()).failed();

@@ -11,7 +11,7 @@ use crate::orders::create_orders;
 #[job]
 pub fn import_order_files(
     /// Such as 'in/*.csv'.
-    pattern: PathBuf,
+    pattern: Location,
     /// How many files to load at once; by default, one for each core.
     #[param(identifying = false)]
     threads: Option<NonZeroUsize>,
@@ -42,9 +42,13 @@ mod tests {
         test.file("a.csv", SAMPLE);
         test.file("b.csv", SAMPLE.replace("\n1,", "\n11,").replace("\n5,", "\n15,"));
         let pattern = test.path("*.csv");
-        let error = test.run(import_order_files::with(pattern.clone(), None, 1, CHUNK)).failed();
+        let error =
+            test.run(import_order_files::with(pattern.clone().into(), None, 1, CHUNK)).failed();
         assert!(error.contains("limit of 1"), "{error}");
-        assert_eq!(test.run(import_order_files::with(pattern, None, 2, CHUNK)).counts.skipped, 4);
+        assert_eq!(
+            test.run(import_order_files::with(pattern.into(), None, 2, CHUNK)).counts.skipped,
+            4
+        );
         assert_eq!(test.query::<i64>("SELECT id FROM orders ORDER BY id"), [1, 5, 11, 15]);
     }
 }

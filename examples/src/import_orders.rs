@@ -24,7 +24,7 @@ pub fn load(
 #[job]
 pub fn import_orders(
     /// A .csv, .jsonl, .json or .xml file, which may be .gz or .zst.
-    input: PathBuf,
+    input: Location,
     /// How many bad records each stage may set aside.
     #[param(identifying = false, default = 0)]
     max_skips: u64,
@@ -49,13 +49,14 @@ mod tests {
     fn a_bad_record_fails_the_job_until_skips_are_allowed() {
         let mut test = Test::new();
         let input = test.file("orders.csv", SAMPLE);
-        let error = test.run(import_orders::with(input.clone(), 0, NonZeroUsize::MIN)).failed();
+        let error =
+            test.run(import_orders::with(input.clone().into(), 0, NonZeroUsize::MIN)).failed();
         assert!(
             error.ends_with("orders.csv, line 4: the email \"chen.example.com\" has no @"),
             "{error}"
         );
 
-        let outcome = test.run(import_orders::with(input, 1, CHUNK));
+        let outcome = test.run(import_orders::with(input.into(), 1, CHUNK));
         assert_eq!(
             outcome.skips.iter().map(|skip| skip.stage).collect::<Vec<_>>(),
             [Stage::Process, Stage::Read]

@@ -85,8 +85,8 @@ pub fn import_products(
     date: Date,
     /// A zip archive of CSV files with the columns id, name, price_cents and stock.
     #[param(identifying = false)]
-    archive: PathBuf,
-    /// Gets the folder unpacked-DATE while the job runs, and the report skipped-DATE.csv.
+    archive: Location,
+    /// A local folder. Gets unpacked-DATE while the job runs, and the report skipped-DATE.csv.
     #[param(identifying = false, default = "out/products")]
     folder: PathBuf,
     /// How many bad records may be set aside.
@@ -126,7 +126,12 @@ mod tests {
     const ARCHIVE: &[u8] = include_bytes!("../data/products.zip");
 
     fn import(test: &Test, archive: &[u8]) -> Call<()> {
-        import_products::with(date(2027, 6, 27), test.file("in.zip", archive), test.path("work"), 1)
+        import_products::with(
+            date(2027, 6, 27),
+            test.file("in.zip", archive).into(),
+            test.path("work"),
+            1,
+        )
     }
 
     #[test]

@@ -10,8 +10,8 @@ type Row = BTreeMap<String, String>;
 /// The list is stored, so a file that arrives later is neither read nor deleted. Nor is the output,
 /// which does not exist yet.
 #[step]
-fn list_inputs(pattern: &Path, output: &Path) -> Result<Vec<PathBuf>> {
-    if output.try_exists()? {
+fn list_inputs(pattern: &Path, output: &Path, context: &Context<'_>) -> Result<Vec<PathBuf>> {
+    if context.exists(output)? {
         return Err(Error::new(format!(
             "{} exists, and may be the only copy of an earlier merge. Move it away, or choose \
              another output",
@@ -65,9 +65,9 @@ fn merge(files: &[PathBuf], columns: &[String], output: &Path) -> impl ChunkStep
 #[job]
 pub fn merge_files(
     /// Such as 'in/*.csv'. It may match the output, which is never read or deleted.
-    pattern: PathBuf,
+    pattern: Location,
     /// The CSV file to write. It must not exist.
-    output: PathBuf,
+    output: Location,
 ) -> JobResult {
     let files = list_inputs(&pattern, &output)?;
     let columns = list_columns(&files)?;
@@ -89,7 +89,7 @@ mod tests {
         let test = Test::new();
         test.file("a.csv", "zip,name\n00501,Ana\n");
         test.file("b.csv", "name;note;zip\r\nBo;one, two;10115\r\n");
-        let call = merge_files::with(test.path("*.csv"), test.path("all.csv"));
+        let call = merge_files::with(test.path("*.csv").into(), test.path("all.csv").into());
         (test, call)
     }
 

@@ -18,14 +18,8 @@ const EXCEPTIONS: &[(Rule, &str)] = &[
     (Rule::Dialect, "launch/worker.rs"),
     (Rule::Dialect, "repository"),
     (Rule::FileSystem, "connectors/disk.rs"),
-    (Rule::FileSystem, "connectors/input/bytes.rs"),
-    (Rule::FileSystem, "connectors/input/files.rs"),
-    (Rule::FileSystem, "connectors/input/pipe.rs"),
-    (Rule::FileSystem, "connectors/output/store"),
-    (Rule::FileSystem, "connectors/pattern.rs"),
     (Rule::FileSystem, "connectors/sql/query/kept.rs"),
     (Rule::FileSystem, "connectors/sql/query/pager.rs"),
-    (Rule::FileSystem, "connectors/workspace.rs"),
 ];
 
 #[test]

@@ -1,5 +1,6 @@
 //! What the suites share.
 
+pub mod flat_store;
 pub mod postgres;
 pub mod process;
 pub mod program;

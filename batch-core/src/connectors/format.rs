@@ -1,6 +1,7 @@
 //! What a file's extension says about its content.
 
 use std::ffi::OsStr;
+use std::io::{self, Read};
 use std::path::Path;
 
 use crate::{Error, Result};
@@ -60,6 +61,49 @@ impl Compression {
             #[cfg(not(feature = "zstd"))]
             "zst" => Err(needs_feature(path, "zstd")),
             _ => Ok(Self::None),
+        }
+    }
+
+    pub fn decompress<R: Read>(self, stored: R) -> io::Result<Decompressed<R>> {
+        Ok(match self {
+            Self::None => Decompressed::Plain(stored),
+            #[cfg(feature = "gzip")]
+            Self::Gzip => Decompressed::Gzip(Box::new(flate2::read::MultiGzDecoder::new(stored))),
+            #[cfg(feature = "zstd")]
+            Self::Zstd => Decompressed::Zstd(zstd::Decoder::new(stored)?),
+        })
+    }
+}
+
+/// The content of a file that may be compressed.
+pub(crate) enum Decompressed<R> {
+    Plain(R),
+    #[cfg(feature = "gzip")]
+    Gzip(Box<flate2::read::MultiGzDecoder<R>>),
+    #[cfg(feature = "zstd")]
+    Zstd(zstd::Decoder<'static, io::BufReader<R>>),
+}
+
+impl<R: Read> Decompressed<R> {
+    pub fn stored(&self) -> &R {
+        match self {
+            Self::Plain(stored) => stored,
+            #[cfg(feature = "gzip")]
+            Self::Gzip(decoder) => decoder.get_ref(),
+            #[cfg(feature = "zstd")]
+            Self::Zstd(decoder) => decoder.get_ref().get_ref(),
+        }
+    }
+}
+
+impl<R: Read> Read for Decompressed<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self {
+            Self::Plain(stored) => stored.read(buffer),
+            #[cfg(feature = "gzip")]
+            Self::Gzip(decoder) => decoder.read(buffer),
+            #[cfg(feature = "zstd")]
+            Self::Zstd(decoder) => decoder.read(buffer),
         }
     }
 }

@@ -2,104 +2,109 @@
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
-use std::path::{Path, PathBuf};
 
 use glob::{MatchOptions, Pattern};
 
-use super::disk::{At, if_found};
+use crate::files::{FileRef, Found, no_such_file};
+use crate::storage::{Caller, Location, Metadata};
 use crate::{Error, Result};
-
-/// Is part of the name of every unfinished output, which also starts with a dot.
-pub(crate) const TEMPORARY_MARK: &str = ".batch-tmp";
 
 /// The files that match a pattern such as `in/*.csv`, sorted by path. At least one.
 ///
 /// A name with a wildcard in it never matches a hidden file.
-pub(crate) fn matching_files(pattern: impl AsRef<Path>) -> Result<Vec<PathBuf>> {
-    let pattern = pattern.as_ref();
-    if pattern.is_dir() {
-        return Err(Error::new(format!(
-            "{} is a folder. Give a pattern for its files, such as '{}'",
-            pattern.display(),
-            pattern.join("*.csv").display()
-        )));
-    }
-    let files = any_matching_files(pattern).map_err(|error| error.context(pattern.display()))?;
-    if files.is_empty() {
-        return Err(Error::new(format!("no file matches {}", pattern.display())));
-    }
-    Ok(files)
+pub(crate) fn matching_files(pattern: &FileRef) -> Result<Vec<Found>> {
+    let shown = &pattern.location;
+    let files = match pattern.stat()? {
+        Some(Metadata::File(version)) => vec![pattern.found(version)],
+        Some(Metadata::Folder) => {
+            let example = shown.join("*.csv");
+            return Err(Error::new(format!(
+                "{shown} is a folder. Give a pattern for its files, such as '{example}'"
+            )));
+        }
+        _ => search(pattern).map_err(|error| error.context(shown))?,
+    };
+    if files.is_empty() { Err(Error::new(format!("no file matches {shown}"))) } else { Ok(files) }
 }
 
-fn any_matching_files(pattern: &Path) -> Result<Vec<PathBuf>> {
-    if pattern.is_file() {
-        return Ok(vec![pattern.to_owned()]);
-    }
+fn search(pattern: &FileRef) -> Result<Vec<Found>> {
     // The longest leading folder that exists is taken literally, whatever characters are in its name.
-    let folder = pattern.ancestors().find(|folder| folder.is_dir()).unwrap_or(Path::new(""));
-    let parts: Vec<_> = pattern.strip_prefix(folder).map_err(Error::wrap)?.iter().collect();
+    let mut folder = pattern.folder();
+    while folder.location.parent().is_some() && folder.stat()? != Some(Metadata::Folder) {
+        folder = folder.folder();
+    }
+    let parts = pattern.location.strip_prefix(&folder.location).map_err(Error::wrap)?;
+    let start = folder.at(folder.location.strip_prefix(".").unwrap_or(&folder.location).into());
     let mut search = Search::default();
-    search.visit(folder.strip_prefix(".").unwrap_or(folder), &parts)?;
-    search.files.sort();
+    search.visit(&start, &Vec::from_iter(parts))?;
+    search.files.sort_by(|one, other| one.file.location.cmp(&other.file.location));
     Ok(search.files)
 }
 
-/// The library's own walk panics on a name that is not UTF-8, and goes round a loop of links.
 #[derive(Default)]
 struct Search {
-    files: Vec<PathBuf>,
-    /// Each real folder, with the number of parts that were left to match in it.
-    visited: HashSet<(PathBuf, usize)>,
+    files: Vec<Found>,
+    /// Each real folder, with the number of parts that were left to match in it. Links can loop.
+    visited: HashSet<(Location, usize)>,
 }
 
 impl Search {
-    fn visit(&mut self, path: &Path, parts: &[&OsStr]) -> Result<()> {
-        let here = Path::new(".").join(path);
-        let [part, rest @ ..] = parts else {
-            // A match that cannot be examined, such as a dangling link, must not be passed over.
-            if !is_temporary(path) && here.metadata().at(path)?.is_file() {
-                self.files.push(path.to_owned());
-            }
-            return Ok(());
-        };
-        if !here.is_dir() || !self.visited.insert((here.canonicalize().at(path)?, parts.len())) {
+    fn visit(&mut self, folder: &FileRef, parts: &[&OsStr]) -> Result<()> {
+        let [part, rest @ ..] = parts else { return Ok(()) };
+        if !self.visited.insert((folder.canonical().location, parts.len())) {
             return Ok(());
         }
         let text = part.to_string_lossy();
-        if Pattern::escape(&text) == text {
-            let next = path.join(part);
-            return if_found(next.symlink_metadata())
-                .at(&next)?
-                .map_or(Ok(()), |_| self.visit(&next, rest));
-        }
+        let Some(wildcard) = text.find(['*', '?', '[', ']']) else {
+            let next = folder.join(part);
+            return if rest.is_empty() {
+                self.add(&next, next.stat()?)
+            } else {
+                self.visit(&next, rest)
+            };
+        };
         let is_recursive = text == "**";
         if is_recursive {
-            self.visit(path, rest)?;
+            self.visit(folder, rest)?;
         }
         let wanted = Pattern::new(if is_recursive { "*" } else { &text }).map_err(Error::wrap)?;
         let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
-        let names = here.read_dir().and_then(|all| all.map(|one| Ok(one?.file_name())).collect());
-        let mut names: Vec<_> = names.at(path)?;
+        let mut listed = folder.ask(|storage, folder| storage.list(folder, &text[..wildcard]))?;
+        listed.retain(|(name, _)| wanted.matches_with(&name.to_string_lossy(), options));
         // A folder that two names lead to must go by the same one each time.
-        names.sort();
-        names
-            .iter()
-            .filter(|name| wanted.matches_with(&name.to_string_lossy(), options))
-            .try_for_each(|name| {
-                self.visit(&path.join(name), if is_recursive { parts } else { rest })
-            })
+        listed.sort_by(|one, other| one.0.cmp(&other.0));
+        let rest = if is_recursive { parts } else { rest };
+        listed.into_iter().try_for_each(|(name, metadata)| match metadata {
+            Metadata::Folder => self.visit(&folder.join(name), rest),
+            _ if rest.is_empty() => self.add(&folder.join(name), Some(metadata)),
+            _ => Ok(()),
+        })
     }
-}
 
-fn is_temporary(path: &Path) -> bool {
-    path.iter()
-        .map(|part| part.to_string_lossy())
-        .any(|part| part.starts_with('.') && part.contains(TEMPORARY_MARK))
+    fn add(&mut self, file: &FileRef, metadata: Option<Metadata>) -> Result<()> {
+        match metadata {
+            _ if file.location.iter().any(Caller::is_hidden_name) => {}
+            Some(Metadata::File(version)) => self.files.push(file.found(version)),
+            // A match that cannot be examined, such as a dangling link, must not be passed over.
+            Some(Metadata::Broken) => {
+                return file.stat().and(Err(no_such_file().context(&file.location)));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::path::PathBuf;
+
     use super::*;
+
+    fn matching_files(pattern: PathBuf) -> Result<Vec<PathBuf>> {
+        let found = super::matching_files(&crate::files::Locator::default().file(pattern)?)?;
+        Ok(found.into_iter().map(|found| found.file.location.into()).collect())
+    }
 
     #[test]
     fn matches_are_sorted_files_that_are_neither_hidden_nor_unfinished() {

@@ -1,176 +1,149 @@
-//! The hidden folder in which output grows, and how it passes from one owner to the next.
-//!
-//! ```text
-//! .orders.csv.batch-tmp-STEP/EPOCH/files/     the output, under its real names
-//!                                 /spools/    text that is not compressed yet
-//!                                 /manifest   the files that are whole
-//! ```
-//!
-//! A new owner renames `EPOCH` to its own. From then on no path of an earlier owner leads anywhere,
-//! so that one can neither create, remove nor publish a file.
+//! The hidden place in which a step's files grow, and the one way by which they are published.
 
 use std::collections::BTreeSet;
-use std::fs;
-use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::io::Read;
+use std::sync::{Arc, Mutex};
 
-use crate::connectors::disk::{
-    At, create_folders, create_private_folder, folder_of, if_found, replace, sync_folder,
-    take_turn, temporary_path,
-};
-use crate::files::{Found, LocalFile, version_of};
-use crate::item::{Context, Scope};
-use crate::model::FileRole;
+use crate::files::{Checksum, Cursor, FileRef, Found, StepFiles};
+use crate::item::Context;
+use crate::model::{FileRole, FileVersion};
+use crate::storage::{Caller, Location, StagedFile, Staging};
 use crate::threads::locked;
 use crate::{Error, ErrorKind, Result};
 
 /// Two writers of one step have the same epoch, so only this tells that they aim at one path.
-static IN_USE: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+static IN_USE: Mutex<BTreeSet<Location>> = Mutex::new(BTreeSet::new());
 
 pub struct Workspace {
-    own: PathBuf,
+    pub staging: Box<dyn Staging>,
+    pub caller: Caller,
+    own: InUse,
+}
+
+struct InUse(Location);
+
+impl Drop for InUse {
+    fn drop(&mut self) {
+        locked(&IN_USE).remove(&self.0);
+    }
 }
 
 impl Workspace {
     /// Takes over whatever an earlier owner left in `folder` under `name`, and clears away what
     /// instances that were given up left.
-    pub fn claim(folder: &Path, name: &str, context: &Context<'_>) -> Result<Self> {
+    pub fn claim(folder: &FileRef, name: &str, context: &Context<'_>) -> Result<Self> {
+        let (storage, caller) = (&folder.storage, context.caller());
+        let root = |caller: &Caller| folder.location.join(caller.hidden_name(name));
         for &step_id in context.abandoned_step_ids() {
-            discard(&temporary_path(folder, name, step_id));
+            let last = Caller { step_id, epoch: u64::MAX, ..caller.clone() };
+            if let Err(error) = storage.stage(&root(&last), &last).and_then(|mut it| it.discard()) {
+                tracing::warn!("could not remove {}: {error}", root(&last));
+            }
         }
-        let (root, epoch) = (&temporary_path(folder, name, context.step_id()), context.epoch());
-        let own = root.join(epoch.to_string());
+        let own = root(&caller).join(caller.epoch.to_string());
         if !locked(&IN_USE).insert(own.clone()) {
             return Err(Error::new("two writers of this step have this path. Give each its own"));
         }
-        let workspace = Self { own };
-        while let Some(latest) = epochs(root)?.pop_last().filter(|&latest| latest != epoch) {
-            if latest > epoch {
-                return Err(replaced());
-            }
-            let earlier = root.join(latest.to_string());
-            // Not found means that another owner was quicker: look again.
-            if_found(fs::rename(&earlier, &workspace.own)).at(&earlier)?;
-        }
-        Ok(workspace)
+        Ok(Self { own: InUse(own), staging: storage.stage(&root(&caller), &caller)?, caller })
     }
 
-    /// Lends an empty hidden folder inside `folder` to work that starts over after a crash.
-    pub fn with_scratch<R>(
-        folder: &Path,
+    /// Where a local file of this name is, and what any other is called in a message.
+    pub fn location(&self, name: &str) -> Location {
+        self.own.0.join(name)
+    }
+
+    pub fn create(&mut self, name: &str) -> Result<Box<dyn StagedFile>> {
+        self.staging.create(name).map_err(|error| error.context(self.location(name)))
+    }
+
+    pub fn open(&self, name: &str) -> Result<Option<Cursor>> {
+        Ok(self.staging.open(name)?.map(Cursor::new))
+    }
+
+    /// Gives a synced file its name, in place of the very version that `check` has allowed.
+    pub fn publish(
+        &mut self,
+        name: &str,
+        target: &FileRef,
+        check: impl Fn(Option<&Found>) -> Result<()>,
+    ) -> Result<FileVersion> {
+        const TRIES: u32 = 100;
+        for _ in 0..TRIES {
+            let old = target.find_ordinary()?;
+            check(old.as_ref())?;
+            let replaces = old.as_ref().map(|old| &old.version);
+            if let Some(version) = self.staging.publish(name, &target.location, replaces)? {
+                return Ok(version);
+            }
+        }
+        Err(Error::new(format!("{} keeps changing. Stop whatever else writes it", target.location)))
+    }
+
+    /// Says so if the real cause of `error` is that a later owner has taken the files.
+    pub fn explain(&self, error: Error) -> Error {
+        match self.staging.is_taken_over() {
+            true => {
+                Error::with_kind(ErrorKind::Replaced, "another process has taken this output over")
+            }
+            false => error,
+        }
+    }
+}
+
+/// A workspace for a stock step, which starts over after a crash.
+pub struct Scratch {
+    pub workspace: Workspace,
+    began: i64,
+    step: Arc<StepFiles>,
+}
+
+impl Scratch {
+    /// Lends an empty one inside `folder`.
+    pub fn with<R>(
+        folder: &FileRef,
         name: &str,
         context: &Context<'_>,
-        work: impl FnOnce(&Scratch<'_>) -> Result<R>,
+        work: impl FnOnce(&mut Self) -> Result<R>,
     ) -> Result<R> {
-        let workspace = Self::claim(folder, name, context)?;
-        let outcome = workspace.clear().and_then(|began| {
-            work(&Scratch { folder: workspace.files(), parent: folder, began, context })
-        });
-        let outcome = outcome.map_err(|error| workspace.explain(error));
-        let removed = workspace.remove();
+        let mut workspace = Workspace::claim(folder, name, context)?;
+        let began = workspace.staging.clear()?;
+        let mut scratch = Self { workspace, began, step: context.scope.files.clone() };
+        let outcome = work(&mut scratch).map_err(|error| scratch.workspace.explain(error));
+        let removed = scratch.workspace.staging.discard();
         outcome.and_then(|result| removed.map(|()| result))
     }
 
-    /// Leaves it there and empty, and gives the time by its file system's clock.
-    pub fn clear(&self) -> Result<i64> {
-        if_found(fs::remove_dir_all(&self.own)).at(&self.own)?;
-        create_private_folder(&self.own)?;
-        [self.files(), self.spools()].iter().try_for_each(|new| fs::create_dir(new).at(new))?;
-        let made = fs::metadata(&self.own).at(&self.own)?;
-        Ok(version_of(&made).touched.unwrap_or(i64::MAX))
+    /// Makes a file of all that `content` has, and syncs it.
+    pub fn add(
+        &mut self,
+        name: &str,
+        content: impl Read,
+    ) -> Result<(Box<dyn StagedFile>, Checksum)> {
+        let mut file = self.workspace.create(name)?;
+        let checksum =
+            Checksum::of_each(content, &self.workspace.caller.stop, |it| file.append(it))?;
+        file.sync().map(|()| (file, checksum))
     }
 
-    /// The folders whose entries lead to `files`, `spools` and the manifest.
-    pub fn folders(&self) -> impl Iterator<Item = PathBuf> {
-        self.own.ancestors().take(3).map(Path::to_owned)
-    }
-
-    pub fn files(&self) -> PathBuf {
-        self.own.join("files")
-    }
-
-    pub fn spools(&self) -> PathBuf {
-        self.own.join("spools")
-    }
-
-    pub fn manifest(&self) -> PathBuf {
-        self.own.join("manifest")
-    }
-
-    /// Removes it, once everything is published. A later owner's folder is left alone.
-    pub fn remove(&self) -> Result<()> {
-        let root = folder_of(&self.own);
-        let own = epoch_of(&self.own);
-        for earlier in epochs(root)?.into_iter().filter(|&epoch| Some(epoch) <= own) {
-            discard(&root.join(earlier.to_string()));
-        }
-        if fs::remove_dir(root).is_ok() { sync_folder(folder_of(root)) } else { Ok(()) }
-    }
-
-    /// Says so if the real cause of `error` is that a later owner has taken the folder.
-    pub fn explain(&self, error: Error) -> Error {
-        let latest = epochs(folder_of(&self.own)).ok().and_then(|mut all| all.pop_last());
-        if latest > epoch_of(&self.own) { replaced() } else { error }
-    }
-}
-
-/// A hidden folder in which a stock step makes its files.
-pub struct Scratch<'a> {
-    pub folder: PathBuf,
-    parent: &'a Path,
-    began: i64,
-    context: &'a Context<'a>,
-}
-
-impl Scratch<'_> {
-    /// Renames each synced file to its target, or none if one would replace what must stay.
-    pub fn publish(&self, files: &[(PathBuf, &Path)]) -> Result<()> {
-        let Scope { files: step, stop, .. } = self.context.scope;
-        let version = |(source, _): &(PathBuf, _)| {
-            let gone = || Error::new(format!("{} was deleted", source.display()));
-            let found = Found::at(source)?.ok_or_else(gone)?;
-            Ok(found.once_renamed(found.checksum(stop)?))
+    /// Publishes each synced file, or none if one would replace what must stay.
+    pub fn publish(&mut self, files: &[(String, Checksum, FileRef)]) -> Result<()> {
+        let check = |old: Option<&Found>, new| {
+            old.map_or(Ok(()), |old| self.step.check_replaceable(old, new, self.began))
         };
-        let versions = files.iter().map(version).collect::<Result<Vec<_>>>()?;
-        let folders: BTreeSet<_> = files.iter().map(|(_, target)| folder_of(target)).collect();
-        folders.iter().copied().try_for_each(create_folders)?;
-        let _turn = take_turn(self.parent, stop)?;
-        for ((_, target), version) in files.iter().zip(&versions) {
-            step.check_replaceable(target, version, self.began)?;
+        files
+            .iter()
+            .try_for_each(|(_, new, target)| check(target.find_ordinary()?.as_ref(), *new))?;
+        for (name, new, target) in files {
+            let version = self.workspace.publish(name, target, |old| check(old, *new))?;
+            self.step.note(target, FileRole::Published, version.once_renamed(new.crc));
         }
-        for ((source, target), version) in files.iter().zip(versions) {
-            replace(source, target)?;
-            step.note(&LocalFile::at(target), FileRole::Published, version);
-        }
-        folders.into_iter().try_for_each(sync_folder)
+        sync_folders_of(files.iter().map(|(_, _, target)| target))
     }
 }
 
-impl Drop for Workspace {
-    fn drop(&mut self) {
-        locked(&IN_USE).remove(&self.own);
-    }
-}
-
-/// On NFS a file that a frozen owner has open cannot go. That must not fail the step.
-fn discard(folder: &Path) {
-    if let Err(error) = if_found(fs::remove_dir_all(folder)) {
-        tracing::warn!("could not remove {}: {error}", folder.display());
-    }
-}
-
-fn epochs(root: &Path) -> Result<BTreeSet<u64>> {
-    let mut found = BTreeSet::new();
-    for entry in if_found(fs::read_dir(root)).at(root)?.into_iter().flatten() {
-        found.extend(epoch_of(&entry.at(root)?.path()));
-    }
-    Ok(found)
-}
-
-fn epoch_of(folder: &Path) -> Option<u64> {
-    folder.file_name()?.to_str()?.parse().ok()
-}
-
-fn replaced() -> Error {
-    Error::with_kind(ErrorKind::Replaced, "another process has taken this output over")
+/// Makes it durable that these files have come or gone.
+pub fn sync_folders_of<'a>(files: impl IntoIterator<Item = &'a FileRef>) -> Result<()> {
+    let mut synced = BTreeSet::new();
+    let folders = files.into_iter().map(FileRef::folder);
+    folders.filter(|it| synced.insert(it.location.clone())).try_for_each(|it| it.sync_folder())
 }

@@ -11,7 +11,6 @@ use crate::Result;
 use crate::database::{Grace, Transaction};
 use crate::files::StepFiles;
 use crate::item::{Context, Scope};
-use crate::model::Stop;
 use crate::repository::{Checkpoint, Claim, NoteOwner};
 
 /// A step that is being run, as the code made by `#[step]` sees it.
@@ -64,13 +63,14 @@ impl Session {
             NoteOwner { address, generation, branch_path: scope.branch_path.clone() },
             scope.database.clone(),
             scope.file_history.clone(),
+            scope.services.plugins.storages.clone(),
             scope.stop.clone(),
             scope.accepts_changes,
         );
         let scope = Arc::new(Scope {
+            stop_reading: files.stop_reading.clone(),
             files: Arc::new(files),
             epoch: claim.checkpoint.epoch,
-            stop_reading: Stop::default(),
             ..scope.clone()
         });
         Self {

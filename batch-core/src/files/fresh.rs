@@ -6,7 +6,7 @@
 
 use std::collections::HashMap;
 
-use super::LocalFile;
+use super::FileRef;
 use crate::model::FileVersion;
 
 const TRUSTED_AFTER: u32 = 10;
@@ -22,27 +22,27 @@ pub(crate) struct FreshFiles {
 }
 
 impl FreshFiles {
-    pub fn add(&mut self, file: &LocalFile, version: FileVersion, tasklet: &'static str) {
+    pub fn add(&mut self, file: &FileRef, version: FileVersion, tasklet: &'static str) {
         if self.files.len() >= MOST_FILES {
             self.files.clear();
         }
-        self.files.insert(file.key.clone(), (version, tasklet));
+        self.files.insert(file.key().to_owned(), (version, tasklet));
     }
 
-    pub fn is_trusted(&self, file: &LocalFile, version: &FileVersion) -> bool {
+    pub fn is_trusted(&self, file: &FileRef, version: &FileVersion) -> bool {
         let stayed = self.maker(file, version).and_then(|tasklet| self.stayed.get(tasklet));
         stayed.is_some_and(|&times| times >= TRUSTED_AFTER)
     }
 
     /// A reader has waited for this version, and it has not changed.
-    pub fn has_stayed(&mut self, file: &LocalFile, version: &FileVersion) {
+    pub fn has_stayed(&mut self, file: &FileRef, version: &FileVersion) {
         if let Some(tasklet) = self.maker(file, version) {
             *self.stayed.entry(tasklet).or_default() += 1;
         }
     }
 
-    fn maker(&self, file: &LocalFile, version: &FileVersion) -> Option<&'static str> {
-        let (left, tasklet) = self.files.get(&file.key)?;
+    fn maker(&self, file: &FileRef, version: &FileVersion) -> Option<&'static str> {
+        let (left, tasklet) = self.files.get(file.key())?;
         left.has_tag_of(version).then_some(tasklet)
     }
 }

@@ -4,9 +4,10 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::fresh::FreshFiles;
-use super::local::{Found, LocalFile};
-use crate::model::{FileNote, FileRole, FileVersion, Stop};
+use super::{Found, Locator};
+use crate::model::{FileNote, FileRole, FileVersion};
 use crate::repository::{FILE_PAGE, Ledger, NoteOwner, StoredNote};
+use crate::storage::Storages;
 use crate::threads::locked;
 use crate::{Action, Error, Repository, Result};
 
@@ -14,25 +15,25 @@ pub(crate) struct History {
     pub repository: Arc<Repository>,
     pub instance: String,
     pub execution: u64,
-    pub stop: Stop,
+    pub locator: Locator,
     pub accepts_changes: bool,
     pub is_test: bool,
     pub warn: Box<dyn Fn(String) + Send + Sync>,
     /// The keys of the files that the job's parameters name.
     pub parameters: HashSet<String>,
-    pub route: Mutex<Route>,
+    pub passage: Mutex<Passage>,
     pub fresh: Mutex<FreshFiles>,
 }
 
 /// How far an execution has come.
 #[derive(Default)]
-pub(crate) struct Route {
+pub(crate) struct Passage {
     /// The steps that it has passed, each with its place in that order.
     passed: HashMap<String, usize>,
     /// Those whose output no deletion has checked yet.
     unchecked: Vec<String>,
-    /// Some of the files that the latest steps have read or written.
-    pub(super) recent: VecDeque<LocalFile>,
+    /// The keys and paths of some of the files that the latest steps have read or written.
+    pub(super) recent: VecDeque<(String, String)>,
     /// For a file that several steps read: the version that was last compared with their notes.
     compared: HashMap<String, FileVersion>,
     /// The versions of the job's parameters whose checksums are known.
@@ -97,15 +98,15 @@ impl History {
     }
 
     /// `None` if the file cannot be read: the step may have had no need to, and no right to.
-    pub(super) fn checksum(&self, file: &LocalFile, found: &Found) -> Option<u32> {
-        let known = locked(&self.route).summed.get(&file.key).cloned();
+    pub(super) fn checksum(&self, found: &Found) -> Option<u32> {
+        let known = locked(&self.passage).summed.get(found.file.key()).cloned();
         if let Some(known) = known.filter(|known| found.version.is_untouched_since(known)) {
             return known.checksum;
         }
-        let checksum = found.checksum(&self.stop).ok();
-        if self.parameters.contains(&file.key) {
+        let checksum = found.checksum().ok().map(|checksum| checksum.crc);
+        if self.parameters.contains(found.file.key()) {
             let version = FileVersion { checksum, ..found.version.clone() };
-            locked(&self.route).summed.insert(file.key.clone(), version);
+            locked(&self.passage).summed.insert(found.file.key().to_owned(), version);
         }
         checksum
     }
@@ -141,17 +142,17 @@ impl History {
     pub fn pass(&self, step: &str) -> Result<()> {
         const RECENT: usize = 200;
         let sample = self.ledger().some_files_of(&self.instance, step)?;
-        let mut route = locked(&self.route);
-        let place = route.passed.len();
-        route.passed.entry(step.to_owned()).or_insert(place);
+        let mut passage = locked(&self.passage);
+        let place = passage.passed.len();
+        passage.passed.entry(step.to_owned()).or_insert(place);
         if !sample.is_empty() {
-            route.unchecked.push(step.to_owned());
+            passage.unchecked.push(step.to_owned());
         }
         for (key, path) in sample {
-            route.recent.retain(|file| file.key != key);
-            route.recent.push_front(LocalFile { key, path: path.into() });
+            passage.recent.retain(|(known, _)| *known != key);
+            passage.recent.push_front((key, path));
         }
-        route.recent.truncate(RECENT);
+        passage.recent.truncate(RECENT);
         Ok(())
     }
 
@@ -160,16 +161,15 @@ impl History {
     /// Thousands of steps may be given one file, so the notes on it are not compared again for each.
     pub fn check_given(
         &self,
-        files: &[(LocalFile, FileVersion)],
+        files: &[Found],
         refuse: impl Fn(Vec<Stale>) -> Result<()>,
     ) -> Result<()> {
         let mut files = Vec::from_iter(files);
-        files
-            .retain(|(file, version)| locked(&self.route).compared.get(&file.key) != Some(version));
-        let notes = self.notes(files.iter().map(|(file, _)| &*file.key))?;
-        let place = |stored: &StoredNote| locked(&self.route).passed.get(&stored.step).copied();
-        for (file, version) in files {
-            let notes = notes.on(&file.key);
+        files.retain(|it| locked(&self.passage).compared.get(it.file.key()) != Some(&it.version));
+        let notes = self.notes(files.iter().map(|found| found.file.key()))?;
+        let place = |stored: &StoredNote| locked(&self.passage).passed.get(&stored.step).copied();
+        for Found { file, version, .. } in files {
+            let notes = notes.on(file.key());
             let changes = notes.iter().filter(|it| it.note.role.changes_file());
             let last_change = changes.max_by_key(|it| place(it).unwrap_or(usize::MAX));
             let is_needed = |it: &&StoredNote| {
@@ -181,7 +181,7 @@ impl History {
             let needed = Vec::from_iter(notes.iter().filter(is_needed).cloned());
             needed.chunks(FILE_PAGE).try_for_each(|page| refuse(self.stale(page.to_vec())?))?;
             if needed.len() > 1 {
-                locked(&self.route).compared.insert(file.key.clone(), version.clone());
+                locked(&self.passage).compared.insert(file.key().to_owned(), version.clone());
             }
         }
         Ok(())
@@ -190,7 +190,7 @@ impl History {
     /// Whether the job went on to change the file itself. What a step before it does on a restart
     /// is no such change: that takes away what the step had read.
     pub fn is_superseded(&self, stored: &StoredNote, others: &[StoredNote]) -> bool {
-        let passed = &locked(&self.route).passed;
+        let passed = &locked(&self.passage).passed;
         let is_later =
             |other: &StoredNote| match (passed.get(&other.step), passed.get(&stored.step)) {
                 _ if other.step == stored.step => {
@@ -211,12 +211,12 @@ impl History {
             if *role != FileRole::Read && !role.is_output() && !stored.note.is_presumed_read() {
                 continue;
             }
-            let found = Found::at(path)?;
+            let found = self.locator.find(path)?;
             let holds = match &found {
                 Some(found) if *role == FileRole::Appended && found.version.size > version.size => {
                     true
                 }
-                Some(found) => found.is(version, &self.stop)?,
+                Some(found) => found.is(version)?,
                 None => !role.is_output(),
             };
             differing.extend((!holds).then_some(Stale { stored, found }));
@@ -238,7 +238,7 @@ impl History {
 
     /// Fails if an output that this execution has passed, since it last asked, is lost or changed.
     pub(super) fn check_outputs(&self) -> Result<()> {
-        let steps = locked(&self.route).unchecked.clone();
+        let steps = locked(&self.passage).unchecked.clone();
         for step in steps.iter().filter(|_| !self.accepts_changes) {
             self.ledger().visit_notes(&self.instance, Some(step), |mut page| {
                 page.retain(|stored| stored.note.role.is_output());
@@ -250,21 +250,26 @@ impl History {
             })?;
         }
         let checked: HashSet<_> = steps.into_iter().collect();
-        locked(&self.route).unchecked.retain(|step| !checked.contains(step));
+        locked(&self.passage).unchecked.retain(|step| !checked.contains(step));
         Ok(())
     }
 }
 
 /// The first input of a completed instance that now has content which the instance has not read.
-pub(crate) fn changed_input(repository: &Repository, instance: &str) -> Result<Option<String>> {
-    let stop = repository.database().stop();
+pub(crate) fn changed_input(
+    repository: &Repository,
+    instance: &str,
+    storages: &Storages,
+) -> Result<Option<String>> {
+    let stop = repository.database().stop().clone();
+    let locator = Locator { storages: storages.clone(), stop, waits: true };
     let mut changed = None;
     repository.ledger().visit_notes(instance, None, |mut page| {
         let is_input = |note: &FileNote| note.role == FileRole::Read || note.is_presumed_read();
         page.retain(|it| changed.is_none() && it.is_final && is_input(&it.note));
         let mut differing = Vec::new();
         for stored in page {
-            if let Some(found) = Found::at(&stored.note.path)?
+            if let Some(found) = locator.find(&stored.note.path)?
                 && !found.version.is_untouched_since(&stored.note.version)
             {
                 differing.push((stored, found));
@@ -284,7 +289,7 @@ pub(crate) fn changed_input(repository: &Repository, instance: &str) -> Result<O
             for known in
                 others().filter(|it| it.role == FileRole::Read || it.role.is_output()).chain([note])
             {
-                is_known = is_known || found.is(&known.version, stop)?;
+                is_known = is_known || found.is(&known.version)?;
             }
             if !is_known {
                 changed.get_or_insert_with(|| note.path.clone());

@@ -3,20 +3,16 @@
 //! The function opens them itself. They are read once more here, which gives them the checks of a
 //! built-in reader's input.
 
-use std::fs::File;
-use std::io::{Read, Seek};
+use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::StepFiles;
 use super::input::{InputFile, changed_while_read};
-use super::local::{Found, LocalFile, checksum_of, is_sqlite_in_use};
-use crate::model::{FileRole, FileVersion};
-use crate::{Error, Result};
+use super::{Checksum, FileRef, StepFiles};
+use crate::{ErrorKind, Result};
 
 #[derive(Default)]
 pub(crate) struct ReaderFiles {
-    step: Arc<StepFiles>,
     inputs: Vec<InputFile>,
     /// The function would see a file that is renamed over its input.
     reopens: bool,
@@ -26,10 +22,20 @@ impl ReaderFiles {
     /// For a function that keeps its file open, and whose items a restart compares.
     pub fn opened_once(paths: Vec<Option<&Path>>, step: &Arc<StepFiles>) -> Result<Self> {
         let mut inputs = Vec::new();
-        for path in paths.into_iter().flatten() {
-            inputs.extend(read_whole(path, step).map_err(|error| error.context(path.display()))?);
+        // A URL that no store serves is the function's own business.
+        for file in paths.into_iter().flatten().filter_map(|path| step.locator.file(path).ok()) {
+            match is_plain_file(&file) {
+                Ok(true) => {
+                    step.add_input(&file);
+                    let input = inputs.push_mut(InputFile::open(&file, true, step)?);
+                    Checksum::of(input, &step.locator.stop)
+                        .map_err(|it| it.context(&file.location))?;
+                }
+                Err(error) if error.kind() != ErrorKind::Failed => return Err(error),
+                _ => {}
+            }
         }
-        Ok(Self { step: step.clone(), inputs, reopens: false })
+        Ok(Self { inputs, reopens: false })
     }
 
     /// For a function with state, which means nothing in another version of its file.
@@ -40,19 +46,9 @@ impl ReaderFiles {
     ) -> Result<Self> {
         let files = Self { reopens: true, ..Self::opened_once(paths, step)? };
         for input in files.inputs.iter().filter(|_| resumes) {
-            let content = |version: &FileVersion| (version.size, version.checksum);
-            let before = step.version_read_before(input.name())?;
-            if before.is_none_or(|before| content(&before) == content(input.version())) {
-                continue;
+            if !input.is_version_begun()? {
+                files.note_accepted();
             }
-            if !step.accepts_changes {
-                return Err(Error::changed(format!(
-                    "{} has changed since this step began to read it, so the reader's state may \
-                     no longer be its place in the file",
-                    input.name().path.display()
-                )));
-            }
-            files.note_accepted();
         }
         Ok(files)
     }
@@ -60,36 +56,26 @@ impl ReaderFiles {
     /// Call it after reading, and before any of that commits.
     pub fn check_unchanged(&mut self) -> Result<()> {
         for input in &mut self.inputs {
-            let is_other = |found: Found| !found.version.has_tag_of(input.version());
-            let is_replaced = self.reopens && Found::at(&input.name().path)?.is_some_and(is_other);
+            let is_replaced = self.reopens && input.is_replaced()?;
             let checked =
                 if is_replaced { Err(changed_while_read()) } else { input.check_unchanged() };
-            checked.map_err(|error| error.context(input.name().path.display()))?;
+            checked.map_err(|error| error.context(&input.name().location))?;
         }
         Ok(())
     }
 
-    /// What the reader has passed over may never have been read, so the files must not be deleted.
     pub fn note_accepted(&self) {
-        for input in &self.inputs {
-            self.step.note(input.name(), FileRole::Accepted, input.version().clone());
-        }
+        self.inputs.iter().for_each(InputFile::note_accepted);
     }
 }
 
-/// `None` for a database, and for all that is no readable file: the function knows what to do then.
-fn read_whole(path: &Path, step: &Arc<StepFiles>) -> Result<Option<InputFile>> {
-    const SQLITE: &[u8; 16] = b"SQLite format 3\0";
-    if !path.is_file() || is_sqlite_in_use(path) {
-        return Ok(None);
+/// Not so for a database, nor for all that is no readable file: the function knows what to do then.
+fn is_plain_file(file: &FileRef) -> Result<bool> {
+    const SQLITE: &[u8] = b"SQLite format 3\0";
+    if file.find()?.is_none() || file.is_live_database() {
+        return Ok(false);
     }
-    let (Ok(mut file), mut start) = (File::open(path), [0; SQLITE.len()]) else { return Ok(None) };
-    if file.read_exact(&mut start).is_ok() && start == *SQLITE {
-        return Ok(None);
-    }
-    file.rewind()?;
-    step.add_input(path);
-    let mut input = InputFile::new(file, LocalFile::at(path), true, step.clone())?;
-    checksum_of(&mut input, &step.stop)?;
-    Ok(Some(input))
+    let mut start = Vec::new();
+    file.open()?.take(SQLITE.len() as u64).read_to_end(&mut start)?;
+    Ok(start != SQLITE)
 }

@@ -1,15 +1,12 @@
 //! Whether a file may be moved or deleted: only the version that the instance has dealt with.
 
-use std::fmt;
-
 use jiff::Timestamp;
 
-use super::local::{Found, LocalFile};
-use super::open_files::writer_of;
-use super::{History, StepFiles};
+use super::{FileRef, Found, History, StepFiles};
 use crate::Result;
 use crate::model::FileRole;
 use crate::repository::StoredNote;
+use crate::storage::KeepReason;
 
 /// What is to become of a file.
 #[derive(Clone, Copy, PartialEq)]
@@ -17,25 +14,6 @@ pub(crate) enum Removal {
     Move,
     /// Deleted or replaced, which cannot be put right afterwards.
     Loss,
-}
-
-/// Why a file stays.
-#[derive(Clone, Copy)]
-pub(crate) enum Keep {
-    OtherVersion,
-    OpenIn(u32),
-    /// An earlier version, which a crash left under a hidden name, is in the way.
-    Blocked,
-}
-
-impl fmt::Display for Keep {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::OtherVersion => f.write_str("it is not the version that this job has read"),
-            Self::Blocked => f.write_str("an earlier version has the hidden name that it needs"),
-            Self::OpenIn(process) => write!(f, "process {process} has it open for writing"),
-        }
-    }
 }
 
 impl StepFiles {
@@ -47,18 +25,18 @@ impl StepFiles {
     /// For each of at most a page of files, why it must stay, if it must.
     pub fn reasons_to_keep(
         &self,
-        files: &[(LocalFile, Found)],
+        files: &[Found],
         removal: Removal,
-    ) -> Result<Vec<Option<Keep>>> {
+    ) -> Result<Vec<Option<KeepReason>>> {
         let (Some(history), Some((owner, _))) = (&self.history, &self.owner) else {
             return Ok(vec![None; files.len()]);
         };
-        let notes = history.notes(files.iter().map(|(file, _)| &*file.key))?;
-        let judge = |(file, found): &(LocalFile, Found)| {
-            let mut notes = notes.on(&file.key).to_vec();
+        let notes = history.notes(files.iter().map(|found| found.file.key()))?;
+        let judge = |found @ Found { file, .. }: &Found| {
+            let mut notes = notes.on(file.key()).to_vec();
             notes.retain(|stored| stored.step != owner.address.step);
-            if !history.has_dealt_with(file, found, &notes, removal)? {
-                return Ok(Some(Keep::OtherVersion));
+            if !history.has_dealt_with(found, &notes, removal)? {
+                return Ok(Some(KeepReason::OtherVersion));
             }
             let is_whole = |it: &StoredNote| {
                 it.note.role == FileRole::Published && it.note.version.has_tag_of(&found.version)
@@ -66,23 +44,23 @@ impl StepFiles {
             if notes.iter().any(is_whole) {
                 return Ok(None);
             }
-            Ok(writer_of(&file.path, &found.version).map(Keep::OpenIn))
+            Ok(file.storage.writer_of(&file.location, &found.version).map(KeepReason::OpenIn))
         };
         files.iter().map(judge).collect()
     }
 
     /// An output that the job moves is still its output.
-    pub fn note_move(&self, from: &LocalFile, to: &LocalFile) -> Result<()> {
-        let (Some(history), Some(found)) = (&self.history, Found::at(&to.path)?) else {
+    pub fn note_move(&self, from: &FileRef, to: &FileRef) -> Result<()> {
+        let (Some(history), Some(found)) = (&self.history, to.find()?) else {
             return Ok(());
         };
-        let notes = history.notes([&*from.key])?;
-        let outputs = notes.on(&from.key).iter().filter(|stored| stored.note.role.is_output());
+        let notes = history.notes([from.key()])?;
+        let outputs = notes.on(from.key()).iter().filter(|stored| stored.note.role.is_output());
         for stored in outputs {
             if let Some(checksum) = stored.note.version.checksum
-                && found.is(&stored.note.version, &self.stop)?
+                && found.is(&stored.note.version)?
             {
-                self.note(to, FileRole::Published, found.once_renamed(checksum));
+                self.note(to, FileRole::Published, found.version.clone().once_renamed(checksum));
             }
         }
         Ok(())
@@ -94,7 +72,6 @@ impl History {
     /// what was listed.
     pub(super) fn has_dealt_with(
         &self,
-        file: &LocalFile,
         found: &Found,
         notes: &[StoredNote],
         removal: Removal,
@@ -103,7 +80,7 @@ impl History {
         for stored in notes {
             // A step that failed may have read a version of which it committed only part.
             if stored.is_final || stored.note.role != FileRole::Read {
-                let is_same = found.is(&stored.note.version, &self.stop)?;
+                let is_same = found.is(&stored.note.version)?;
                 if is_same { &mut same } else { &mut other }.push(stored);
             }
         }
@@ -123,7 +100,7 @@ impl History {
             self.came_during_a_run(found)
         } else if removal == Removal::Loss && has(&other, FileRole::Given) {
             // What looks like the work of a step that was given the file may be a new delivery.
-            Ok(!self.parameters.contains(&file.key)
+            Ok(!self.parameters.contains(found.file.key())
                 && has(&same, FileRole::Given)
                 && !other.iter().any(is_needed(FileRole::Given)))
         } else {

@@ -1,51 +1,40 @@
 //! Whether an output may take the place of a file.
 
-use std::path::Path;
-
-use super::local::{Found, LocalFile};
-use super::{Removal, StepFiles};
-use crate::model::{FileRole, FileVersion};
+use super::{Checksum, Found, Removal, StepFiles};
+use crate::model::FileRole;
 use crate::repository::StoredNote;
 use crate::{Error, Result};
 
 impl StepFiles {
-    /// Fails if giving `new` this path would lose something that nobody has asked to replace.
+    /// Fails if putting `new` in its place would lose something that nobody has asked to replace.
     ///
-    /// `began` is when the step began this output, by the clock of the path's file system.
-    pub fn check_replaceable(&self, path: &Path, new: &FileVersion, began: i64) -> Result<()> {
-        let Some(found) = Found::at(path)?.filter(|_| !self.accepts_changes) else { return Ok(()) };
-        let Some(problem) = self.loss_in_replacing(&LocalFile::at(path), &found, began)? else {
-            return Ok(());
-        };
-        if found.is(new, &self.stop)? {
+    /// `began` is when the step began this output, by the clock of the file's store.
+    pub fn check_replaceable(&self, found: &Found, new: Checksum, began: i64) -> Result<()> {
+        if self.accepts_changes {
             return Ok(());
         }
-        Err(Error::new(format!(
-            "{} {problem}, and replacing it would lose that. Move it away and restart, and give \
-             each output a name of its own",
-            path.display()
-        )))
+        match self.loss_in_replacing(found, began)? {
+            Some(problem) if !found.has(new)? => Err(Error::new(format!(
+                "{} {problem}, and replacing it would lose that. Move it away and restart, and give \
+                 each output a name of its own",
+                found.file.location
+            ))),
+            _ => Ok(()),
+        }
     }
 
     /// Whether a run of this job has published the file, and nobody has changed it since.
-    pub fn is_from_this_job(&self, path: &Path) -> Result<bool> {
-        let (Some((owner, _)), Some(found)) = (&self.owner, Found::at(path)?) else {
-            return Ok(false);
-        };
-        let publishers = self.publishers(&LocalFile::at(path), &found.version)?;
+    pub fn is_from_this_job(&self, found: &Found) -> Result<bool> {
+        let Some((owner, _)) = &self.owner else { return Ok(false) };
+        let publishers = self.publishers(&found.file, &found.version)?;
         Ok(publishers.iter().any(|other| other.job == owner.address.job))
     }
 
-    fn loss_in_replacing(
-        &self,
-        file: &LocalFile,
-        found: &Found,
-        began: i64,
-    ) -> Result<Option<String>> {
+    fn loss_in_replacing(&self, found: &Found, began: i64) -> Result<Option<String>> {
         let Some((owner, _)) = &self.owner else { return Ok(None) };
-        let own = &owner.address;
-        let notes = self.history.as_ref().map(|it| it.notes([&*file.key])).transpose()?;
-        let mut notes = notes.map(|notes| notes.on(&file.key).to_vec()).unwrap_or_default();
+        let (own, file) = (&owner.address, &found.file);
+        let notes = self.history.as_ref().map(|it| it.notes([file.key()])).transpose()?;
+        let mut notes = notes.map(|notes| notes.on(file.key()).to_vec()).unwrap_or_default();
         notes.retain(|stored| stored.step != own.step);
         let is_read = |it: &&StoredNote| it.note.role == FileRole::Read && it.is_final;
         let has_been_read =
@@ -74,7 +63,7 @@ impl StepFiles {
         match &self.history {
             Some(history)
                 if notes.iter().filter(is_read).any(|it| !history.is_superseded(it, &notes))
-                    && !history.has_dealt_with(file, found, &notes, Removal::Loss)? =>
+                    && !history.has_dealt_with(found, &notes, Removal::Loss)? =>
             {
                 Ok(Some("has changed since this job read it".into()))
             }

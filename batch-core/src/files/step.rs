@@ -1,17 +1,23 @@
 //! The files of the step that is running.
 
+use std::cell::RefCell;
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
-use super::History;
-use super::local::{LocalFile, resolve};
+use super::{FileRef, History, Locator};
 use crate::Result;
 use crate::database::{Database, Transaction};
 use crate::model::{FileNote, FileRole, FileVersion, Stop};
 use crate::repository::{Ledger, NoteOwner, StoredNote};
+use crate::storage::{Location, Storages};
 use crate::threads::locked;
+
+thread_local! {
+    /// For `find_files`, which a tasklet may call as a plain function, with no `Context`.
+    static OF_THIS_THREAD: RefCell<Locator> = RefCell::default();
+}
 
 /// What a step's readers, writers and stock steps tell, and ask, about files.
 ///
@@ -21,11 +27,13 @@ pub(crate) struct StepFiles {
     pub(super) owner: Option<(NoteOwner, Database)>,
     /// A remote worker has none.
     pub(super) history: Option<Arc<History>>,
-    pub(super) stop: Stop,
+    pub locator: Locator,
+    /// Also ends a wait for a pipe.
+    pub stop_reading: Stop,
     pub(super) accepts_changes: bool,
     pub(super) waits_for_uploads: bool,
     pending: Mutex<Vec<FileNote>>,
-    inputs: Mutex<HashSet<PathBuf>>,
+    inputs: Mutex<HashSet<Location>>,
     ledger: Mutex<Option<Ledger>>,
     has_lost_output: AtomicBool,
     work_folders: Mutex<Vec<PathBuf>>,
@@ -36,16 +44,28 @@ impl StepFiles {
         owner: NoteOwner,
         database: Database,
         history: Option<Arc<History>>,
+        storages: Storages,
         stop: Stop,
         accepts_changes: bool,
     ) -> Self {
         let is_test = history.as_ref().is_some_and(|history| history.is_test);
         let (owner, waits_for_uploads) = (Some((owner, database)), !(is_test || accepts_changes));
-        Self { owner, history, stop, accepts_changes, waits_for_uploads, ..Self::default() }
+        let locator = Locator { storages, stop, waits: false };
+        OF_THIS_THREAD.set(locator.clone());
+        Self { owner, history, locator, accepts_changes, waits_for_uploads, ..Self::default() }
+    }
+
+    pub fn detached(storages: Storages) -> Self {
+        Self { locator: Locator { storages, ..Locator::default() }, ..Self::default() }
+    }
+
+    /// That of the step which this thread has begun last, or else one for local files.
+    pub fn locator_of_this_thread() -> Locator {
+        OF_THIS_THREAD.with_borrow(Locator::clone)
     }
 
     /// Has this stored with the step's next commit.
-    pub fn note(&self, file: &LocalFile, role: FileRole, version: FileVersion) {
+    pub fn note(&self, file: &FileRef, role: FileRole, version: FileVersion) {
         locked(&self.pending).extend(file.note(role, version));
     }
 
@@ -56,12 +76,12 @@ impl StepFiles {
     }
 
     /// Says that the step is going to read this file.
-    pub fn add_input(&self, path: &Path) {
-        locked(&self.inputs).insert(resolve(path));
+    pub fn add_input(&self, file: &FileRef) {
+        locked(&self.inputs).insert(file.canonical().location);
     }
 
-    pub fn is_input(&self, path: &Path) -> bool {
-        locked(&self.inputs).contains(&resolve(path))
+    pub fn is_input(&self, file: &FileRef) -> bool {
+        locked(&self.inputs).contains(&file.canonical().location)
     }
 
     /// Says that the output which the step's checkpoint counts on is gone or damaged.
@@ -98,7 +118,7 @@ impl StepFiles {
     }
 
     /// Whether a step of this instance has published this version.
-    pub fn is_own(&self, file: &LocalFile, version: &FileVersion) -> Result<bool> {
+    pub fn is_own(&self, file: &FileRef, version: &FileVersion) -> Result<bool> {
         let Some((owner, _)) = &self.owner else { return Ok(false) };
         let publishers = self.publishers(file, version)?;
         Ok(publishers.iter().any(|other| other.instance == owner.address.instance))
@@ -107,22 +127,22 @@ impl StepFiles {
     /// The step's own database hears of a partition beside it before the repository does.
     pub(super) fn publishers(
         &self,
-        file: &LocalFile,
+        file: &FileRef,
         version: &FileVersion,
     ) -> Result<Vec<StoredNote>> {
         let Some((_, database)) = &self.owner else { return Ok(Vec::new()) };
-        let mut found = self.ask_own_ledger(|ledger| ledger.publishers(&file.key, version))?;
+        let mut found = self.ask_own_ledger(|ledger| ledger.publishers(file.key(), version))?;
         if let Some(history) = self.history.as_ref().filter(|it| it.ledger().database() != database)
         {
-            found.extend(history.ledger().publishers(&file.key, version)?);
+            found.extend(history.ledger().publishers(file.key(), version)?);
         }
         Ok(found)
     }
 
     /// The version of this file that the step's last commit has noted as read.
-    pub(super) fn version_read_before(&self, file: &LocalFile) -> Result<Option<FileVersion>> {
+    pub(super) fn version_read_before(&self, file: &FileRef) -> Result<Option<FileVersion>> {
         let Some((owner, _)) = &self.owner else { return Ok(None) };
-        let notes = self.ask_own_ledger(|it| it.notes_by(owner, FileRole::Read, &[&file.key]))?;
+        let notes = self.ask_own_ledger(|it| it.notes_by(owner, FileRole::Read, &[file.key()]))?;
         let current = notes.into_iter().find(|stored| stored.generation == owner.generation);
         Ok(current.map(|stored| stored.note.version))
     }
@@ -139,7 +159,7 @@ impl StepFiles {
         let mut ledger = locked(&self.ledger);
         ask(match &mut *ledger {
             Some(ledger) => ledger,
-            None => ledger.insert(Ledger::open(&database.stopped_by(&self.stop))?),
+            None => ledger.insert(Ledger::open(&database.stopped_by(&self.locator.stop))?),
         })
     }
 }

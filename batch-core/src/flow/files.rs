@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::target::Target;
 use super::{Attempt, JobRun, Setup, Unit, advice};
-use crate::files::{History, Stale, Watch, changed_input, keys_in};
+use crate::files::{History, Locator, Stale, Tracker, changed_input, keys_in};
 use crate::listener::Listeners;
 use crate::model::{BranchPath, FileNote, FileRole, Stop};
 use crate::repository::{FILE_PAGE, NoteOwner, StepHistory, StoredNote};
@@ -18,19 +18,21 @@ pub(super) fn history(
     stop: &Stop,
     listeners: Listeners,
 ) -> Arc<History> {
+    let storages = setup.services.plugins.storages.clone();
+    let locator = Locator { storages, stop: stop.clone(), waits: true };
     Arc::new(History {
         repository: repository.clone(),
         instance: attempt.instance.clone(),
         execution: attempt.execution,
-        stop: stop.clone(),
         accepts_changes: attempt.options.accepts_changes,
         is_test: setup.is_test,
         warn: Box::new(move |warning| {
             tracing::warn!("{warning}");
             listeners.keep_warning(warning);
         }),
-        parameters: keys_in(&attempt.arguments),
-        route: Default::default(),
+        parameters: keys_in(&attempt.arguments, &locator),
+        locator,
+        passage: Default::default(),
         fresh: Default::default(),
     })
 }
@@ -68,22 +70,22 @@ impl JobRun {
     }
 
     /// Refuses to give a step another version of a file than an earlier step has read.
-    pub(super) fn watch_files(&self, step: &StepDefinition, task: &Task) -> Result<Watch<'_>> {
+    pub(super) fn watch_files(&self, step: &StepDefinition, task: &Task) -> Result<Tracker<'_>> {
         let history = &self.files;
         let is_tasklet = is_tasklet(step);
-        let watch = Watch::new(history, &task.arguments, is_tasklet.then_some(step.path));
+        let tracker = Tracker::new(history, &task.arguments, is_tasklet.then_some(step.path))?;
         // A tasklet may be there to fetch the file anew, or to delete it.
-        for page in watch.given().chunks(FILE_PAGE).filter(|_| !is_tasklet) {
+        for page in tracker.given.chunks(FILE_PAGE).filter(|_| !is_tasklet) {
             history.check_given(page, |stale| self.refuse_or_accept(stale))?;
         }
-        watch.start(&self.note_owner(&task.address.step, task.generation))?;
-        Ok(watch)
+        tracker.start(&self.note_owner(&task.address.step, task.generation))?;
+        Ok(tracker)
     }
 
     /// Brings the repository's notes up to date with a step that has ended.
     pub(super) fn note_files(
         &self,
-        watch: &Watch<'_>,
+        tracker: &Tracker<'_>,
         task: &Task,
         target: &Target<'_>,
         generation: u64,
@@ -97,13 +99,15 @@ impl JobRun {
         if target.is_foreign() {
             self.repository.mirror_notes(target.ledger(), &owner)?;
         }
-        watch.end(&owner, result)?;
+        tracker.end(&owner, result)?;
         self.files.pass(step)
     }
 
     /// The job has dealt with the version that it read, so it completes.
     pub(super) fn warn_of_unread_input(&self) -> Result<()> {
-        if let Some(path) = changed_input(&self.repository, &self.attempt.instance)? {
+        if let Some(path) =
+            changed_input(&self.repository, &self.attempt.instance, &self.files.locator.storages)?
+        {
             (self.files.warn)(format!("{path} now has content that this job has not read"));
         }
         Ok(())

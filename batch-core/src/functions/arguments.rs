@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use crate::item::Context;
 use crate::pipeline::Never;
+use crate::storage::Location;
 use crate::{Error, Result};
 
 /// What `with` accepts for a parameter of type `&C`. `How` only keeps the implementations apart.
@@ -66,6 +67,7 @@ macro_rules! coerced {
 
 coerced! {
     [] PathBuf => Path;
+    [] Location => Path;
     [] str => Path;
     [] String => Path;
     [] String => str;
@@ -99,7 +101,7 @@ macro_rules! item_of {
 
 items! {
     [] str: String, Box<str>, Arc<str>, Cow<'static, str>, &'static str;
-    [] Path: PathBuf, Box<Path>, Arc<Path>, &'static Path;
+    [] Path: PathBuf, Location, Box<Path>, Arc<Path>, &'static Path;
     [T] [T]: Vec<T>, Box<[T]>, Arc<[T]>;
     [T, const N: usize] [T]: [T; N];
 }

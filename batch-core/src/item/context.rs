@@ -2,6 +2,7 @@
 
 use std::any::{Any, TypeId, type_name};
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -9,8 +10,9 @@ use std::time::Duration;
 use super::key::KeyUse;
 use super::{BranchPath, ItemKey};
 use crate::database::{Database, Transaction};
-use crate::files::{History, StepFiles};
+use crate::files::{FileRef, History, InputFile, StepFiles};
 use crate::model::Stop;
+use crate::storage::{Caller, Location};
 use crate::{Error, Plugin, Result};
 
 /// What the `App` provides to every step.
@@ -200,15 +202,49 @@ impl<'a> Context<'a> {
 
     /// Refuses a relative path on a remote worker whose working directory is not the launcher's,
     /// where it would name another file.
-    pub fn check_path(&self, path: &std::path::Path) -> Result<()> {
+    pub fn check_path(&self, path: &Path) -> Result<()> {
         match &self.scope.launcher_folder {
-            Some(folder) if path.is_relative() => Err(Error::new(format!(
-                "{} is a relative path, and the worker does not run in the launcher's folder. Give \
+            Some(folder) if Location::new(path).as_local().is_some_and(Path::is_relative) => {
+                Err(Error::new(format!(
+                    "{} is a relative path, and the worker does not run in the launcher's folder. Give \
                  an absolute path, or start the workers in {folder}",
-                path.display()
-            ))),
+                    path.display()
+                )))
+            }
             _ => Ok(()),
         }
+    }
+
+    /// Opens a path or a URL, with the checks on its version that a built-in reader makes.
+    ///
+    /// The file counts as read, and no byte of another version gets through. A restart is refused
+    /// if it is not the version that the step began with, so an offset is a sound checkpoint.
+    ///
+    /// ```
+    /// let test = batch_core::testing::Test::new();
+    /// let file = test.with_context(|context| context.open(test.file("a.txt", "text")))?;
+    /// assert_eq!(std::io::read_to_string(file)?, "text");
+    /// # Ok::<(), batch_core::Error>(())
+    /// ```
+    pub fn open(&self, location: impl AsRef<Path>) -> Result<InputFile> {
+        let input = InputFile::open_for_seeking(&self.file(location.as_ref())?, &self.scope.files)?;
+        if input.is_stream() {
+            self.input_comes_once();
+        }
+        Ok(input)
+    }
+
+    /// Whether anything has this path or URL. In some stores a folder has no name of its own.
+    pub fn exists(&self, location: impl AsRef<Path>) -> Result<bool> {
+        Ok(self.file(location.as_ref())?.stat()?.is_some())
+    }
+
+    pub(crate) fn file(&self, location: &Path) -> Result<FileRef> {
+        self.check_path(location).and_then(|()| self.scope.files.locator.file(location))
+    }
+
+    pub(crate) fn caller(&self) -> Caller {
+        Caller { step_id: self.step_id(), epoch: self.epoch(), stop: self.scope.stop.clone() }
     }
 
     /// Says, while a reader opens, that this process cannot read its input a second time, as with a

@@ -10,6 +10,7 @@ mod trail;
 mod writer;
 
 pub use crate::error::{Fault, StageError};
+pub use crate::files::InputFile;
 pub use crate::model::{BranchPath, Stop};
 pub use context::Context;
 pub(crate) use context::{Origin, Scope, Services, missing_resource};

@@ -4,12 +4,13 @@ use serde_json::Value;
 
 use super::App;
 use super::request::{Request, Subject};
-use super::spelling::adopt_first_spelling;
+use super::spelling::{adopt_first_spelling, check_locations};
 use crate::database::Lock;
 use crate::files::changed_input;
 use crate::flow::{Attempt, Committed, Options, Unit};
 use crate::model::{Arguments, Stop};
 use crate::repository::{Identity, Instance, keys_named};
+use crate::storage::Storages;
 use crate::{Action, Call, Error, ErrorKind, Execution, Repository, Result, Status, parameters};
 
 /// An execution that is recorded as running, and the lock that proves it alive.
@@ -43,6 +44,10 @@ impl App {
         };
         let (mut arguments, identifying) = identify(unit, arguments, restarted.is_some())?;
         self.check_launch(unit)?;
+        let storages = &self.setup.services.plugins.storages;
+        if let Unit::Job(job) = unit {
+            check_locations(job, &arguments, storages)?;
+        }
         let is_serial = identifying.is_none();
         let mut identity = Identity::new(unit.name(), identifying.unwrap_or_default());
         if let Some(instance) = &restarted {
@@ -51,7 +56,14 @@ impl App {
 
         let repository = Repository::open_or_create(&location)?;
         if let (Unit::Job(job), None) = (unit, &restarted) {
-            adopt_first_spelling(job, &mut identity, &mut arguments, options.afresh, &repository)?;
+            adopt_first_spelling(
+                job,
+                &mut identity,
+                &mut arguments,
+                options.afresh,
+                &repository,
+                storages,
+            )?;
         }
         let Some(lock) = repository.database().try_lock(&identity.key)? else {
             let running = repository.latest_instance(&identity)?;
@@ -81,7 +93,7 @@ impl App {
                 services: &self.setup.services,
                 database: &database,
             };
-            check_may_resume(unit, instance, &options, &repository)
+            check_may_resume(unit, instance, &options, &repository, storages)
                 .map_err(|error| instance.execution.into_iter().fold(error, Error::in_execution))
                 .map_err(|error| committed.warn_of_repeats(error))?;
         }
@@ -142,12 +154,13 @@ fn check_may_resume(
     instance: &Instance,
     options: &Options,
     repository: &Repository,
+    storages: &Storages,
 ) -> Result<()> {
     let name = unit.name();
     let last = instance.execution.map(|id| format!(" (execution {id})")).unwrap_or_default();
     match instance.status {
         Status::Completed if options.reruns.is_empty() || instance.execution.is_none() => {
-            if let Some(path) = changed_input(repository, &instance.id)? {
+            if let Some(path) = changed_input(repository, &instance.id, storages)? {
                 return Err(Error::changed(format!(
                     "`{name}` has already completed with these parameters{last}, but {path} is not \
                      what it read: the content differs"

@@ -8,11 +8,24 @@ use std::path::Path;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::files::resolve;
 use crate::flow::JobDefinition;
 use crate::model::Arguments;
 use crate::repository::Identity;
-use crate::{Repository, Result};
+use crate::storage::{Location, Storages};
+use crate::{ErrorKind, Repository, Result};
+
+/// Refuses a parameter that no store serves, before anything is stored.
+pub(super) fn check_locations(
+    job: &JobDefinition,
+    arguments: &Arguments,
+    storages: &Storages,
+) -> Result<()> {
+    let paths = PathParameters::new(job, storages, false);
+    let served = paths
+        .of(&mut arguments.clone())
+        .try_for_each(|it| storages.find(&Location::new(it)).map(drop));
+    served.map_err(|error| error.into_kind(ErrorKind::Usage))
+}
 
 /// If these files have an instance under another spelling, makes the launch one of that instance.
 pub(super) fn adopt_first_spelling(
@@ -21,10 +34,9 @@ pub(super) fn adopt_first_spelling(
     arguments: &mut Arguments,
     afresh: bool,
     repository: &Repository,
+    storages: &Storages,
 ) -> Result<()> {
-    let parameters = (job.parameters)();
-    let paths = parameters.iter().filter(|it| it.identifying && it.hint == "PATH");
-    let paths = PathParameters { job: job.name, names: paths.map(|it| it.name).collect() };
+    let paths = PathParameters::new(job, storages, true);
     if paths.names.is_empty() {
         return Ok(());
     }
@@ -50,12 +62,20 @@ pub(super) fn adopt_first_spelling(
     Ok(())
 }
 
-struct PathParameters {
+struct PathParameters<'a> {
     job: &'static str,
     names: Vec<&'static str>,
+    storages: &'a Storages,
 }
 
-impl PathParameters {
+impl<'s> PathParameters<'s> {
+    fn new(job: &JobDefinition, storages: &'s Storages, only_identifying: bool) -> Self {
+        let parameters = (job.parameters)().into_iter();
+        let paths =
+            parameters.filter(|it| it.hint == "PATH" && (it.identifying || !only_identifying));
+        Self { job: job.name, names: paths.map(|it| it.name).collect(), storages }
+    }
+
     fn of<'a>(&self, parameters: &'a mut Arguments) -> impl Iterator<Item = &'a mut String> {
         let values = parameters.iter_mut().filter(|(name, _)| self.names.contains(&name.as_str()));
         let each = values.flat_map(|(_, value)| match value {
@@ -67,7 +87,10 @@ impl PathParameters {
 
     fn resolved(&self, mut parameters: Arguments) -> Identity {
         for path in self.of(&mut parameters) {
-            *path = resolve(Path::new(path)).to_string_lossy().into();
+            let location = Location::new(&path);
+            if let Ok(storage) = self.storages.find(&location) {
+                *path = storage.canonical(&location).to_string();
+            }
         }
         Identity::new(self.job, parameters)
     }

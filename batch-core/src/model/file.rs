@@ -2,25 +2,53 @@
 
 use serde::{Deserialize, Serialize};
 
+/// Stands in a tag before the number of the file.
+const FILE_NUMBER: &str = " #";
+
 /// One version of a file.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct FileVersion {
+pub struct FileVersion {
+    /// In bytes.
     pub size: u64,
-    /// Whatever the file's storage changes with its content, and keeps through a rename.
+    /// Text that changes whenever the content does, such as an ETag.
     pub tag: String,
-    /// Changes with anything at all, so it shows a write that put the file's time back.
+    /// When it last changed in any way or took its name, in nanoseconds since 1970 by its store's
+    /// clock. It shows a write that put the tag back.
     pub touched: Option<i64>,
     /// The CRC-32 of the stored bytes, once all of them have been read or written. It tells a file
     /// that was only copied or touched from one with other content.
-    pub checksum: Option<u32>,
+    pub(crate) checksum: Option<u32>,
 }
 
 impl FileVersion {
+    /// See the fields.
+    pub fn new(size: u64, tag: impl Into<String>, touched: i64) -> Self {
+        Self { size, tag: tag.into(), touched: Some(touched), checksum: None }
+    }
+
+    /// Adds to the tag a number, such as an inode's, that stays when the file is changed in place.
+    #[must_use]
+    pub fn in_file(self, number: u64) -> Self {
+        Self { tag: format!("{}{FILE_NUMBER}{number:x}", self.tag), ..self }
+    }
+
+    /// Whether the two have the same size and tag.
     pub fn has_tag_of(&self, other: &Self) -> bool {
         self.size == other.size && self.tag == other.tag
     }
 
-    pub fn is_untouched_since(&self, earlier: &Self) -> bool {
+    /// Whether it is the file that `earlier` was of, and not another that has taken its name.
+    pub(crate) fn is_in_file_of(&self, earlier: &Self) -> bool {
+        let numbers = self.tag.rsplit_once(FILE_NUMBER).zip(earlier.tag.rsplit_once(FILE_NUMBER));
+        numbers.is_some_and(|((_, number), (_, earlier))| number == earlier)
+    }
+
+    /// What it will be under another name, given its checksum.
+    pub(crate) fn once_renamed(self, checksum: u32) -> Self {
+        Self { touched: None, checksum: Some(checksum), ..self }
+    }
+
+    pub(crate) fn is_untouched_since(&self, earlier: &Self) -> bool {
         self.has_tag_of(earlier) && self.touched == earlier.touched
     }
 }
@@ -65,7 +93,7 @@ pub(crate) struct FileNote {
     pub role: FileRole,
     /// The same for every spelling of the file's path.
     pub key: String,
-    /// The absolute path, with any links in it as they were given.
+    /// The URL or absolute path, with any links in it as they were given.
     pub path: String,
     pub version: FileVersion,
 }

@@ -9,6 +9,7 @@ use serde_json::{Error, Value};
 use super::shape::{choices, kebab};
 use crate::record::Names;
 use crate::record::type_names::short_name;
+use crate::storage::Location;
 
 #[derive(Clone, Copy)]
 pub(super) struct Given<'a>(pub &'a Value);
@@ -26,7 +27,14 @@ impl Given<'_> {
 
 /// The same file is the same parameter, from whichever directory it was named.
 fn absolute(text: &str) -> Result<String, Error> {
-    let path: PathBuf = std::path::absolute(text).map_err(Error::custom)?.components().collect();
+    let location = Location::new(text);
+    let local = location.as_local().ok_or_else(|| {
+        Error::custom(
+            "this is a URL, and the parameter is a `PathBuf`. Give a local path; or make the \
+             parameter a `Location`, and add a plugin that serves the scheme",
+        )
+    })?;
+    let path: PathBuf = std::path::absolute(local).map_err(Error::custom)?.components().collect();
     let text = path.into_os_string().into_string();
     text.map_err(|_| Error::custom("the working directory's name is not UTF-8"))
 }
@@ -111,10 +119,15 @@ impl<'de> Deserializer<'de> for Given<'_> {
 
     fn deserialize_newtype_struct<V: Visitor<'de>>(
         self,
-        _: &'static str,
+        name: &'static str,
         visitor: V,
     ) -> Result<V::Value, Error> {
-        visitor.visit_newtype_struct(self)
+        match self.0.as_str().filter(|_| name == Location::SERDE_NAME) {
+            Some(url) if Location::new(url).scheme().is_some() => {
+                visitor.visit_newtype_struct(url.into_deserializer())
+            }
+            _ => visitor.visit_newtype_struct(self),
+        }
     }
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {

@@ -15,6 +15,7 @@ use serde_json::Value;
 use crate::item::Stored;
 use crate::model::Arguments;
 use crate::model::encode_argument;
+use crate::storage::Location;
 use crate::{Error, Result};
 use given::Given;
 use shape::Shape;
@@ -168,7 +169,8 @@ fn find<'a>(parameters: &'a [Parameter], name: &str) -> Result<&'a Parameter> {
 
 fn text_of(value: &Value) -> String {
     match value {
-        Value::String(text) => text.clone(),
+        // A URL may have a password in it.
+        Value::String(text) => Location::new(text).to_string(),
         Value::Array(elements) => elements.iter().map(text_of).collect::<Vec<_>>().join(" "),
         other => other.to_string(),
     }

@@ -29,6 +29,7 @@
 //! ```
 
 mod check_reader;
+mod check_storage;
 mod check_writer;
 mod lists;
 mod outcome;

@@ -8,6 +8,7 @@ use super::lists::List;
 use super::{Collected, Outcome, Point};
 use crate::database::Database;
 use crate::executor::{Injection, MakeReader, MakeWriter, ReaderStage, TestHooks, WriterStage};
+use crate::files::StepFiles;
 use crate::flow::Unit;
 use crate::item::{Context, Scope, Stored};
 use crate::launch::Subject;
@@ -202,6 +203,7 @@ impl Test {
     pub(super) fn scope(&self) -> Scope {
         Scope {
             services: self.app.setup.services.clone(),
+            files: Arc::new(StepFiles::detached(self.app.setup.services.plugins.storages.clone())),
             ..Scope::detached(self.database().clone())
         }
     }

@@ -1,16 +1,13 @@
 //! From a path to text: opening, decompressing and decoding.
 
-use std::fs::File;
-use std::io::{self, Read, Seek};
-use std::path::Path;
+use std::io::{self, Read};
 use std::sync::Arc;
 
 use encoding_rs::{Decoder, DecoderResult, Encoding};
 
-use super::pipe::{self, Interrupt, Pipe};
 use crate::Result;
-use crate::connectors::format::Compression;
-use crate::files::{InputFile, LocalFile, StepFiles};
+use crate::connectors::format::{Compression, Decompressed};
+use crate::files::{FileRef, InputFile, StepFiles};
 
 const BLOCK: usize = 64 * 1024;
 /// The decoder can report an invalid sequence that began this far before the current block.
@@ -18,11 +15,7 @@ const HISTORY: usize = 8;
 
 /// The bytes of one file, decompressed, a block at a time.
 pub(super) struct Bytes {
-    content: Box<dyn Read + Send>,
-    /// Shares its position with `content`.
-    file: File,
-    is_pipe: bool,
-    position: u64,
+    content: Decompressed<InputFile>,
     /// The end of the previous block, then the current one.
     block: Box<[u8]>,
     end: usize,
@@ -30,37 +23,12 @@ pub(super) struct Bytes {
 
 impl Bytes {
     /// Opens the file and reads its first block.
-    pub fn open(path: &Path, interrupt: &Interrupt, step: &Arc<StepFiles>) -> Result<Self> {
-        let compression = Compression::of(path)?;
-        Self::open_as(path, compression, interrupt, step)
-            .map_err(|error| crate::Error::from(error).context(path.display()))
-    }
-
-    fn open_as(
-        path: &Path,
-        compression: Compression,
-        interrupt: &Interrupt,
-        step: &Arc<StepFiles>,
-    ) -> io::Result<Self> {
-        let file = pipe::open(path)?;
-        let is_pipe = !file.metadata()?.is_file();
-        let stored: Box<dyn Read + Send> = match is_pipe {
-            true => Box::new(Pipe::new(file.try_clone()?, interrupt)),
-            false => {
-                let (name, is_text) = (LocalFile::at(path), compression == Compression::None);
-                Box::new(InputFile::new(file.try_clone()?, name, is_text, step.clone())?)
-            }
-        };
-        let content: Box<dyn Read + Send> = match compression {
-            Compression::None => stored,
-            #[cfg(feature = "gzip")]
-            Compression::Gzip => Box::new(flate2::read::MultiGzDecoder::new(stored)),
-            #[cfg(feature = "zstd")]
-            Compression::Zstd => Box::new(zstd::Decoder::new(stored)?),
-        };
-        let block = vec![0; HISTORY + BLOCK].into();
-        let mut bytes = Self { content, file, is_pipe, position: 0, block, end: HISTORY };
-        bytes.next_block()?;
+    pub fn open(file: &FileRef, step: &Arc<StepFiles>) -> Result<Self> {
+        let compression = Compression::of(&file.location)?;
+        let stored = InputFile::open(file, compression == Compression::None, step)?;
+        let (content, block) = (compression.decompress(stored)?, vec![0; HISTORY + BLOCK].into());
+        let mut bytes = Self { content, block, end: HISTORY };
+        bytes.next_block().map_err(|error| crate::Error::from(error).context(&file.location))?;
         Ok(bytes)
     }
 
@@ -71,12 +39,12 @@ impl Bytes {
 
     /// How far into the stored file, before decompression, reading has come.
     pub fn position(&self) -> u64 {
-        self.position
+        self.content.stored().position()
     }
 
     /// Whether this is a pipe whose writer has paused.
     pub fn has_stalled(&self) -> bool {
-        self.is_pipe && pipe::is_silent(&self.file).unwrap_or(false)
+        self.content.stored().has_stalled()
     }
 
     pub fn next_block(&mut self) -> io::Result<()> {
@@ -93,8 +61,6 @@ impl Bytes {
                 length => break length?,
             }
         };
-        // A pipe has no position, and so no progress.
-        self.position = self.file.stream_position().unwrap_or_default();
         Ok(())
     }
 

@@ -9,12 +9,12 @@ use encoding_rs::UTF_8;
 use super::bytes::{Bytes, encoding_named};
 use super::checkpoint::{Earlier, FileCheckpoint};
 use super::parser::{Next, Options, Parser};
-use super::pipe::Interrupt;
 use super::text::Text;
 use crate::connectors::pattern::matching_files;
-use crate::files::{Found, LocalFile, StepFiles};
+use crate::files::{FileRef, StepFiles, no_such_file};
 use crate::item::{Context, Fault, Trail};
 use crate::model::FileRole;
+use crate::storage::Metadata;
 use crate::{Action, Error, ErrorKind, Result};
 
 /// Which files to read.
@@ -27,7 +27,7 @@ pub(super) struct Files<P> {
     pub parser: P,
     pub options: Options,
     selection: Selection,
-    paths: Vec<PathBuf>,
+    files: Vec<FileRef>,
     /// For each file, the stored size of it and all before it.
     sizes_through: Vec<u64>,
     earlier: Earlier,
@@ -35,7 +35,6 @@ pub(super) struct Files<P> {
     text: Option<Box<Text>>,
     /// Whether the last file has been read to its end.
     finished: bool,
-    interrupt: Interrupt,
     step: Arc<StepFiles>,
 }
 
@@ -45,13 +44,12 @@ impl<P> Files<P> {
             parser,
             options: Options::default(),
             selection,
-            paths: Vec::new(),
+            files: Vec::new(),
             sizes_through: Vec::new(),
             earlier: Earlier::default(),
             name: Arc::default(),
             text: None,
             finished: false,
-            interrupt: Interrupt::default(),
             step: Arc::default(),
         }
     }
@@ -59,11 +57,6 @@ impl<P> Files<P> {
 
 impl<P: Parser> Files<P> {
     pub fn open(&mut self, from: Option<FileCheckpoint>, context: &Context<'_>) -> Result<()> {
-        match &self.selection {
-            Selection::List(paths) => paths.iter().try_for_each(|path| context.check_path(path))?,
-            Selection::Pattern(pattern) => context.check_path(pattern)?,
-        }
-        self.interrupt = Interrupt::of(context);
         self.step = context.scope.files.clone();
         self.list(context)?;
         self.reset();
@@ -115,22 +108,31 @@ impl<P: Parser> Files<P> {
 
     /// Finds the files, so that a missing one fails the step before anything is read.
     fn list(&mut self, context: &Context<'_>) -> Result<()> {
-        self.paths = match &self.selection {
-            Selection::List(paths) => paths.clone(),
-            Selection::Pattern(pattern) => matching_files(pattern)?,
-        };
-        self.sizes_through.clear();
-        let mut total = 0;
-        for path in &self.paths {
-            let metadata =
-                path.metadata().map_err(|error| Error::from(error).context(path.display()))?;
-            if !metadata.is_file() {
-                context.input_comes_once();
+        let mut listed = Vec::new();
+        match &self.selection {
+            Selection::List(paths) => {
+                for path in paths {
+                    let file = context.file(path)?;
+                    listed.push((file.stat()?, file));
+                }
             }
-            self.step.add_input(path);
-            total += metadata.len();
+            Selection::Pattern(pattern) => {
+                let found = matching_files(&context.file(pattern)?)?.into_iter();
+                listed.extend(found.map(|found| (Some(Metadata::File(found.version)), found.file)));
+            }
+        }
+        (self.files, self.sizes_through) = Default::default();
+        let mut total = 0;
+        for (metadata, file) in listed {
+            match metadata {
+                Some(Metadata::File(version)) => total += version.size,
+                None | Some(Metadata::Broken) => return Err(no_such_file().context(&file.location)),
+                Some(_) => context.input_comes_once(),
+            }
+            P::accepts(&file.location)?;
+            self.step.add_input(&file);
             self.sizes_through.push(total);
-            P::accepts(path)?;
+            self.files.push(file);
         }
         Ok(())
     }
@@ -141,14 +143,14 @@ impl<P: Parser> Files<P> {
 
     /// The file after the earlier ones, if there is one.
     fn open_next(&mut self) -> Result<Option<Box<Text>>> {
-        let Some(path) = self.paths.get(self.earlier.count) else { return Ok(None) };
-        self.name = path.to_string_lossy().into();
-        let bytes = Bytes::open(path, &self.interrupt, &self.step)?;
+        let Some(file) = self.files.get(self.earlier.count) else { return Ok(None) };
+        self.name = file.location.to_string_lossy().into();
+        let bytes = Bytes::open(file, &self.step)?;
         let encoding = match &self.options.encoding {
             Some(label) => encoding_named(label),
             None => self
                 .parser
-                .declared_encoding(path, bytes.block())
+                .declared_encoding(&file.location, bytes.block())
                 .map(|found| found.unwrap_or(UTF_8)),
         };
         let encoding = encoding.map_err(|error| error.context(&self.name))?;
@@ -164,8 +166,11 @@ impl<P: Parser> Files<P> {
             text.pass(line);
         }
         let skipped = "\n".repeat(text.line as usize - 1);
-        let mut frame =
-            self.parser.start(&self.paths[self.earlier.count], &mut text, &self.options)?;
+        let mut frame = self.parser.start(
+            &self.files[self.earlier.count].location,
+            &mut text,
+            &self.options,
+        )?;
         // Raw records are kept as UTF-8. The mark tells this same reader so, whatever it expects.
         let recoded = self.options.encoding.as_deref().map(encoding_named).transpose()?;
         let mark = if recoded.is_some_and(|encoding| encoding != UTF_8) { "\u{FEFF}" } else { "" };
@@ -178,7 +183,7 @@ impl<P: Parser> Files<P> {
     #[cold]
     fn end_file(&mut self) -> Result<()> {
         match &mut self.text {
-            Some(text) if self.earlier.count + 1 < self.paths.len() => {
+            Some(text) if self.earlier.count + 1 < self.files.len() => {
                 self.earlier.push(&self.name, text.hash());
                 self.begin_next()
             }
@@ -244,10 +249,13 @@ impl<P: Parser> Files<P> {
     /// Goes to the file of the checkpoint's name, and past as many records as were read of it.
     fn resume_by_count(&mut self, from: &FileCheckpoint, context: &Context<'_>) -> Result<()> {
         let name = PathBuf::from(&*from.file);
-        let found = self.paths.iter().position(|path| path.to_string_lossy() == *from.file);
+        let found =
+            self.files.iter().position(|file| file.location.to_string_lossy() == *from.file);
         let (index, records) = match (found, &self.selection) {
             (Some(index), _) => (index, from.records),
-            (None, Selection::Pattern(_)) => (self.paths.partition_point(|path| *path < name), 0),
+            (None, Selection::Pattern(_)) => {
+                (self.files.partition_point(|file| *file.location < *name), 0)
+            }
             (None, Selection::List(_)) => (from.earlier.count, from.records),
         };
         while self.earlier.count < index && self.pass_file(context)?.is_some() {}
@@ -260,7 +268,7 @@ impl<P: Parser> Files<P> {
             )));
         }
         // With nothing left to read, the last file stays open, so that a checkpoint can cover it.
-        let last = self.paths.len().saturating_sub(1);
+        let last = self.files.len().saturating_sub(1);
         let records = if index > last { u64::MAX } else { records };
         if index > last {
             self.reset();
@@ -281,9 +289,9 @@ impl<P: Parser> Files<P> {
 
     /// What was passed over by count may never have been read, so those files must not be deleted.
     fn note_accepted(&self) -> Result<()> {
-        for path in self.paths.iter().take(self.earlier.count + 1) {
-            let version = Found::at(path)?.map(|found| found.version).unwrap_or_default();
-            self.step.note(&LocalFile::at(path), FileRole::Accepted, version);
+        for file in self.files.iter().take(self.earlier.count + 1) {
+            let version = file.find()?.map(|found| found.version).unwrap_or_default();
+            self.step.note(file, FileRole::Accepted, version);
         }
         Ok(())
     }

@@ -127,7 +127,6 @@ mod fixed_width;
 mod json;
 mod lines;
 mod parser;
-mod pipe;
 mod text;
 #[cfg(feature = "xml")]
 mod xml;

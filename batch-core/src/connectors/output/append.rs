@@ -5,8 +5,7 @@ use std::path::Path;
 
 use super::charset::BYTE_ORDER_MARK;
 use super::formats::Style;
-use super::store::Partial;
-use crate::connectors::disk::At;
+use super::store::PartialFile;
 use crate::{Error, Result};
 
 /// Copies the text that is appended to, and ends its last line. Says whether there was any.
@@ -14,13 +13,15 @@ pub(super) fn keep_existing(
     mut existing: impl Read,
     column_names: &[u8],
     style: Style,
-    text: &mut Partial,
+    text: &mut PartialFile,
     path: &Path,
 ) -> Result<bool> {
     const PIECE: u64 = 1 << 20;
     let encode = |text| style.charset.encode(text).unwrap_or_default();
     let (line_feed, line_end) = (encode("\n"), encode(style.line_end()));
-    let mut next = |piece: &mut Vec<u8>| (&mut existing).take(PIECE).read_to_end(piece).at(path);
+    let named = |error| Error::from(error).context(path.display());
+    let mut next =
+        |piece: &mut Vec<u8>| (&mut existing).take(PIECE).read_to_end(piece).map_err(named);
     let mut piece = Vec::new();
     next(&mut piece)?;
     let mark = encode(BYTE_ORDER_MARK);

@@ -9,7 +9,7 @@ use super::charset::{BYTE_ORDER_MARK, Charset};
 use super::encoded::{self, Encoded};
 use super::formats::{Encode, Memory, Style, Written};
 use super::options::{Options, Output};
-use super::store::{Destination, Mark, Shape, Store};
+use super::store::{Destination, OutputMode, OutputPosition, StagedOutput};
 use crate::item::recovery::RollsBack;
 use crate::item::{Context, Description, Fault, Prepared, Preparer, Writer};
 use crate::{Action, Error, ErrorKind, RecordError, Result};
@@ -17,10 +17,10 @@ use crate::{Action, Error, ErrorKind, RecordError, Result};
 /// How far a file writer has come. Its size does not depend on the number of items or files.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct OutputCheckpoint {
-    shape: Shape,
+    shape: OutputMode,
     encoding: String,
     #[serde(flatten)]
-    store: Mark,
+    store: OutputPosition,
     #[serde(flatten)]
     content: Content,
 }
@@ -36,11 +36,11 @@ struct Content {
 
 /// A writer that has been opened.
 pub(super) struct Session {
-    store: Store,
+    store: StagedOutput,
     style: Style,
     items_per_file: u64,
     content: Content,
-    savepoints: Vec<(Mark, Content)>,
+    savepoints: Vec<(OutputPosition, Content)>,
     culprit: Option<usize>,
     /// After a failed write or sync nobody knows what is on disk, so no checkpoint may follow.
     broken: Option<Error>,
@@ -56,7 +56,7 @@ impl<F: Encode<T>, T> Writer<T> for Output<'_, F, T> {
     fn open(&mut self, from: Option<OutputCheckpoint>, context: &Context<'_>) -> Result<()> {
         self.session = None;
         let options = &self.options;
-        context.check_path(&options.path)?;
+        let file = context.file(&options.path)?;
         let (shape, items_per_file) = options.shape()?;
         let charset = options.encoding.as_deref().map(Charset::named).transpose()?;
         let style = Style { charset: charset.unwrap_or_default(), crlf: options.crlf };
@@ -70,7 +70,7 @@ impl<F: Encode<T>, T> Writer<T> for Output<'_, F, T> {
             .suggest("change that back", [])
             .suggest("write it all again", [Action::RERUN]));
         }
-        if shape != Shape::PerItem {
+        if shape != OutputMode::PerItem {
             self.format.prepare(&options.path)?;
         }
         if !self.format.is_lines() && options.needs_lines() {
@@ -80,8 +80,8 @@ impl<F: Encode<T>, T> Writer<T> for Output<'_, F, T> {
             )));
         }
         let (mark, content) = from.map(|from| (from.store, from.content)).unzip();
-        let destination = Destination::prepare(&options.path, shape)?;
-        let store = Store::open(destination, options.in_place, mark, context)?;
+        let destination = Destination::new(&file, shape)?;
+        let store = StagedOutput::open(destination, options.in_place, mark, context)?;
         self.session = Some(Session {
             store,
             style,
@@ -150,7 +150,7 @@ impl<F: Encode<T>, T> Writer<T> for Output<'_, F, T> {
 
     fn savepoint(&mut self) -> Result<()> {
         with(&mut self.session, |session| {
-            session.savepoints.push((session.store.mark(), session.content.clone()));
+            session.savepoints.push((session.store.position(), session.content.clone()));
             Ok(())
         })
     }
@@ -170,7 +170,7 @@ impl<F: Encode<T>, T> Writer<T> for Output<'_, F, T> {
     fn checkpoint(&mut self) -> Result<OutputCheckpoint> {
         with(&mut self.session, |session| {
             Ok(OutputCheckpoint {
-                shape: session.store.destination.shape,
+                shape: session.store.destination.mode,
                 encoding: session.style.charset.name().to_owned(),
                 store: session.store.checkpoint()?,
                 content: session.content.clone(),
@@ -210,12 +210,12 @@ fn with<R>(
 }
 
 impl<T> Options<'_, T> {
-    fn shape(&self) -> Result<(Shape, u64)> {
+    fn shape(&self) -> Result<(OutputMode, u64)> {
         let problem = match (self.append, self.roll_over, &self.name_of) {
-            (false, None, None) => return Ok((Shape::Single, u64::MAX)),
-            (true, None, None) => return Ok((Shape::Appended, u64::MAX)),
-            (false, Some(items @ 1..), None) => return Ok((Shape::Numbered, items)),
-            (false, None, Some(_)) => return Ok((Shape::PerItem, 1)),
+            (false, None, None) => return Ok((OutputMode::Single, u64::MAX)),
+            (true, None, None) => return Ok((OutputMode::Appended, u64::MAX)),
+            (false, Some(items @ 1..), None) => return Ok((OutputMode::Numbered, items)),
+            (false, None, Some(_)) => return Ok((OutputMode::PerItem, 1)),
             (false, Some(0), None) => "`roll_over` needs at least one item a file",
             _ => "choose only one of `append`, `roll_over` and `file_per_item`",
         };
@@ -228,7 +228,7 @@ impl<T> Options<'_, T> {
 }
 
 impl Session {
-    fn last_savepoint(&mut self) -> Result<(Mark, Content)> {
+    fn last_savepoint(&mut self) -> Result<(OutputPosition, Content)> {
         self.savepoints.pop().ok_or_else(|| Error::new("the file writer has no savepoint"))
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Read, Seek, Write};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStderr, Command, ExitStatus, Stdio};
@@ -13,8 +13,8 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde::{Deserialize, Serialize};
 
-use crate::connectors::disk::{At, create_folders, folder_of};
-use crate::connectors::workspace::Workspace;
+use crate::connectors::workspace::Scratch;
+use crate::files::Checksum;
 use crate::item::Context;
 use crate::threads::locked;
 use crate::{Error, Result, step};
@@ -102,13 +102,22 @@ pub fn run_command(program: Program, context: &Context<'_>) -> Result<()> {
     let Some(target) = &program.stdout_to else {
         return run(&program, io::stderr().into(), context);
     };
-    create_folders(folder_of(target))?;
-    Workspace::with_scratch(folder_of(target), "stdout", context, |scratch| {
-        let path = scratch.folder.join("stdout");
-        let file = File::create_new(&path).at(target)?;
-        run(&program, file.try_clone().at(target)?.into(), context)?;
-        file.sync_all().at(target)?;
-        scratch.publish(&[(path, target)])
+    const NAME: &str = "stdout";
+    let target = context.scope.files.locator.file(target)?;
+    Scratch::with(&target.folder(), NAME, context, |scratch| {
+        // A program needs a real file, which only the local store has.
+        let staged = scratch.workspace.location(NAME);
+        let mut file = match staged.as_local() {
+            Some(path) => File::options().read(true).write(true).create_new(true).open(path)?,
+            None => tempfile::tempfile()?,
+        };
+        run(&program, file.try_clone()?.into(), context)?;
+        file.rewind()?;
+        let checksum = match staged.as_local() {
+            Some(_) => Checksum::of(file.sync_all().map(|()| file)?, &context.scope.stop)?,
+            None => scratch.add(NAME, file)?.1,
+        };
+        scratch.publish(&[(NAME.into(), checksum, target.clone())])
     })
 }
 
@@ -118,7 +127,8 @@ fn run(program: &Program, stdout: Stdio, context: &Context<'_>) -> Result<()> {
     let mut command = Command::new(&program.name);
     command.args(&program.args).envs(&program.env).process_group(group.id().as_raw_pid());
     if let Some(folder) = &program.current_dir {
-        command.current_dir(folder.canonicalize().at(folder)?);
+        let found = folder.canonicalize();
+        command.current_dir(found.map_err(|error| Error::from(error).context(folder.display()))?);
     }
     let started = command.stdin(Stdio::null()).stdout(stdout).stderr(Stdio::piped()).spawn();
     let mut child =

@@ -11,3 +11,4 @@ pub use self::zip::{unzip, unzip_up_to};
 #[cfg(unix)]
 pub use command::{Program, run_command};
 pub use files::{delete_files, find_files, move_file, rename_file};
+pub(super) use files::{delete_versions, recover};

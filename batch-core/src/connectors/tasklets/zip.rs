@@ -1,18 +1,16 @@
 //! Unpacking a zip archive.
 
-use std::fs::{self, File};
-use std::io::{self, BufReader, Read, Seek};
+use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use zip::ZipArchive;
 
-use crate::connectors::disk::{At, create_folders};
-use crate::connectors::workspace::Workspace;
-use crate::files::{InputFile, LocalFile, checksum_of};
+use crate::connectors::workspace::Scratch;
+use crate::files::{Checksum, InputFile};
 use crate::item::Context;
-use crate::{Error, Result, step};
+use crate::{Error, ErrorKind, Result, step};
 
-type Archive = ZipArchive<BufReader<File>>;
+type Archive = ZipArchive<BufReader<InputFile>>;
 
 const MOST_ENTRIES: usize = 100_000;
 
@@ -23,7 +21,7 @@ const MOST_ENTRIES: usize = 100_000;
 /// 100,000 entries, or if it unpacks to more than both 1 GiB and 100 times its own size.
 #[step]
 pub fn unzip(archive: &Path, folder: &Path, context: &Context<'_>) -> Result<Vec<PathBuf>> {
-    let size = fs::metadata(archive).at(archive)?.len();
+    let size = context.scope.files.locator.find(archive)?.map_or(0, |found| found.version.size);
     unzip_up_to(archive, folder, size.saturating_mul(100).max(1 << 30), context)
 }
 
@@ -35,30 +33,29 @@ pub fn unzip_up_to(
     #[tunable] max_bytes: u64,
     context: &Context<'_>,
 ) -> Result<Vec<PathBuf>> {
-    let in_archive = |error: Error| error.context(archive.display());
-    let mut file = File::open(archive).at(archive)?;
-    let step = context.scope.files.clone();
-    let mut input = InputFile::new(file.try_clone()?, LocalFile::at(archive), false, step)?;
+    let step = &context.scope.files;
+    let (archive, folder) = (step.locator.file(archive)?, step.locator.file(folder)?);
+    let in_archive = |error: Error| error.context(&archive.location);
+    let mut input = InputFile::open(&archive, false, step)?;
     // An archive is read out of order, so it takes a pass of its own to learn its version.
-    checksum_of(&mut input, &context.scope.stop).map_err(in_archive)?;
-    file.rewind().at(archive)?;
-    let mut zip = ZipArchive::new(BufReader::new(file)).map_err(|error| {
-        in_archive(Error::new(format!("not a whole zip archive ({error}). Fetch it again")))
+    Checksum::of(&mut input, &context.scope.stop).map_err(in_archive)?;
+    let mut zip = ZipArchive::new(BufReader::with_capacity(64 << 10, input)).map_err(|error| {
+        in_archive(match Error::wrap(error) {
+            error if error.kind() != ErrorKind::Failed => error,
+            error => Error::new(format!("not a whole zip archive ({error}). Fetch it again")),
+        })
     })?;
     let entries = list(&mut zip, max_bytes).map_err(in_archive)?;
-    create_folders(folder)?;
-    let folder = std::path::absolute(folder).at(folder)?;
-    Workspace::with_scratch(&folder, "unzip", context, |scratch| {
-        let unpacked = |index: usize| scratch.folder.join(index.to_string());
-        for (name, index) in &entries {
-            extract(&mut zip, *index, &unpacked(*index), context)
-                .map_err(|error| in_archive(error.context(name.display())))?;
+    let folder = folder.at(folder.location.absolute()?);
+    Scratch::with(&folder, "unzip", context, |scratch| {
+        let mut files = Vec::new();
+        for (name, index) in entries {
+            let unpacked = extract(&mut zip, index, scratch);
+            let checksum = unpacked.map_err(|error| in_archive(error.context(name.display())))?;
+            files.push((index.to_string(), checksum, folder.join(name)));
         }
-        let files: Vec<_> = entries.iter().map(|(name, _)| folder.join(name)).collect();
-        input.check_unchanged().map_err(in_archive)?;
-        let sources = entries.iter().map(|(_, index)| unpacked(*index));
-        scratch.publish(&Vec::from_iter(sources.zip(files.iter().map(PathBuf::as_path))))?;
-        Ok(files)
+        scratch.publish(&files)?;
+        Ok(files.into_iter().map(|(_, _, file)| file.location.into()).collect())
     })
 }
 
@@ -96,17 +93,11 @@ fn list(zip: &mut Archive, max_bytes: u64) -> Result<Vec<(PathBuf, usize)>> {
     Ok(entries)
 }
 
-fn extract(zip: &mut Archive, index: usize, path: &Path, context: &Context<'_>) -> Result<()> {
-    const PIECE: u64 = 1 << 20;
-    let mut entry = zip.by_index(index).map_err(Error::wrap)?;
-    let (mut file, mut left) = (File::create_new(path)?, entry.size());
-    loop {
-        context.check_stop()?;
-        let copied = io::copy(&mut (&mut entry).take(PIECE), &mut file)?;
-        left = match left.checked_sub(copied) {
-            Some(0) if copied == 0 => return Ok(file.sync_all()?),
-            Some(left) if copied > 0 => left,
-            _ => return Err(Error::new("its size is not the one that the archive states")),
-        };
+fn extract(zip: &mut Archive, index: usize, scratch: &mut Scratch) -> Result<Checksum> {
+    let entry = zip.by_index(index).map_err(Error::wrap)?;
+    let size = entry.size();
+    match scratch.add(&index.to_string(), entry.take(size.saturating_add(1)))? {
+        (_, checksum) if checksum.length == size => Ok(checksum),
+        _ => Err(Error::new("its size is not the one that the archive states")),
     }
 }

@@ -3,11 +3,10 @@
 //! Each block is compressed with no memory of the one before. So a restart can go on after any
 //! block, and the file's bytes do not depend on when the commits happened.
 
-use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 
-use super::partial::Extent;
 use crate::connectors::format::Compression;
+use crate::files::Checksum;
 
 pub const BLOCK: u64 = 1 << 20;
 
@@ -16,7 +15,7 @@ pub const BLOCK: u64 = 1 << 20;
 pub fn pack(
     compression: Compression,
     block: &[u8],
-    text: Extent,
+    text: Checksum,
     is_last: bool,
     packed: &mut Vec<u8>,
 ) -> io::Result<()> {
@@ -36,7 +35,7 @@ pub fn pack(
 
 /// The blocks make one gzip member (RFC 1952), because many readers stop after the first.
 #[cfg(feature = "gzip")]
-fn gzip(block: &[u8], text: Extent, is_last: bool, packed: &mut Vec<u8>) -> io::Result<()> {
+fn gzip(block: &[u8], text: Checksum, is_last: bool, packed: &mut Vec<u8>) -> io::Result<()> {
     use flate2::{Compress, FlushCompress, Status};
 
     /// Deflate; no name, no time, no operating system.
@@ -66,30 +65,21 @@ fn gzip(block: &[u8], text: Extent, is_last: bool, packed: &mut Vec<u8>) -> io::
     Ok(())
 }
 
-/// The text of a file that is appended to.
-pub fn unpack(compression: Compression, file: File) -> io::Result<Box<dyn Read>> {
-    Ok(match compression {
-        Compression::None => Box::new(file),
-        #[cfg(feature = "gzip")]
-        Compression::Gzip => Box::new(flate2::read::MultiGzDecoder::new(file)),
-        #[cfg(feature = "zstd")]
-        Compression::Zstd => Box::new(zstd::Decoder::new(file)?),
-    })
-}
-
 #[cfg(all(test, feature = "gzip"))]
 mod tests {
+    use std::io::Read;
+
     use super::*;
 
     /// Where a block's compressed end falls in an output buffer must not matter.
     #[test]
     fn blocks_of_any_compressed_size_make_one_valid_gzip_file() {
         let mut random = fastrand::Rng::with_seed(1);
-        let (mut text, mut extent, mut packed) = (Vec::new(), Extent::default(), Vec::new());
+        let (mut text, mut checksum, mut packed) = (Vec::new(), Checksum::default(), Vec::new());
         for size in (10_000..=130_000).step_by(10_000) {
             let block: Vec<u8> = std::iter::repeat_with(|| random.u8(..)).take(size).collect();
-            extent.extend(&block);
-            pack(Compression::Gzip, &block, extent, size == 130_000, &mut packed).unwrap();
+            checksum.extend(&block);
+            pack(Compression::Gzip, &block, checksum, size == 130_000, &mut packed).unwrap();
             text.extend(block);
         }
         let mut unpacked = Vec::new();

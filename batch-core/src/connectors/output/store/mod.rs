@@ -1,5 +1,7 @@
 //! What lies under every format: files that grow out of sight, can be cut back to a savepoint or a
 //! checkpoint, and take their real names when the step has committed its last.
+//!
+//! Their workspace holds `files/`, `spools/` with text that is not compressed yet, and `manifest`.
 
 mod compress;
 mod destination;
@@ -7,230 +9,207 @@ mod draft;
 mod manifest;
 mod partial;
 mod publish;
-mod sentry;
 
-use std::collections::{BTreeSet, HashSet};
-use std::fs;
-use std::io::{self, ErrorKind};
-use std::path::{Path, PathBuf};
+use std::collections::HashSet;
+use std::io::Read;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
 use self::destination::check_name;
-pub use self::destination::{Destination, Shape};
-use self::draft::{Draft, DraftMark};
-use self::manifest::Entry;
-use self::partial::Extent;
-pub use self::partial::Partial;
-use crate::connectors::disk::{At, Stamp, if_found, sync_folder};
+pub use self::destination::{Destination, OutputMode};
+use self::draft::{Draft, DraftPosition, SPOOLS};
+use self::manifest::{MANIFEST, WholeFile};
+pub use self::partial::PartialFile;
+use crate::connectors::format::Compression;
 use crate::connectors::workspace::Workspace;
-use crate::files::StepFiles;
+use crate::files::{Checksum, Stamp, StepFiles};
 use crate::item::{Context, Fault};
-use crate::model::Stop;
-use crate::{Error, RecordError, Result};
+use crate::{Error, ErrorKind, RecordError, Result};
 
+/// The folder of the workspace that holds the output, under its real names.
+const FILES: &str = "files";
 /// How many whole files stay open to be synced together.
 const SYNC_TOGETHER: usize = 32;
 
-/// How far a [`Store`] has come.
+/// How far a [`StagedOutput`] has come.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Mark {
+pub struct OutputPosition {
     /// How many files are whole.
     files: u64,
-    manifest: Extent,
+    manifest: Checksum,
     #[serde(skip_serializing_if = "Option::is_none")]
-    last: Option<Entry>,
+    last: Option<WholeFile>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    draft: Option<(String, DraftMark)>,
+    draft: Option<(String, DraftPosition)>,
     #[serde(skip_serializing_if = "Option::is_none")]
     appended_to: Option<Stamp>,
-    /// When the output was begun, by its file system's clock. Release 0.1.0 did not store it.
+    /// When the output was begun, by its store's clock. Release 0.1.0 did not store it.
     #[serde(skip_serializing_if = "Option::is_none")]
     began: Option<i64>,
     finished: bool,
 }
 
-impl Mark {
+impl OutputPosition {
     /// Whether a restart from here starts afresh.
     fn is_blank(&self) -> bool {
         self.files == 0 && self.draft.is_none() && !self.finished
     }
 }
 
-pub struct Store {
+pub struct StagedOutput {
     pub destination: Destination,
     workspace: Workspace,
     files: Arc<StepFiles>,
-    stop: Stop,
     in_place: bool,
     /// Whether a checkpoint, committed or not, refers to anything in the workspace.
     is_needed: bool,
-    /// Its extents are as of the last call of `mark`.
-    mark: Mark,
+    /// Its extents are as of the last call of `position`.
+    position: OutputPosition,
     /// Closed once the output is finished and synced.
-    manifest: Option<Partial>,
+    manifest: Option<PartialFile>,
     draft: Option<Draft>,
     /// The names of the files started since the last checkpoint, which a rollback may remove.
     started: Vec<String>,
-    unsynced_files: Vec<Partial>,
-    unsynced_folders: BTreeSet<PathBuf>,
+    unsynced_files: Vec<PartialFile>,
     has_old_spools: bool,
-    /// Kept to the end, as dropping one at once would wait.
-    sentries: Vec<sentry::Sentry>,
 }
 
-impl Store {
+impl StagedOutput {
     pub fn open(
         destination: Destination,
         in_place: bool,
-        from: Option<Mark>,
+        from: Option<OutputPosition>,
         context: &Context<'_>,
     ) -> Result<Self> {
         let workspace = destination.claim_workspace(context)?;
-        let mark = from.unwrap_or_default();
+        let position = from.unwrap_or_default();
         let mut store = Self {
             destination,
-            unsynced_folders: workspace.folders().collect(),
             workspace,
             files: context.scope.files.clone(),
-            stop: context.scope.stop.clone(),
             in_place,
-            is_needed: !mark.is_blank(),
-            mark,
+            is_needed: !position.is_blank(),
+            position,
             manifest: None,
             draft: None,
             started: Vec::new(),
             unsynced_files: Vec::new(),
             has_old_spools: false,
-            sentries: Vec::new(),
         };
-        if store.destination.shape != Shape::PerItem {
+        if store.destination.mode != OutputMode::PerItem {
             store.refuse_input(&store.destination.name(0))?;
         }
         let Err(error) = store.resume() else { return Ok(store) };
         let error = store.explain(error);
         // A finished file that is missing may have been published, and taken away by its consumer.
-        if error.kind() == crate::ErrorKind::Changed && !store.mark.finished {
+        if error.kind() == ErrorKind::Changed && !store.position.finished {
             store.files.lose_output();
         }
         Err(error)
     }
 
     fn resume(&mut self) -> Result<()> {
-        let manifest = self.workspace.manifest();
-        if self.mark.finished {
+        if self.position.finished {
             return self.verify_finished();
         }
         if self.is_empty() {
-            self.mark.began = Some(self.workspace.clear()?);
-            self.manifest = Some(Partial::create(&manifest).at(&manifest)?);
+            self.position.began = Some(self.workspace.staging.clear()?);
+            self.manifest = Some(PartialFile::create(MANIFEST, &mut self.workspace)?);
             return Ok(());
         }
         self.resume_draft()?;
-        self.manifest = Some(Partial::resume(&manifest, self.mark.manifest, &self.stop)?);
-        let files = self.workspace.files();
+        self.manifest =
+            Some(PartialFile::resume(MANIFEST, self.position.manifest, &mut self.workspace)?);
+        // Stands for a name, in less memory.
+        let key = |name: &str| xxh3_128(name.as_bytes());
         let mut committed: HashSet<_> =
-            self.mark.draft.iter().map(|(name, _)| key(&files.join(name))).collect();
-        for entry in manifest::entries(&manifest, self.mark.manifest)? {
-            let entry = entry?;
-            let path = files.join(entry.name);
-            entry.extent.verify_whole(&path, &self.stop)?;
-            committed.insert(key(&path));
+            self.position.draft.iter().map(|(name, _)| key(&staged_name(name))).collect();
+        for entry in manifest::entries(&self.workspace, self.position.manifest)? {
+            let WholeFile { name, checksum } = entry?;
+            self.verify_staged(&staged_name(&name), checksum, checksum)?;
+            committed.insert(key(&staged_name(&name)));
         }
-        remove_others(&files, &committed).at(&files)
+        self.workspace.staging.retain(FILES, &|name| committed.contains(&key(name)))
     }
 
     fn resume_draft(&mut self) -> Result<()> {
-        if let Some((name, mark)) = &self.mark.draft {
-            let (path, spools) = (self.workspace.files().join(name), self.workspace.spools());
-            self.draft = Some(Draft::resume(&path, &spools, self.mark.files, *mark, &self.stop)?);
+        if let Some((name, position)) = &self.position.draft {
+            self.draft = Some(Draft::resume(
+                &staged_name(name),
+                self.position.files,
+                *position,
+                &mut self.workspace,
+            )?);
         }
         Ok(())
     }
 
     /// Whether no file has been started.
     pub fn is_empty(&self) -> bool {
-        self.mark.files == 0 && self.mark.draft.is_none()
+        self.position.files == 0 && self.position.draft.is_none()
     }
 
     pub fn next_name(&self) -> String {
-        self.destination.name(self.mark.files)
+        self.destination.name(self.position.files)
     }
 
     /// The text of the file that is being written.
     #[inline]
-    pub fn text(&mut self) -> Option<&mut Partial> {
+    pub fn text(&mut self) -> Option<&mut PartialFile> {
         self.draft.as_mut().map(Draft::text)
     }
 
     /// The text of the file to append to, if there is one. Publishing checks that it stays the same.
-    pub fn existing_text(&mut self) -> Result<Option<Box<dyn io::Read>>> {
-        if self.destination.shape == Shape::Appended {
-            self.mark.appended_to = self.destination.stamp()?;
-        }
-        self.mark.appended_to.map(|_| self.destination.existing_text()).transpose()
+    pub fn existing_text(&mut self) -> Result<Option<impl Read + use<>>> {
+        let existing = self.destination.existing()?;
+        self.position.appended_to = existing.as_ref().map(Stamp::of);
+        let Some(found) = existing else { return Ok(None) };
+        let compression = Compression::of(self.next_name().as_ref())?;
+        Ok(Some(compression.decompress(found.file.open()?)?))
     }
 
     /// Starts the next file, and gives its text. After a record's fault nothing has changed.
-    pub fn start_file(&mut self, name: String) -> Result<&mut Partial, Fault<RecordError>> {
-        let from_data = self.destination.shape == Shape::PerItem;
+    pub fn start_file(&mut self, name: String) -> Result<&mut PartialFile, Fault<RecordError>> {
+        let from_data = self.destination.mode == OutputMode::PerItem;
         if from_data {
             check_name(&name)?;
         }
-        let file = self.create(&name).map_err(|error| {
-            let problem = match error.kind() {
-                ErrorKind::AlreadyExists | ErrorKind::NotADirectory if from_data => {
-                    RecordError::Duplicate(format!("an earlier item has taken the name {name:?}"))
-                }
-                ErrorKind::InvalidFilename if from_data => {
-                    RecordError::Refused(format!("{name:?} cannot name a file: {error}"))
-                }
-                _ => return Fault::Fatal(Error::from(error).context(&name)),
-            };
-            Fault::Record(problem)
-        })?;
-        let draft = Draft::start(file, &self.workspace.spools(), self.mark.files)?;
-        if draft.spool().is_some() {
-            self.note_new_spool();
-        }
+        let file =
+            PartialFile::create(&staged_name(&name), &mut self.workspace).map_err(|error| {
+                Fault::Record(match error.record().filter(|_| from_data) {
+                    Some(RecordError::Duplicate(_)) => RecordError::Duplicate(format!(
+                        "an earlier item has taken the name {name:?}"
+                    )),
+                    Some(why) => {
+                        RecordError::Refused(format!("{name:?} cannot name a file: {why}"))
+                    }
+                    None => return Fault::Fatal(error.without_record()),
+                })
+            })?;
+        let draft = Draft::start(file, self.position.files, &mut self.workspace)?;
+        self.has_old_spools |= draft.spool(self.position.files).is_some();
         self.started.push(name.clone());
-        self.mark.draft = Some((name, DraftMark::default()));
+        self.position.draft = Some((name, DraftPosition::default()));
         Ok(self.draft.insert(draft).text())
-    }
-
-    fn create(&mut self, name: &str) -> io::Result<Partial> {
-        let mut path = self.workspace.files();
-        self.unsynced_folders.insert(path.clone());
-        // One level at a time, so that an owner that was replaced cannot make its folder again.
-        for folder in Path::new(name).parent().into_iter().flatten() {
-            path.push(folder);
-            if !path.is_dir() {
-                fs::create_dir(&path)?;
-            }
-            self.unsynced_folders.insert(path.clone());
-        }
-        Partial::create(&self.workspace.files().join(name))
-    }
-
-    fn note_new_spool(&mut self) {
-        self.has_old_spools = true;
-        self.unsynced_folders.insert(self.workspace.spools());
     }
 
     /// The file that is being written is whole.
     pub fn close_file(&mut self) -> Result<()> {
         let (Some(draft), Some((name, _)), Some(manifest)) =
-            (self.draft.take(), self.mark.draft.take(), &mut self.manifest)
+            (self.draft.take(), self.position.draft.take(), &mut self.manifest)
         else {
             return Ok(());
         };
-        self.has_old_spools |= draft.spool().is_some();
+        self.has_old_spools |= draft.spool(self.position.files).is_some();
         let mut file = draft.close()?;
-        manifest::add(manifest, self.mark.last.insert(Entry { name, extent: file.extent() }))?;
-        self.mark.files += 1;
+        manifest::add(
+            manifest,
+            self.position.last.insert(WholeFile { name, checksum: file.checksum() }),
+        )?;
+        self.position.files += 1;
         self.unsynced_files.push(file);
         if self.unsynced_files.len() < SYNC_TOGETHER { Ok(()) } else { self.sync_whole_files() }
     }
@@ -239,76 +218,67 @@ impl Store {
         self.unsynced_files.drain(..).try_for_each(|mut file| file.sync())
     }
 
-    pub fn mark(&mut self) -> Mark {
+    pub fn position(&mut self) -> OutputPosition {
         if let Some(manifest) = &mut self.manifest {
-            self.mark.manifest = manifest.extent();
+            self.position.manifest = manifest.checksum();
         }
-        if let (Some(draft), Some((_, mark))) = (&mut self.draft, &mut self.mark.draft) {
-            *mark = draft.mark();
+        if let (Some(draft), Some((_, position))) = (&mut self.draft, &mut self.position.draft) {
+            *position = draft.position();
         }
-        self.mark.clone()
+        self.position.clone()
     }
 
-    /// Returns to a mark taken since the last checkpoint.
-    pub fn cut_back(&mut self, to: Mark) -> Result<()> {
-        let count = |mark: &Mark| mark.files + u64::from(mark.draft.is_some());
-        let undone = (count(&self.mark) - count(&to)) as usize;
-        let same_file = self.mark.files == to.files;
-        self.mark = to;
-        if same_file && let (Some(draft), Some((_, mark))) = (&mut self.draft, &self.mark.draft) {
-            return draft.cut_back(*mark);
+    /// Returns to a position taken since the last checkpoint.
+    pub fn cut_back(&mut self, to: OutputPosition) -> Result<()> {
+        let count =
+            |position: &OutputPosition| position.files + u64::from(position.draft.is_some());
+        let undone = (count(&self.position) - count(&to)) as usize;
+        let same_file = self.position.files == to.files;
+        self.position = to;
+        if same_file
+            && let (Some(draft), Some((_, position))) = (&mut self.draft, &self.position.draft)
+        {
+            return draft.cut_back(*position);
         }
         self.draft = None;
         // This also closes them, and one may have to be opened again.
         self.sync_whole_files()?;
-        let files = self.workspace.files();
         for name in self.started.split_off(self.started.len().saturating_sub(undone)) {
-            let path = files.join(name);
-            fs::remove_file(&path).at(&path)?;
-            for folder in path.ancestors().skip(1).take_while(|&folder| folder != files) {
-                if fs::remove_dir(folder).is_ok() {
-                    self.unsynced_folders.remove(folder);
-                }
-            }
+            self.workspace.staging.remove(&staged_name(&name))?;
         }
         if let Some(manifest) = &mut self.manifest {
-            manifest.cut_back(self.mark.manifest)?;
+            manifest.cut_back(self.position.manifest)?;
         }
         self.resume_draft()
     }
 
     /// Makes everything so far durable.
-    pub fn checkpoint(&mut self) -> Result<Mark> {
-        if let Some(draft) = &mut self.draft
-            && draft.sync(self.mark.files)?
-        {
-            self.note_new_spool();
+    pub fn checkpoint(&mut self) -> Result<OutputPosition> {
+        if let Some(draft) = &mut self.draft {
+            self.has_old_spools |= draft.sync(self.position.files, &mut self.workspace)?;
         }
         self.sync_whole_files()?;
         if let Some(manifest) = &mut self.manifest {
             manifest.sync()?;
         }
-        while let Some(folder) = self.unsynced_folders.pop_last() {
-            sync_folder(&folder)?;
-        }
+        self.workspace.staging.sync()?;
         self.started.clear();
-        let mark = self.mark();
-        self.is_needed |= !mark.is_blank();
-        if mark.finished {
+        let position = self.position();
+        self.is_needed |= !position.is_blank();
+        if position.finished {
             self.manifest = None;
         }
-        Ok(mark)
+        Ok(position)
     }
 
     /// The last checkpoint is committed.
     pub fn committed(&mut self) -> Result<()> {
-        if self.mark.finished {
+        if self.position.finished {
             return self.publish();
         }
         if std::mem::take(&mut self.has_old_spools) {
-            let current = self.draft.iter().filter_map(Draft::spool).map(key).collect();
-            let spools = self.workspace.spools();
-            remove_others(&spools, &current).at(&spools)?;
+            let current = self.draft.as_ref().and_then(|draft| draft.spool(self.position.files));
+            self.workspace.staging.retain(SPOOLS, &|name| Some(name) == current.as_deref())?;
         }
         Ok(())
     }
@@ -318,40 +288,18 @@ impl Store {
     }
 }
 
-impl Drop for Store {
+impl Drop for StagedOutput {
     fn drop(&mut self) {
         if !self.is_needed {
             // Some systems remove no file that is open.
             (self.manifest, self.draft) = (None, None);
             self.unsynced_files.clear();
             // Whatever stays, a restart clears away.
-            let _ = self.workspace.remove();
+            let _ = self.workspace.staging.discard();
         }
     }
 }
 
-/// Stands for a path, in less memory.
-fn key(path: &Path) -> u128 {
-    xxh3_128(path.as_os_str().as_encoded_bytes())
-}
-
-/// Removes the files under `folder` that are not to be kept, and the folders that this empties.
-fn remove_others(folder: &Path, keep: &HashSet<u128>) -> io::Result<()> {
-    for entry in fs::read_dir(folder)? {
-        let entry = entry?;
-        let path = entry.path();
-        if entry.file_type()?.is_dir() {
-            remove_others(&path, keep)?;
-            if fs::read_dir(&path)?.next().is_none() {
-                fs::remove_dir(&path)?;
-            }
-        } else if !keep.contains(&key(&path)) {
-            // NFS keeps a file that is still open under a name of its own, and will not remove it.
-            match if_found(fs::remove_file(&path)) {
-                Err(error) if error.kind() != ErrorKind::ResourceBusy => return Err(error),
-                _ => {}
-            }
-        }
-    }
-    Ok(())
+fn staged_name(name: &str) -> String {
+    format!("{FILES}/{name}")
 }

@@ -7,15 +7,15 @@ use std::fs::File;
 use std::path::Path;
 
 /// Watches who opens a file.
-pub struct Sentry {
+pub struct Watcher {
     #[cfg(target_os = "linux")]
-    events: (std::os::fd::OwnedFd, i32),
+    events: std::os::fd::OwnedFd,
 }
 
 #[cfg(target_os = "linux")]
-impl Sentry {
+impl Watcher {
     /// `None` where the system could not report every writer.
-    pub fn post(file: &File, path: &Path) -> Option<Self> {
+    pub fn start(file: &File, path: &Path) -> Option<Self> {
         use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
 
         // ext4, XFS, Btrfs, ZFS, tmpfs and overlayfs, which no other machine writes to.
@@ -24,29 +24,28 @@ impl Sentry {
         if !LOCAL.contains(&(rustix::fs::fstatfs(file).ok()?.f_type as u32)) {
             return None;
         }
-        let queue = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok()?;
+        let events = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok()?;
         let wanted =
             WatchFlags::OPEN | WatchFlags::CLOSE_WRITE | WatchFlags::ATTRIB | WatchFlags::MOVE_SELF;
-        let watch = inotify::add_watch(&queue, path, wanted).ok()?;
-        crate::files::Writers::now().of(path).is_none().then_some(Self { events: (queue, watch) })
+        inotify::add_watch(&events, path, wanted).ok()?;
+        super::open_files::Writers::now().of(path).is_none().then_some(Self { events })
     }
 
-    /// Ends the watch.
-    pub fn has_seen_nobody(&self) -> bool {
-        let (queue, watch) = &self.events;
-        let is_empty = rustix::io::ioctl_fionread(queue) == Ok(0);
-        // Closing the queue waits some milliseconds for its watch to go, unless that went earlier.
-        rustix::fs::inotify::remove_watch(queue, *watch).is_ok() && is_empty
+    pub fn has_seen_nobody(self) -> bool {
+        let is_empty = rustix::io::ioctl_fionread(&self.events) == Ok(0);
+        // Closing the queue waits some milliseconds for its watch to go.
+        let _ = std::thread::Builder::new().spawn(move || drop(self));
+        is_empty
     }
 }
 
 #[cfg(not(target_os = "linux"))]
-impl Sentry {
-    pub fn post(_file: &File, _path: &Path) -> Option<Self> {
+impl Watcher {
+    pub fn start(_file: &File, _path: &Path) -> Option<Self> {
         None
     }
 
-    pub fn has_seen_nobody(&self) -> bool {
+    pub fn has_seen_nobody(self) -> bool {
         false
     }
 }

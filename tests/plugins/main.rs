@@ -1,0 +1,3 @@
+//! Stores, databases and formats that are written on the public API alone.
+
+mod storage;
