@@ -78,7 +78,7 @@ pub fn create_orders(transaction: &Transaction) -> batch_core::Result<()> {
     // Only a key spelt `INTEGER` is the row id in SQLite; any other gets an index of its own.
     let (key, date) = match transaction.dialect() {
         Dialect::Sqlite => ("INTEGER", "TEXT"),
-        Dialect::Postgres => ("BIGINT", "DATE"),
+        _ => ("BIGINT", "DATE"),
     };
     if transaction.has_table("orders")? {
         return Ok(());

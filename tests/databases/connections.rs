@@ -124,7 +124,7 @@ on_both! {
         }
         let body = match database.dialect() {
             Dialect::Sqlite => "CREATE TRIGGER f AFTER INSERT ON t BEGIN SELECT CASE WHEN 1 THEN 2 END; END",
-            Dialect::Postgres => "CREATE FUNCTION f() RETURNS int BEGIN ATOMIC SELECT CASE WHEN true THEN 2 END; END",
+            _ => "CREATE FUNCTION f() RETURNS int BEGIN ATOMIC SELECT CASE WHEN true THEN 2 END; END",
         };
         let script = format!("SAVEPOINT mine; ROLLBACK TO mine; ROLLBACK TRANSACTION TO mine; RELEASE mine; {body}");
         database.transaction(|transaction| transaction.execute_batch(&script)).unwrap();

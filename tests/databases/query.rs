@@ -104,7 +104,7 @@ on_both! {
     fn keys_that_only_the_database_finds_equal_are_refused(database: &Database) {
         let (column, values) = match database.dialect() {
             Dialect::Sqlite => ("TEXT COLLATE NOCASE", "(1, 'a'), (2, 'b'), (3, 'B')"),
-            Dialect::Postgres => ("NUMERIC", "(1, 0.5), (2, 1.5), (3, 1.50)"),
+            _ => ("NUMERIC", "(1, 0.5), (2, 1.5), (3, 1.50)"),
         };
         let mut test = test_on(database, &format!("CREATE TABLE copy (id BIGINT); CREATE TABLE t (id BIGINT, k {column}); INSERT INTO t VALUES {values}"));
         assert_mentions(test.run(copy::with("SELECT * FROM t", "k")).failed(), &["not unique"]);

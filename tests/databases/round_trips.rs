@@ -189,7 +189,7 @@ on_both! {
         }
         let own: &[_] = match database.dialect() {
             Dialect::Sqlite => &[("DECIMAL(20, 2)", json!("123456789012345678.91")), ("STRING", json!("00501")), ("UUID", json!("12e3")), ("STRING", json!("1.10"))],
-            Dialect::Postgres => &[("SMALLINT", json!(40_000)), ("DATE", json!("2027-02-30")), ("TEXT", json!("a\0b")), ("VARCHAR(2)", json!("abc"))],
+            _ => &[("SMALLINT", json!(40_000)), ("DATE", json!("2027-02-30")), ("TEXT", json!("a\0b")), ("VARCHAR(2)", json!("abc"))],
         };
         for (column, value) in own {
             assert_mentions(store(&mut test, column, value.clone()).unwrap_err(), &["`v`"]);

@@ -53,7 +53,7 @@ fn kinds_of_table(dialect: Dialect) -> Vec<&'static str> {
             "CREATE TABLE {t} (id INT UNIQUE, n INT);
              CREATE TRIGGER {t}_check AFTER INSERT ON {t} WHEN new.n = 0 BEGIN SELECT RAISE(FAIL, 'zero'); END",
         ],
-        Dialect::Postgres => vec![
+        _ => vec![
             "CREATE TABLE {t} (id BIGINT UNIQUE DEFERRABLE INITIALLY DEFERRED, n NUMERIC CHECK (n > 0))",
             "CREATE TABLE {t} (id BIGINT, n BIGINT CHECK (n > 0)); CREATE TABLE {t}_seen (id BIGINT UNIQUE);
              CREATE FUNCTION {t}_note() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO {t}_seen VALUES (new.id); RETURN new; END';

@@ -1,3 +1,4 @@
 //! Stores, databases and formats that are written on the public API alone.
 
+mod database;
 mod storage;

@@ -15,6 +15,7 @@ for_pairings!([SqliteAndPostgres, OnePostgres]:
 );
 for_pairings!([SqliteAndPostgres]:
     a_table_that_has_nothing_left_to_lose_holds_nothing_up,
+    a_table_that_a_function_makes_after_the_first_commit_is_noticed,
     a_crash_that_empties_the_table_of_a_query_fails_the_step,
 );
 
@@ -91,6 +92,21 @@ fn a_table_that_has_nothing_left_to_lose_holds_nothing_up(pairing: Pairing) {
         release(&program, "tidy-up");
         job.wait().exits(status);
     }
+}
+
+fn a_table_that_a_function_makes_after_the_first_commit_is_noticed(pairing: Pairing) {
+    let server = OwnServer::start();
+    let program = on(&server, pairing);
+    program.execute(
+        "CREATE TABLE ids (id BIGINT);
+         CREATE FUNCTION stash() RETURNS trigger LANGUAGE plpgsql AS
+             $$ BEGIN CREATE UNLOGGED TABLE late AS SELECT 5 AS id; RETURN NULL; END $$;
+         CREATE TRIGGER stash AFTER INSERT ON ids FOR EACH ROW WHEN (NEW.id = 5) EXECUTE FUNCTION stash()",
+    );
+    let job = held_at(&program, "process-8", TABLE);
+    server.crash_and_restart();
+    release(&program, "process-8");
+    job.wait().exits(1).logs("has emptied the unlogged table late");
 }
 
 fn a_crash_that_empties_the_table_of_a_query_fails_the_step(pairing: Pairing) {

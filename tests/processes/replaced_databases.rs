@@ -42,7 +42,7 @@ fn erase(database: Database) {
             // A killed process leaves its log behind.
             _ = ["wal", "shm"].map(|log| std::fs::remove_file(format!("{database}-{log}")));
         }
-        Dialect::Postgres => {
+        _ => {
             let sql = "DROP SCHEMA public CASCADE; CREATE SCHEMA public";
             database.connect().unwrap().execute_batch(sql).unwrap();
         }

@@ -1,6 +1,7 @@
 //! What the suites share.
 
 pub mod flat_store;
+pub mod other_sql;
 pub mod postgres;
 pub mod process;
 pub mod program;

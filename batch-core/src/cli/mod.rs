@@ -59,10 +59,10 @@ impl App {
             }
         };
         logging::start(text(&matches, "log-format") == Some("json"), matches.get_flag("quiet"));
-        if let Some(repository) = location(&matches, "repository")? {
+        if let Some(repository) = location(&self, &matches, "repository")? {
             self = self.repository(repository);
         }
-        if let Some(database) = location(&matches, "database")? {
+        if let Some(database) = location(&self, &matches, "database")? {
             self = self.database(database);
         }
         self = extension.configure(self, &matches)?;
@@ -130,11 +130,8 @@ fn without_passwords(message: &str) -> Option<String> {
 }
 
 /// Not parsed by clap, whose message would repeat the URL with its password.
-fn location(matches: &ArgMatches, name: &str) -> Result<Option<Database>> {
-    text(matches, name)
-        .map(str::parse)
-        .transpose()
-        .map_err(|error: Error| error.context(format_args!("--{name}")))
+fn location(app: &App, matches: &ArgMatches, name: &str) -> Result<Option<Database>> {
+    text(matches, name).map(|address| app.database_at(address, &format!("--{name}"))).transpose()
 }
 
 fn text<'a>(matches: &'a ArgMatches, name: &str) -> Option<&'a str> {

@@ -1,14 +1,13 @@
 use std::any::Any;
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::fmt;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::driver::Driver;
-use super::{Database, Dialect, FragileTable, Grace, sql_text};
-use crate::record::Flattener;
-use crate::record::{Row, Rows};
+use super::driver::{Grace, RawConnection, StatementCache, Syntax, SyntaxRules, Translation};
+use super::{Database, Dialect};
+use crate::record::{Flattener, Row, Rows};
 use crate::{Error, Result};
 
 /// An open connection, on which each statement commits by itself.
@@ -28,20 +27,24 @@ use crate::{Error, Result};
 /// ```
 pub struct Connection {
     // Declared first, so that it closes before a temporary database is deleted.
-    driver: Box<dyn Driver>,
+    driver: Box<dyn RawConnection>,
     database: Database,
+    rules: SyntaxRules,
+    translations: StatementCache<Translation>,
+    own_prefix: OnceCell<String>,
     /// The buffers of the last statement's parameters, for the next.
     spare: Cell<(Flattener, Row)>,
 }
 
 impl Connection {
-    pub(super) fn new(database: Database, driver: Box<dyn Driver>) -> Self {
-        Self { driver, database, spare: Cell::default() }
+    pub(super) fn new(database: Database, driver: Box<dyn RawConnection>) -> Self {
+        let (translations, own_prefix, spare) = Default::default();
+        Self { driver, rules: *database.rules(), database, translations, own_prefix, spare }
     }
 
     /// Runs one statement, and returns the number of rows that it changed.
     pub fn execute(&self, sql: &str, parameters: impl Serialize) -> Result<u64> {
-        self.with_parameters(&parameters, |parameters| self.driver.execute(sql, parameters))
+        self.with_parameters(&parameters, |parameters| self.execute_row(sql, parameters))
     }
 
     /// Runs statements that are separated by semicolons and take no parameters.
@@ -80,7 +83,7 @@ impl Connection {
 
     /// Whether there is a table or view of this name.
     pub fn has_table(&self, name: &str) -> Result<bool> {
-        self.driver.has_table(name)
+        self.syntax().has_table(name, self)
     }
 
     /// Which kind of database this is.
@@ -88,51 +91,27 @@ impl Connection {
         self.database.dialect()
     }
 
+    /// The driver's own side of this connection, for that driver's use. Fails on any other's.
+    pub fn raw<R: RawConnection>(&self) -> Result<&R> {
+        let driver: &dyn Any = &*self.driver;
+        driver.downcast_ref().ok_or_else(|| {
+            Error::new(format!(
+                "{} is not the kind of database that this native call is for",
+                self.database
+            ))
+        })
+    }
+
+    pub(crate) fn execute_row(&self, sql: &str, parameters: &Row) -> Result<u64> {
+        let translation = self.translations.get(sql, || Translation::of(sql, &self.rules))?;
+        self.driver.execute(translation.with(parameters))
+    }
+
     /// Replaces `rows` with the result, or with as much of it as makes them full.
     pub(crate) fn fetch(&self, sql: &str, parameters: &Row, rows: &mut Rows) -> Result<()> {
         rows.clear();
-        self.driver.query(sql, parameters, rows)
-    }
-
-    /// Has all later queries see one state of the database, until it is ended or the connection closes.
-    pub(crate) fn begin_snapshot(&self) -> Result<()> {
-        self.driver.begin_snapshot()
-    }
-
-    pub(crate) fn end_snapshot(&self) -> Result<()> {
-        self.driver.control(&["ROLLBACK"])
-    }
-
-    /// The tables that the open transaction has changed, and that its commit does not make safe.
-    pub(crate) fn fragile_tables_written(&self) -> Result<Vec<FragileTable>> {
-        self.driver.fragile_tables_written()
-    }
-
-    /// The names of the unlogged tables that the open transaction has used.
-    pub(crate) fn unlogged_tables_read(&self) -> Result<Vec<String>> {
-        self.driver.unlogged_tables_read()
-    }
-
-    /// Whether the table of this name is unlogged and empty.
-    pub(crate) fn is_emptied(&self, name: &str) -> Result<bool> {
-        self.driver.is_emptied(name)
-    }
-
-    /// Whether the table with this id is still unlogged, and not empty.
-    pub(crate) fn has_unlogged_rows(&self, id: i64) -> Result<bool> {
-        self.driver.has_unlogged_rows(id)
-    }
-
-    /// Whether this statement is an `UPDATE`.
-    pub(crate) fn is_update(&self, sql: &str) -> bool {
-        sql_text::change(sql, self.dialect()).is_some_and(|change| change.is_update)
-    }
-
-    /// Ends the session of a frozen earlier holder of `key`, whose open transaction would block this
-    /// one, and makes this connection the holder. Call it outside a transaction.
-    pub(crate) fn evict_and_hold(&self, key: &str) -> Result<()> {
-        self.driver.allow_long_transactions();
-        self.driver.evict_and_hold(key)
+        let translation = self.translations.get(sql, || Translation::of(sql, &self.rules))?;
+        self.driver.query(translation.with(parameters), rows)
     }
 
     fn with_parameters<T>(
@@ -149,48 +128,41 @@ impl Connection {
 
     /// Whether anybody holds the lock of this name.
     pub(crate) fn sees_lock(&self, key: &str) -> Result<bool> {
-        self.database.backend.is_locked(key, self)
+        self.database.driver.is_locked(key, self)
     }
 
     /// Sets how long a call may last after a stop.
     pub(crate) fn set_grace(&self, grace: Grace) {
-        self.driver.interrupt_on(self.database.interrupt.with_grace(grace));
-    }
-
-    /// Fails if the database's file has been deleted or replaced since it was opened.
-    pub(crate) fn check_in_place(&self) -> Result<()> {
-        self.driver.check_in_place()
-    }
-
-    /// The schemas that are searched for a table. It is empty where there are none.
-    pub(crate) fn search_path(&self) -> Result<String> {
-        self.driver.search_path()
-    }
-
-    /// Whether two search paths lead to the same schemas by now.
-    pub(crate) fn is_same_path(&self, one: &str, other: &str) -> Result<bool> {
-        Ok(one == other || self.driver.effective_path(one)? == self.driver.effective_path(other)?)
+        self.driver.cancel_on(self.database.cancellation.with_grace(grace));
     }
 
     /// The name of a `_batch_` table, for a statement that follows the user's on this connection.
     /// The first call finds the schema, and so must come before them.
     pub(crate) fn own_table(&self, name: &str) -> Result<String> {
-        Ok(format!("{}{name}", self.driver.own_prefix()?))
+        let prefix = match (self.own_prefix.get(), self.syntax().search_path()) {
+            (Some(prefix), _) => prefix,
+            (None, Some(path)) => {
+                path.own_prefix(self).map(|it| self.own_prefix.get_or_init(|| it))?
+            }
+            (None, None) => "",
+        };
+        Ok(format!("{prefix}{name}"))
     }
 
     pub(crate) fn database(&self) -> &Database {
         &self.database
     }
 
-    pub(super) fn driver(&self) -> &dyn Driver {
+    pub(crate) fn driver(&self) -> &dyn RawConnection {
         &*self.driver
     }
 
-    pub(super) fn driver_as<D: Driver>(&self, wanted: &str) -> Result<&D> {
-        let driver: &dyn Any = &*self.driver;
-        driver
-            .downcast_ref()
-            .ok_or_else(|| Error::new(format!("{} is not {wanted}", self.database)))
+    pub(crate) fn syntax(&self) -> &dyn Syntax {
+        self.database.driver.syntax()
+    }
+
+    pub(crate) fn rules(&self) -> &SyntaxRules {
+        &self.rules
     }
 }
 

@@ -4,9 +4,14 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::connection::{at_most_one, exactly_one};
-use super::sqlite::SqliteDriver;
-use super::{Connection, Dialect, sql_text};
+use super::driver::{Access, RawConnection};
+use super::{Connection, Dialect};
 use crate::{Error, Result};
+
+// Indices into `SyntaxRules::savepoints`.
+const SET: usize = 0;
+const RELEASE: usize = 1;
+const ROLL_BACK: usize = 2;
 
 /// The transaction that a step's checkpoint commits in: what is written here is written exactly once.
 ///
@@ -30,9 +35,12 @@ pub struct Transaction {
     connection: Connection,
     open: Cell<bool>,
     /// The savepoints asked for.
-    depth: Cell<u32>,
+    depth: Cell<usize>,
     /// How many of those, from the outermost, the database has been told of.
-    placed: Cell<u32>,
+    placed: Cell<usize>,
+    /// The statements that set, release and roll back to the savepoint of each depth. Each has a name
+    /// of its own, since on some databases a savepoint replaces another of its name.
+    savepoints: RefCell<Vec<[String; 3]>>,
     outage: RefCell<Option<Error>>,
 }
 
@@ -44,13 +52,13 @@ impl Transaction {
 
     /// Runs statements that are separated by semicolons and take no parameters.
     pub fn execute_batch(&self, sql: &str) -> Result<()> {
-        if sql_text::ends_transaction(sql, self.dialect()) {
+        if self.connection.rules().ends_transaction(sql) {
             return self.note(Err(not_yours_to_end()));
         }
         self.note(self.connection.driver().before_statements(sql))?;
         self.run(|connection| {
             connection.execute_batch(sql)?;
-            connection.driver().check_foreign_statements()
+            connection.driver().after_native_statements()
         })
     }
 
@@ -91,32 +99,12 @@ impl Transaction {
         self.connection.dialect()
     }
 
-    /// Lends the native connection, which `work` must neither commit nor roll back. Fails on PostgreSQL.
-    ///
-    /// ```
-    /// # let database = batch_core::database::Database::in_memory();
-    /// let last = database.transaction(|transaction| transaction.sqlite(|native| Ok(native.last_insert_rowid())))?;
-    /// # assert_eq!(last, 0);
-    /// # Ok::<(), batch_core::Error>(())
-    /// ```
-    pub fn sqlite<T>(
-        &self,
-        work: impl FnOnce(&rusqlite::Connection) -> rusqlite::Result<T>,
-    ) -> Result<T> {
-        self.with_sqlite(|driver| driver.call(work))
-    }
-
-    /// Lends the native client, which `work` must neither commit nor roll back. Fails on SQLite.
-    #[cfg(feature = "postgres")]
-    pub fn postgres<T>(
-        &self,
-        work: impl FnOnce(&mut postgres::Client) -> Result<T, postgres::Error>,
-    ) -> Result<T> {
-        use super::driver::Driver;
-        self.with_postgres(|driver| {
-            let outcome = driver.call(work)?;
-            driver.check_foreign_statements()?;
-            Ok(outcome)
+    /// Lends the driver's own connection, which `work` must neither commit nor roll back. Fails on
+    /// another driver's. A driver builds its counterpart of [`sqlite`](Self::sqlite) on this.
+    pub fn with_raw<R: RawConnection, T>(&self, work: impl FnOnce(&R) -> Result<T>) -> Result<T> {
+        self.run(|connection| {
+            let outcome = work(connection.raw()?)?;
+            connection.driver().after_native_statements().map(|()| outcome)
         })
     }
 
@@ -126,6 +114,7 @@ impl Transaction {
             open: false.into(),
             depth: 0.into(),
             placed: 0.into(),
+            savepoints: RefCell::default(),
             outage: None.into(),
         }
     }
@@ -133,24 +122,6 @@ impl Transaction {
     /// The connection underneath. Using it does not begin the transaction.
     pub(crate) fn connection(&self) -> &Connection {
         &self.connection
-    }
-
-    pub(crate) fn with_sqlite<T>(
-        &self,
-        work: impl FnOnce(&SqliteDriver) -> Result<T>,
-    ) -> Result<T> {
-        self.run(|connection| work(connection.driver_as("an SQLite database")?))
-    }
-
-    #[cfg(feature = "postgres")]
-    pub(crate) fn with_postgres<T>(
-        &self,
-        work: impl FnOnce(&super::postgresql::PostgresDriver) -> Result<T>,
-    ) -> Result<T> {
-        self.run(|connection| {
-            let driver = connection.driver_as("a PostgreSQL database")?;
-            work(driver).map_err(|error| driver.blame_stop(error))
-        })
     }
 
     /// Whatever the outcome, the next use begins a new transaction.
@@ -181,25 +152,22 @@ impl Transaction {
 
     /// Forgets the latest savepoint, keeping what was written since.
     pub(crate) fn release(&self) -> Result<()> {
-        self.close_savepoint(&["RELEASE SAVEPOINT _batch"])
+        self.close_savepoint([RELEASE])
     }
 
     /// Returns to the latest savepoint, and forgets it.
     pub(crate) fn roll_back_to_savepoint(&self) -> Result<()> {
-        self.close_savepoint(&["ROLLBACK TO SAVEPOINT _batch", "RELEASE SAVEPOINT _batch"])
+        self.close_savepoint([ROLL_BACK, RELEASE])
     }
 
     /// `release` and then `savepoint`, in one round trip.
-    #[cfg(feature = "postgres")]
     pub(crate) fn advance_savepoint(&self) -> Result<()> {
-        let statements = ["RELEASE SAVEPOINT _batch", "SAVEPOINT _batch"];
-        self.run(|connection| connection.driver().control(&statements))
+        self.run(|_| self.control(self.depth.get() - 1, [RELEASE, SET]))
     }
 
     /// Returns to the latest savepoint, which stays.
-    #[cfg(feature = "postgres")]
     pub(crate) fn rewind_to_savepoint(&self) -> Result<()> {
-        self.run(|connection| connection.driver().control(&["ROLLBACK TO SAVEPOINT _batch"]))
+        self.run(|_| self.control(self.depth.get() - 1, [ROLL_BACK]))
     }
 
     /// Whether the transaction ended under us. Everything but `rollback` then fails.
@@ -225,17 +193,12 @@ impl Transaction {
         self.outage.take()
     }
 
-    /// Has this transaction create its tables beside the `_batch_` tables that there are.
-    pub(crate) fn create_beside_own_tables(&self) -> Result<()> {
-        self.run(|connection| connection.driver().create_beside_own_tables())
-    }
-
     /// Waits until no other open transaction has called this with `key`.
     pub(crate) fn serialize_on(&self, key: &str) -> Result<()> {
-        self.run(|connection| connection.driver().serialize_on(key))
+        self.run(|connection| connection.syntax().serialize_on(key, connection))
     }
 
-    fn close_savepoint(&self, statements: &[&str]) -> Result<()> {
+    fn close_savepoint<const N: usize>(&self, actions: [usize; N]) -> Result<()> {
         self.depth.set(self.depth.get().saturating_sub(1));
         if self.placed.get() <= self.depth.get() {
             return Ok(());
@@ -244,18 +207,25 @@ impl Transaction {
         if self.is_lost() {
             return Err(lost());
         }
-        self.note(self.connection.driver().control(statements))
+        self.note(self.control(self.depth.get(), actions))
+    }
+
+    /// Acts on the savepoint that has `outer` others around it.
+    fn control<const N: usize>(&self, outer: usize, actions: [usize; N]) -> Result<()> {
+        let statements = &self.savepoints.borrow()[outer];
+        self.connection.driver().control(&actions.map(|action| &*statements[action]))
     }
 
     fn run_sql<T>(&self, sql: &str, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        if sql_text::starts_with(sql, self.dialect(), &["COMMIT", "END", "ROLLBACK", "ABORT"]) {
+        if self.connection.rules().starts_with(sql, &["COMMIT", "END", "ROLLBACK", "ABORT"]) {
             return self.note(Err(not_yours_to_end()));
         }
         self.note(self.connection.driver().before_statements(sql))?;
         self.run(work)
     }
 
-    fn run<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+    /// Runs `work` in the transaction, and notes an outage.
+    pub(crate) fn run<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         self.note(self.catch_up().and_then(|()| work(&self.connection)))
     }
 
@@ -266,13 +236,22 @@ impl Transaction {
             return Err(lost());
         }
         if !self.open.get() {
-            driver.begin()?;
+            driver.begin(Access::Write)?;
             self.open.set(true);
         }
-        let missing = self.depth.get() - self.placed.get();
-        if missing > 0 {
-            driver.control(&vec!["SAVEPOINT _batch"; missing as usize])?;
-            self.placed.set(self.depth.get());
+        let (placed, depth) = (self.placed.get(), self.depth.get());
+        if placed < depth {
+            let mut all = self.savepoints.borrow_mut();
+            for number in all.len()..depth {
+                all.push(
+                    self.connection
+                        .rules()
+                        .savepoints
+                        .map(|verb| format!("{verb} _batch_{number}")),
+                );
+            }
+            driver.control(&Vec::from_iter(all[placed..depth].iter().map(|it| &*it[SET])))?;
+            self.placed.set(depth);
         }
         Ok(())
     }

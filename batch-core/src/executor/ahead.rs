@@ -10,7 +10,6 @@ use super::delivery::Delivery;
 use super::size::BOOKKEEPING;
 use super::source::ReadLimit;
 use super::work::Work;
-use crate::database::Dialect;
 use crate::item::Scope;
 use crate::model::Stage;
 use crate::{Error, Result, threads};
@@ -18,10 +17,6 @@ use crate::{Error, Result, threads};
 /// Roughly the most memory that batches in flight take, unless two of them take more. With more,
 /// the items have left the processor's cache by the time that they are freed.
 const BUDGET: usize = 2 << 20;
-/// A batch grows to this many bytes, where handing it over costs nothing and it still fits the cache.
-const FULL_BATCH: usize = 700_000;
-/// The same on a database server, where starting a COPY costs as much as several hundred rows.
-const FULL_SERVER_BATCH: usize = 8 * FULL_BATCH;
 const MOST_RECORDS: u32 = 8000;
 /// A batch that takes longer than this to make holds back the commits of its first chunks.
 const SLOW_BATCH: Duration = Duration::from_millis(40);
@@ -95,10 +90,7 @@ impl<In: Send> Ahead<In> {
         spent: Receiver<(BatchInfo, BatchCost)>,
         work: &Work<'_>,
     ) {
-        let full = match work.context.database().dialect() {
-            Dialect::Sqlite => FULL_BATCH,
-            Dialect::Postgres => FULL_SERVER_BATCH,
-        };
+        let full = work.context.database().capabilities().batch_bytes;
         let most_chunks = (MOST_RECORDS / self.read_limit.chunk).clamp(1, self.read_limit.chunks);
         let mut read_limit = ReadLimit { chunks: 1, ..self.read_limit };
         let (mut batches, mut bytes) = (0, 0);

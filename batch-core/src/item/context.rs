@@ -32,7 +32,7 @@ impl Services {
         }
         let variable = format!("BATCH_DATABASE_{}", name.to_uppercase().replace('-', "_"));
         match (std::env::var(&variable), self.databases.get(name)) {
-            (Ok(location), _) => location.parse(),
+            (Ok(location), _) => self.plugins.databases.open(&location),
             (_, Some(database)) => Ok(database.clone()),
             _ => Err(Error::new(format!(
                 "no database is named `{name}`. Set {variable}, or call `App::named_database`"

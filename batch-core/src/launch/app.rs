@@ -209,7 +209,8 @@ impl App {
     }
 
     pub(crate) fn repository_location(&self) -> Result<Database> {
-        Ok(located(&self.repository, "BATCH_REPOSITORY")?
+        Ok(self
+            .located(&self.repository, "BATCH_REPOSITORY")?
             .unwrap_or_else(|| Database::sqlite("batch.db")))
     }
 
@@ -218,7 +219,19 @@ impl App {
     }
 
     pub(super) fn given_database(&self) -> Result<Option<Database>> {
-        located(&self.database, "BATCH_DATABASE")
+        self.located(&self.database, "BATCH_DATABASE")
+    }
+
+    fn located(&self, given: &Option<Database>, variable: &str) -> Result<Option<Database>> {
+        match (given, std::env::var(variable)) {
+            (None, Ok(address)) => self.database_at(&address, variable).map(Some),
+            _ => Ok(given.clone()),
+        }
+    }
+
+    /// `origin` is the option or variable that gave the address.
+    pub(crate) fn database_at(&self, address: &str, origin: &str) -> Result<Database> {
+        self.setup.services.plugins.databases.open(address).map_err(|error| error.context(origin))
     }
 
     pub(crate) fn job_named(&self, name: &str) -> Result<&'static JobDefinition> {
@@ -228,14 +241,5 @@ impl App {
             let known = if known.is_empty() { "none".to_owned() } else { known.join(", ") };
             Error::usage(format!("this program has no job `{name}`. It has {known}"))
         })
-    }
-}
-
-fn located(given: &Option<Database>, variable: &str) -> Result<Option<Database>> {
-    match (given, std::env::var(variable)) {
-        (None, Ok(location)) => {
-            location.parse().map(Some).map_err(|error: Error| error.context(variable))
-        }
-        _ => Ok(given.clone()),
     }
 }

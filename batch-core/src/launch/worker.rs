@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use super::App;
-use crate::database::{Database, Dialect};
+use crate::database::Database;
 use crate::executor::TestHooks;
 use crate::flow::{JobDefinition, Unit};
 use crate::item::Scope;
@@ -103,7 +103,7 @@ impl App {
         }
         match (self.given_database()?, self.repository_location()?) {
             (Some(database), _) => Ok(database),
-            (None, repository) if repository.dialect() != Dialect::Sqlite => Ok(repository),
+            (None, repository) if !repository.capabilities().is_embedded => Ok(repository),
             _ => Err(Error::usage(
                 "remote partitions keep their checkpoints in the steps' database, even when they \
                  write files, and none is given. PostgreSQL serves several machines, and an SQLite \

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Repository;
 use super::ledger::{Ledger, StepAddress};
+use super::rows::{placeholders, upsert_sql};
 use crate::database::Transaction;
 use crate::model::{BranchPath, FileNote, FileRole, FileVersion};
 use crate::{Result, Status};
@@ -95,19 +96,14 @@ impl NoteOwner {
             ];
             let mut rows = Vec::new();
             for FileNote { role, key, path, version } in distinct.into_values() {
-                rows.push(format!("($1, $2, $3, $4, $5, {})", placeholders(values.len(), 7)));
+                rows.push(format!("($2, $3, {}, $1, $4, $5)", placeholders(values.len(), 7)));
                 values.extend([Role(*role), Text(key), Text(path), Text(&version.tag)]);
                 let size = Some(version.size.cast_signed());
                 values.extend([size, version.touched, version.checksum.map(i64::from)].map(Number));
             }
-            let sql = format!(
-                "INSERT INTO {table}
-                     (job, instance, step, branch_path, generation, role, file, path, tag, size, touched, checksum)
-                 VALUES {} ON CONFLICT (instance, step, role, file) DO UPDATE
-                 SET generation = excluded.generation, path = excluded.path, tag = excluded.tag,
-                     size = excluded.size, touched = excluded.touched, checksum = excluded.checksum",
-                rows.join(", ")
-            );
+            let columns = "instance, step, role, file; path, tag, size, touched, checksum, job, branch_path, generation";
+            let updated = ["generation", "path", "tag", "size", "touched", "checksum"];
+            let sql = upsert_sql(transaction, &table, columns, &updated, &rows.join(", "));
             transaction.execute(&sql, values)?;
         }
         Ok(())
@@ -262,7 +258,9 @@ impl Repository {
     /// are still there, unless a later instance has published the same file.
     pub(super) fn prune_notes(&self, instance: &str) -> Result<()> {
         // What the instance wrote itself would pass for an input once the note of that has gone.
-        let sql = "DELETE FROM _batch_file WHERE instance = $1 AND (role IN ('LISTED', 'GIVEN_FOLDER', 'REMOVED', 'ACCEPTED')
+        // Some databases let a DELETE read its own table only through a copy, which DISTINCT makes.
+        let sql = "DELETE FROM _batch_file WHERE instance = $1 AND (step, role, file) IN (SELECT step, role, file FROM (
+                   SELECT DISTINCT step, role, file FROM _batch_file WHERE instance = $1 AND (role IN ('LISTED', 'GIVEN_FOLDER', 'REMOVED', 'ACCEPTED')
                        OR role = 'GIVEN' AND checksum IS NULL
                        OR role IN ('GIVEN', 'READ') AND EXISTS (
                            SELECT 1 FROM _batch_file own
@@ -271,7 +269,7 @@ impl Repository {
                        OR role = 'PUBLISHED' AND EXISTS (
                            SELECT 1 FROM _batch_file later JOIN _batch_instance i ON i.id = later.instance
                            WHERE later.file = _batch_file.file AND later.role = 'PUBLISHED'
-                             AND i.created_at > (SELECT created_at FROM _batch_instance WHERE id = $1)))";
+                             AND i.created_at > (SELECT created_at FROM _batch_instance WHERE id = $1)))) spent)";
         self.store().write(|transaction| transaction.execute(sql, instance))?;
         self.ledger().visit_notes(instance, None, |page| {
             let is_gone = |note: &&FileNote| !std::path::Path::new(&note.path).exists();
@@ -286,9 +284,4 @@ impl Repository {
             self.store().write(|transaction| transaction.execute(&sql, &values).map(drop))
         })
     }
-}
-
-/// `$3, $4` for two after two.
-fn placeholders(before: usize, count: usize) -> String {
-    Vec::from_iter((1..=count).map(|number| format!("${}", before + number))).join(", ")
 }

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::json;
 
+use super::rows::each_count;
 use super::{Repository, from_json};
-use crate::database::Dialect;
 use crate::{Counts, Execution, Result, Status, StepExecution};
 
 /// Which executions [`Repository::history`] lists: by default the latest 20.
@@ -193,16 +193,15 @@ impl Repository {
         // Only the conditions in use are written, so that each combination gets its index.
         let columns = [filter.job.as_ref().map(|_| "job"), status.map(|_| "status")];
         let mut columns: Vec<_> = columns.into_iter().flatten().collect();
-        // Given an equality, PostgreSQL may walk back by id through a million rows that do not match.
+        // Given an equality, some databases may walk back by id through a million rows that do not match.
         // With the last column as a range, only the right index gives the order.
-        let (range, order) =
-            match columns.pop_if(|_| self.database().dialect() == Dialect::Postgres) {
-                Some(last) => (
-                    format!("e.{last} >= :{last} AND (e.{last}, e.id) < (:{last}, :before)"),
-                    format!("e.{last} DESC,"),
-                ),
-                None => ("e.id < :before".to_owned(), String::new()),
-            };
+        let (range, order) = match columns.pop_if(|_| self.database().rules().favours_primary_key) {
+            Some(last) => (
+                format!("e.{last} >= :{last} AND (e.{last}, e.id) < (:{last}, :before)"),
+                format!("e.{last} DESC,"),
+            ),
+            None => ("e.id < :before".to_owned(), String::new()),
+        };
         let conditions =
             columns.iter().fold(range, |all, column| format!("{all} AND e.{column} = :{column}"));
         let values =
@@ -235,12 +234,12 @@ impl Repository {
     }
 
     fn steps_where(&self, of: &ExecutionRow, condition: &str) -> Result<Vec<StepExecution>> {
+        let counts = each_count(self.database().rules(), |it, _| {
+            format!("coalesce(c.{it}, e.{it}) AS {it}")
+        });
         let rows: Vec<StepRow> = self.store().read(|connection| {
             connection.query(
-                &format!("SELECT e.step, e.site, e.execution, e.status, e.started_at, e.ended_at, e.error, c.progress,
-                        coalesce(c.read, e.read) AS read, coalesce(c.written, e.written) AS written,
-                        coalesce(c.filtered, e.filtered) AS filtered, coalesce(c.skipped, e.skipped) AS skipped,
-                        coalesce(c.retried, e.retried) AS retried, coalesce(c.chunks, e.chunks) AS chunks
+                &format!("SELECT e.step, e.site, e.execution, e.status, e.started_at, e.ended_at, e.error, c.progress, {counts}
                  FROM _batch_step_execution e
                  LEFT JOIN _batch_checkpoint c ON e.status = 'RUNNING' AND c.instance = e.instance AND c.step = e.step
                  WHERE e.instance = $1 AND {condition} ORDER BY e.execution, e.started_at, e.step"),

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 use super::ledger::replaced;
+use super::rows::{each_count, insert_new};
 use super::{Repository, now, storable, to_json, totals};
 use crate::database::Transaction;
 use crate::model::Arguments;
@@ -97,15 +98,18 @@ impl Repository {
         let id = adopted.unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
         let (number, started_at) = (previous.map_or(1, |previous| previous.number + 1), now());
         self.store().write(|transaction| {
-            if let Some(previous) = previous.filter(|previous| previous.status != Status::Completed) {
+            if let Some(previous) = previous.filter(|previous| previous.status != Status::Completed)
+            {
                 abandon(transaction, previous)?;
             }
-            transaction.execute(
-                "INSERT INTO _batch_instance (id, job, identity, number, parameters, status, created_at)
-                 VALUES ($1, $2, $3, $4, $5, 'RUNNING', $6) ON CONFLICT (id) DO NOTHING",
-                (&id, identity.job, &identity.key, number, &identity.parameters, &started_at),
-            )?;
-            Ok((id.clone(), begin_execution(transaction, &id, identity.job, parameters, &started_at)?))
+            let Identity { job, key, parameters: identifying } = identity;
+            let columns = "id; job, identity, number, parameters, status, created_at";
+            let row = (&id, job, key, number, identifying, Status::Running, &started_at);
+            insert_new(transaction, "_batch_instance", columns, row)?;
+            Ok((
+                id.clone(),
+                begin_execution(transaction, &id, identity.job, parameters, &started_at)?,
+            ))
         })
     }
 
@@ -130,12 +134,12 @@ impl Repository {
         let advice = error.map(Error::advice).filter(|advice| !advice.is_empty());
         let advice = advice.map(|advice| to_json(&advice)).transpose()?;
         self.store().write(|transaction| {
-            let instance: Option<String> = transaction.query_optional(
+            let ended = transaction.execute(
                 "UPDATE _batch_execution SET status = $2, ended_at = $3, error = $4, advice = $5
-                 WHERE id = $1 AND status = 'RUNNING' RETURNING instance",
+                 WHERE id = $1 AND status = 'RUNNING'",
                 (id, status, &ended_at, error.map(|error| storable(error.message())), &advice),
             )?;
-            let Some(instance) = instance else {
+            if ended == 0 {
                 // This may be a second try, after the reply to the first commit was lost.
                 let sql = "SELECT ended_at FROM _batch_execution WHERE id = $1";
                 return match transaction.query_optional::<Option<String>>(sql, id)? {
@@ -147,7 +151,9 @@ impl Repository {
                         self.database()
                     ))),
                 };
-            };
+            }
+            let sql = "SELECT instance FROM _batch_execution WHERE id = $1";
+            let instance: String = transaction.query_one(sql, id)?;
             if status == Status::Completed {
                 self.ledger.check_on(transaction.connection())?;
             }
@@ -191,11 +197,12 @@ fn begin_execution(
         return Ok(id);
     }
     record_crash(transaction, instance)?;
-    let id = transaction.query_one(
+    transaction.execute(
         "INSERT INTO _batch_execution (instance, job, parameters, status, started_at)
-         VALUES ($1, $2, $3, 'RUNNING', $4) RETURNING id",
+         VALUES ($1, $2, $3, 'RUNNING', $4)",
         (instance, job, to_json(parameters)?, started_at),
     )?;
+    let id = transaction.query_one(sql, (instance, started_at))?;
     transaction.execute(
         "UPDATE _batch_instance SET status = 'RUNNING', execution = $2 WHERE id = $1",
         (instance, id),
@@ -220,13 +227,12 @@ fn set_status(transaction: &Transaction, instance: &str, status: Status) -> Resu
 
 /// The caller holds the lock, so whatever is still marked as running has died.
 fn record_crash(transaction: &Transaction, instance: &str) -> Result<()> {
-    let crashed: Option<u64> = transaction.query_optional(
-        "UPDATE _batch_execution SET status = 'CRASHED'
-         WHERE id = (SELECT execution FROM _batch_instance WHERE id = $1) AND status = 'RUNNING' RETURNING id",
-        instance,
-    )?;
+    let sql = "SELECT execution FROM _batch_instance WHERE id = $1";
+    let latest: Option<u64> = transaction.query_optional(sql, instance)?.flatten();
+    let sql = "UPDATE _batch_execution SET status = 'CRASHED' WHERE id = $1 AND status = 'RUNNING'";
+    let has_crashed = transaction.execute(sql, latest)? == 1;
     end_running_steps(transaction, instance, Status::Crashed, None)?;
-    crashed.map_or(Ok(()), |execution| totals::add(transaction, execution))
+    latest.filter(|_| has_crashed).map_or(Ok(()), |execution| totals::add(transaction, execution))
 }
 
 fn end_running_steps(
@@ -235,14 +241,13 @@ fn end_running_steps(
     status: Status,
     ended_at: Option<&str>,
 ) -> Result<()> {
-    transaction.execute(
-        "UPDATE _batch_step_execution AS e
-         SET read = c.read, written = c.written, filtered = c.filtered, skipped = c.skipped,
-             retried = c.retried, chunks = c.chunks
-         FROM _batch_checkpoint c
-         WHERE e.instance = $1 AND e.status = 'RUNNING' AND c.instance = e.instance AND c.step = e.step",
-        instance,
-    )?;
-    let sql = "UPDATE _batch_step_execution SET status = $2, ended_at = $3 WHERE instance = $1 AND status = 'RUNNING'";
-    transaction.execute(sql, (instance, status, ended_at)).map(drop)
+    let checkpoint =
+        "_batch_checkpoint c WHERE c.instance = $1 AND c.step = _batch_step_execution.step";
+    let counts = each_count(transaction.connection().rules(), |it, _| {
+        format!("{it} = coalesce((SELECT c.{it} FROM {checkpoint}), {it})")
+    });
+    let sql = format!(
+        "UPDATE _batch_step_execution SET status = $2, ended_at = $3, {counts} WHERE instance = $1 AND status = 'RUNNING'"
+    );
+    transaction.execute(&sql, (instance, status, ended_at)).map(drop)
 }

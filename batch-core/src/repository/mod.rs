@@ -7,6 +7,7 @@ mod ledger;
 mod mirror;
 mod prune;
 mod routes;
+mod rows;
 #[cfg(feature = "serve")]
 mod schedules;
 mod schema;
@@ -27,11 +28,11 @@ pub(crate) use steps::{NewStep, StepHistory, is_named, keys_named, step_name};
 #[cfg(feature = "serve")]
 pub(crate) use totals::{JobTotal, Span};
 
-use crate::database::{Database, Dialect};
+use crate::database::Database;
 use crate::{Action, Error, Result};
 use store::Store;
 
-/// The record of instances, executions and steps, in SQLite or PostgreSQL.
+/// The record of instances, executions and steps, in any [`Database`].
 ///
 /// Its methods block. In an async service, call them (and drop it) in `spawn_blocking`.
 ///
@@ -64,7 +65,7 @@ impl Repository {
             return Ok(None);
         }
         // A connection that may write would convert a file that is somebody else's.
-        if database.dialect() == Dialect::Sqlite
+        if database.capabilities().is_embedded
             && !database.connect_read_only()?.has_table("_batch_schema")?
         {
             return Ok(None);

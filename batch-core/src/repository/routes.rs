@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use super::ledger::replaced;
+use super::rows::{insert_new, upsert};
 use super::{Repository, from_json, instances, to_json};
 use crate::Result;
 
@@ -70,11 +71,11 @@ impl Repository {
             let outline: Option<String> = connection
                 .query_optional("SELECT sites FROM _batch_outline WHERE instance = $1", instance)?;
             let placements: Vec<Placement> = connection.query(
-                "SELECT step, call, site, left_behind <> 0 AS left_behind FROM _batch_placement WHERE instance = $1",
+                "SELECT step, p.call, site, left_behind <> 0 AS left_behind FROM _batch_placement p WHERE instance = $1",
                 instance,
             )?;
             let final_failures: Vec<String> = connection
-                .query("SELECT call FROM _batch_final_failure WHERE instance = $1", instance)?;
+                .query("SELECT f.call FROM _batch_final_failure f WHERE instance = $1", instance)?;
             Ok(Route {
                 outline: outline.as_deref().map(from_json).transpose()?,
                 placements: placements.into_iter().map(|it| (it.step.clone(), it)).collect(),
@@ -87,36 +88,24 @@ impl Repository {
     pub(crate) fn save_route(&self, instance: &str, execution: u64, changes: &Route) -> Result<()> {
         self.store().write(|transaction| {
             if let Some(outline) = &changes.outline {
-                transaction.execute(
-                    "INSERT INTO _batch_outline (instance, sites) VALUES ($1, $2)
-                     ON CONFLICT (instance) DO UPDATE SET sites = excluded.sites",
-                    (instance, to_json(outline)?),
-                )?;
+                let row = (instance, to_json(outline)?);
+                upsert(transaction, "_batch_outline", "instance; sites", &["sites"], row)?;
             }
             for Placement { step, call, site, left_behind } in changes.placements.values() {
-                transaction.execute(
-                    "INSERT INTO _batch_placement (instance, step, call, site, left_behind) VALUES ($1, $2, $3, $4, $5)
-                     ON CONFLICT (instance, step) DO UPDATE
-                     SET call = excluded.call, site = excluded.site, left_behind = excluded.left_behind",
-                    (instance, step, call, site, u8::from(*left_behind)),
-                )?;
+                let columns = "instance, step; call, site, left_behind";
+                let row = (instance, step, call, site, u8::from(*left_behind));
+                upsert(transaction, "_batch_placement", columns, &["call", "site", "left_behind"], row)?;
                 transaction.execute(
                     "UPDATE _batch_step_execution SET site = coalesce($3, site) WHERE instance = $1 AND step = $2",
                     (instance, step, site),
                 )?;
             }
             for call in &changes.final_failures {
-                transaction.execute(
-                    "INSERT INTO _batch_final_failure (instance, call) VALUES ($1, $2) ON CONFLICT (instance, call) DO NOTHING",
-                    (instance, call),
-                )?;
+                insert_new(transaction, "_batch_final_failure", "instance, call", (instance, call))?;
             }
             for NumberedRound { element, name } in &changes.numbered {
-                transaction.execute(
-                    "INSERT INTO _batch_numbered_round (instance, element, name) VALUES ($1, $2, $3)
-                     ON CONFLICT (instance, element, name) DO NOTHING",
-                    (instance, element, name),
-                )?;
+                let row = (instance, element, name);
+                insert_new(transaction, "_batch_numbered_round", "instance, element, name", row)?;
             }
             if instances::is_current(transaction.connection(), execution)? { Ok(()) } else { Err(replaced()) }
         })

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use serde::Deserialize;
 
+use super::rows::insert_new;
 use super::{Repository, stamp};
 use crate::{Result, Status};
 
@@ -24,11 +25,8 @@ impl Repository {
         match self.store().read(|connection| connection.query_optional(select, (job, schedule)))? {
             Some(bookmark) => Ok(bookmark),
             None => self.store().write(|transaction| {
-                transaction.execute(
-                    "INSERT INTO _batch_schedule (job, schedule, handled_until) VALUES ($1, $2, $3)
-                     ON CONFLICT (job, schedule) DO NOTHING",
-                    (job, schedule, stamp(now)),
-                )?;
+                let row = (job, schedule, stamp(now));
+                insert_new(transaction, "_batch_schedule", "job, schedule; handled_until", row)?;
                 transaction.query_one(select, (job, schedule))
             }),
         }
@@ -97,8 +95,7 @@ impl Repository {
                      WHERE e.id = _batch_interruption.execution AND i.execution = e.id)",
                 (),
             )?;
-            let sql = "INSERT INTO _batch_interruption (execution) VALUES ($1) ON CONFLICT (execution) DO NOTHING";
-            transaction.execute(sql, execution).map(drop)
+            insert_new(transaction, "_batch_interruption", "execution", execution)
         })
     }
 

@@ -3,10 +3,11 @@
 use serde::Deserialize;
 
 use super::ledger::{Claim, StepAddress};
+use super::rows::insert_new;
 use super::{Repository, from_json, storable, to_json};
 use crate::database::{Connection, Transaction};
 use crate::model::{SkippedRecord, Stage};
-use crate::{Execution, Result};
+use crate::{Error, Execution, Result};
 
 /// How many skipped records are in memory at a time.
 const PAGE: u64 = 200;
@@ -41,11 +42,26 @@ impl Claim {
     /// The row stays locked until the commit, so partitions cannot overdraw it together.
     pub fn tally_skip(&self, transaction: &Transaction, rule: &str) -> Result<u64> {
         let table = transaction.connection().own_table("_batch_skip_tally")?;
-        transaction.query_one(
-            &format!("INSERT INTO {table} (instance, family, rule, used) VALUES ($1, $2, $3, 1)
-             ON CONFLICT (instance, family, rule) DO UPDATE SET used = _batch_skip_tally.used + 1 RETURNING used"),
-            (&self.address.instance, &self.address.family, rule),
-        )
+        let (instance, family) = (&self.address.instance, &self.address.family);
+        let (key, row) =
+            ((instance, family, rule), "WHERE instance = $1 AND family = $2 AND rule = $3");
+        let update = format!("UPDATE {table} SET used = used + 1 {row}");
+        let take = || match transaction.connection().rules().returning {
+            true => transaction.query_optional(&format!("{update} RETURNING used"), key),
+            false if transaction.execute(&update, key)? == 0 => Ok(None),
+            false => transaction.query_optional(&format!("SELECT used FROM {table} {row}"), key),
+        };
+        if let Some(used) = take()? {
+            return Ok(used);
+        }
+        insert_new(
+            transaction,
+            &table,
+            "instance, family, rule; used",
+            (instance, family, rule, 0),
+        )?;
+        take()?
+            .ok_or_else(|| Error::new(format!("a row of {table} was deleted while it was in use")))
     }
 
     /// Stores the step's skip of this number, counted from 1.
@@ -72,12 +88,12 @@ pub(super) fn insert(
 ) -> Result<()> {
     let SkippedRecord { stage, place, error, raw, frame, repeats, .. } = &skip.record;
     let table = transaction.connection().own_table("_batch_skip")?;
-    transaction.execute(
-        &format!("INSERT INTO {table} (instance, step, number, rule, stage, place, error, raw, frame, repeats)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) ON CONFLICT (instance, step, number) DO NOTHING"),
-        (&address.instance, &address.step, number, &skip.rule, stage, storable(place), storable(error), raw, to_json(frame)?, u8::from(*repeats)),
-    )?;
-    Ok(())
+    let columns = "instance, step, number; rule, stage, place, error, raw, frame, repeats";
+    let StepAddress { instance, step, .. } = address;
+    let (place, error, repeats) = (storable(place), storable(error), u8::from(*repeats));
+    let row =
+        (instance, step, number, &skip.rule, stage, place, error, raw, to_json(frame)?, repeats);
+    insert_new(transaction, &table, columns, row)
 }
 
 /// Drops a step's skips, and gives their allowance back.

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 
+use super::rows::insert_new;
 use super::{Identity, Repository, from_json};
 use crate::Result;
 use crate::model::Arguments;
@@ -12,15 +13,14 @@ pub(crate) struct Spelling {
     pub parameters: Arguments,
 }
 
-const INSERT: &str =
-    "INSERT INTO _batch_spelling (resolved, identity, parameters) VALUES ($1, $2, $3)
-                      ON CONFLICT (resolved) DO NOTHING";
+const COLUMNS: &str = "resolved; identity, parameters";
 
 impl Repository {
     /// The first spelling of these resolved parameters, which is `given` if there was none before.
     pub(crate) fn first_spelling(&self, resolved: &Identity, given: &Identity) -> Result<Spelling> {
         let (identity, parameters): (String, String) = self.store().write(|transaction| {
-            transaction.execute(INSERT, (&resolved.key, &given.key, &given.parameters))?;
+            let row = (&resolved.key, &given.key, &given.parameters);
+            insert_new(transaction, "_batch_spelling", COLUMNS, row)?;
             let sql = "SELECT identity, parameters FROM _batch_spelling WHERE resolved = $1";
             transaction.query_one(sql, &resolved.key)
         })?;
@@ -51,7 +51,7 @@ impl Repository {
         }
         rows.push((job.to_owned(), String::new(), String::new()));
         self.store().write(|transaction| {
-            rows.iter().try_for_each(|row| transaction.execute(INSERT, row).map(drop))
+            rows.iter().try_for_each(|row| insert_new(transaction, "_batch_spelling", COLUMNS, row))
         })
     }
 }

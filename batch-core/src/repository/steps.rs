@@ -6,6 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use super::ledger::{StepAddress, replaced};
+use super::rows::{each_count, insert_new};
 use super::{Repository, from_json, instances, now, storable, to_json};
 use crate::model::{Labels, label};
 use crate::{Counts, Result, Status};
@@ -174,11 +175,11 @@ impl Repository {
     pub(crate) fn begin_step(&self, step: &NewStep<'_>) -> Result<()> {
         let instance = &step.address.instance;
         self.store().write(|transaction| {
-            transaction.execute(
-                "INSERT INTO _batch_step_execution (instance, step, execution, site, status, handler, started_at, arguments)
-                 VALUES ($1, $2, $3, $4, 'RUNNING', $5, $6, $7) ON CONFLICT (instance, step, execution) DO NOTHING",
-                (instance, &step.address.step, step.execution, step.site, u8::from(step.handler), now(), to_json(step.arguments)?),
-            )?;
+            let NewStep { address, execution, site, handler, .. } = *step;
+            let columns = "instance, step, execution; site, status, handler, started_at, arguments";
+            let (handler, arguments) = (u8::from(handler), to_json(step.arguments)?);
+            let row = (instance, &address.step, execution, site, Status::Running, handler, now(), arguments);
+            insert_new(transaction, "_batch_step_execution", columns, row)?;
             for failed in step.settles {
                 transaction.execute(
                     "UPDATE _batch_step_execution SET settled = 1 WHERE instance = $1 AND step = $2 AND execution = $3",
@@ -218,15 +219,12 @@ impl Repository {
             error: error.map(storable),
             counts,
         };
-        self.store().write(|transaction| {
-            transaction.execute(
-                "UPDATE _batch_step_execution
-                 SET status = :status, ended_at = :ended_at, error = :error, read = :read, written = :written,
-                     filtered = :filtered, skipped = :skipped, retried = :retried, chunks = :chunks
-                 WHERE instance = :instance AND step = :step AND execution = :execution AND status = 'RUNNING'",
-                &end,
-            )
-        })?;
-        Ok(())
+        let counts =
+            each_count(self.database().rules(), |column, name| format!("{column} = :{name}"));
+        let sql = format!(
+            "UPDATE _batch_step_execution SET status = :status, ended_at = :ended_at, error = :error, {counts}
+             WHERE instance = :instance AND step = :step AND execution = :execution AND status = 'RUNNING'"
+        );
+        self.store().write(|transaction| transaction.execute(&sql, &end).map(drop))
     }
 }

@@ -3,13 +3,10 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
-use crate::database::{Connection, Database, Dialect, Grace, Transaction};
+use crate::database::{Connection, Database, Grace, Transaction};
 use crate::policy::Outage;
 use crate::threads::locked;
 use crate::{Error, Result};
-
-/// Hundreds of partitions share a store, and PostgreSQL allows 100 connections by default.
-const MOST_SERVER_CONNECTIONS: usize = 8;
 
 pub(crate) struct Store {
     pub database: Database,
@@ -106,13 +103,13 @@ impl Store {
             None => Transaction::new(self.database.with_grace(grace).connect()?),
         };
         transaction.connection().set_grace(grace);
-        transaction.connection().check_in_place()?;
+        transaction.connection().driver().check_in_place()?;
         Ok(transaction)
     }
 
     fn wait_for_turn(&self) -> Turn<'_> {
-        let is_server = self.database.dialect() == Dialect::Postgres;
-        let is_full = |in_use: &mut usize| is_server && *in_use >= MOST_SERVER_CONNECTIONS;
+        let most = self.database.capabilities().most_connections.max(1);
+        let is_full = |in_use: &mut usize| *in_use >= most;
         let in_use = self.freed.wait_while(locked(&self.in_use), is_full);
         *in_use.unwrap_or_else(PoisonError::into_inner) += 1;
         Turn(self)

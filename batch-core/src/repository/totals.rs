@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 use serde::Deserialize;
 
+use super::rows::{each_count, insert_new};
 use super::stamp;
 use crate::database::{Connection, Transaction};
 use crate::{Counts, Result, Status};
@@ -63,8 +64,8 @@ fn spans(connection: &Connection, instance: &str, execution: u64) -> Result<Hash
         counts: Counts,
     }
     let attempts: Vec<Attempt> = connection.query(
-        "SELECT step, execution, status, read, written, filtered, skipped, retried, chunks
-         FROM _batch_step_execution WHERE instance = $1 AND execution <= $2 ORDER BY step, execution",
+        "SELECT step, execution, status, e.read, written, filtered, skipped, retried, chunks
+         FROM _batch_step_execution e WHERE instance = $1 AND execution <= $2 ORDER BY step, execution",
         (instance, execution),
     )?;
     let mut latest = HashMap::<String, (Span, Status)>::new();
@@ -99,19 +100,30 @@ pub(super) fn add(transaction: &Transaction, execution: u64) -> Result<()> {
         (execution, reached.written, reached.skipped),
     )?;
     let seconds = ended_at.map_or(0.0, |end| end.duration_since(started_at).as_secs_f64().max(0.0));
-    let Counts { read, written, filtered, skipped, retried, chunks } =
-        spans.values().map(Span::gain).sum();
-    transaction.execute(
-        "INSERT INTO _batch_job_total AS t
-             (job, status, runs, seconds, last_seconds, last_ended_at, read, written, filtered, skipped, retried, chunks)
-         VALUES ($1, $2, 1, $3, $3, $4, $5, $6, $7, $8, $9, $10)
-         ON CONFLICT (job, status) DO UPDATE
-         SET runs = t.runs + 1, seconds = t.seconds + $3, last_seconds = $3, last_ended_at = $4,
-             read = t.read + $5, written = t.written + $6, filtered = t.filtered + $7,
-             skipped = t.skipped + $8, retried = t.retried + $9, chunks = t.chunks + $10",
-        (job, status, seconds, ended_at.map(stamp), read, written, filtered, skipped, retried, chunks),
+    let columns = "job, status; runs, seconds, last_seconds, read, written, filtered, skipped, retried, chunks";
+    insert_new(
+        transaction,
+        "_batch_job_total",
+        columns,
+        (&job, status, 0, 0.0, 0.0, 0, 0, 0, 0, 0, 0),
     )?;
-    Ok(())
+    #[derive(serde::Serialize)]
+    struct Gain {
+        job: String,
+        status: Status,
+        seconds: f64,
+        ended_at: Option<String>,
+        #[serde(flatten)]
+        counts: Counts,
+    }
+    let counts =
+        each_count(transaction.connection().rules(), |it, name| format!("{it} = {it} + :{name}"));
+    let sql = format!(
+        "UPDATE _batch_job_total SET runs = runs + 1, seconds = seconds + :seconds, last_seconds = :seconds,
+             last_ended_at = :ended_at, {counts} WHERE job = :job AND status = :status"
+    );
+    let (ended_at, counts) = (ended_at.map(stamp), spans.values().map(Span::gain).sum());
+    transaction.execute(&sql, Gain { job, status, seconds, ended_at, counts }).map(drop)
 }
 
 #[cfg(any(feature = "metrics", feature = "serve"))]

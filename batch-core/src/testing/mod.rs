@@ -28,6 +28,7 @@
 //! assert_eq!(written.items(), [1, 2, 3, 4, 5]);
 //! ```
 
+mod check_database;
 mod check_reader;
 mod check_storage;
 mod check_writer;
@@ -37,6 +38,7 @@ mod test;
 mod trouble;
 
 pub use crate::executor::Point;
+pub use check_database::check_database;
 pub use lists::Collected;
 pub use outcome::Outcome;
 pub use test::Test;

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::database::{Dialect, translate};
+use crate::database::driver::{SyntaxRules, Translation};
 use crate::error::catching;
 use crate::item::Description;
 use crate::record::Value;
@@ -35,8 +35,17 @@ pub(crate) fn check_placeholders(statement: &str, stages: &[Description]) -> Res
 
 /// Those that the statement has whichever database it goes to.
 fn placeholders(statement: &str) -> Vec<String> {
-    let [mut names, others] = [Dialect::Sqlite, Dialect::Postgres]
-        .map(|dialect| translate(statement, dialect).map(|found| found.names).unwrap_or_default());
+    let with_every_quote = SyntaxRules {
+        backtick_names: true,
+        bracket_names: true,
+        backslash_escapes: true,
+        postgres_strings: true,
+        nested_comments: true,
+        hash_comments: true,
+        ..SyntaxRules::STANDARD
+    };
+    let [mut names, others] = [SyntaxRules::STANDARD, with_every_quote]
+        .map(|rules| Translation::of(statement, &rules).unwrap_or_default().names);
     names.retain(|name| others.contains(name));
     names
 }

@@ -3,7 +3,7 @@
 use batch_macros::step;
 use serde::{Deserialize, Serialize};
 
-use super::{TableName, quote};
+use crate::database::driver::TableName;
 use crate::database::{Database, Transaction};
 use crate::item::Context;
 use crate::record::{Row, Rows, Value};
@@ -87,9 +87,10 @@ fn split(
         return Err(Error::new("the number of ranges is 0. Give 1 or more"));
     }
     let connection = database.connect_read_only()?;
-    let key = format!("t.{}", quote(column));
+    let key = format!("t.{}", database.rules().quote(column));
+    let table = table.quoted(database.rules());
     let rows: u64 = connection.query_one(&format!("SELECT count(*) FROM {table}"), ())?;
-    // NULL comes first in one of the two orders, on either database.
+    // NULL comes first in one of the two orders, on any database.
     let bound = |order: &str| {
         let sql = format!("SELECT {key} FROM {table} t ORDER BY {key} {order} LIMIT 1");
         let mut found = Rows::with_budget(usize::MAX);

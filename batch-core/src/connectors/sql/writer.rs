@@ -72,8 +72,9 @@ impl<T: Serialize> Writer<T> for SqlWriter {
     const TRANSPARENT: bool = true;
 
     fn open(&mut self, _from: Option<()>, context: &Context<'_>) -> Result<()> {
-        let connection = context.transaction()?.connection();
-        self.must_change_a_row.get_or_insert_with(|| connection.is_update(&self.sql));
+        let change = context.transaction()?.connection().rules().change(&self.sql);
+        let is_update = change.is_some_and(|(verb, _)| verb.eq_ignore_ascii_case("UPDATE"));
+        self.must_change_a_row.get_or_insert(is_update);
         Ok(())
     }
 

@@ -3,10 +3,9 @@
 
 use std::cell::Cell;
 
-use super::SqliteDriver;
-use crate::database::Dialect;
-use crate::database::driver::Driver;
-use crate::database::sql_text::{starts_with, unquoted, words};
+use super::SqliteConnection;
+use super::syntax::RULES;
+use crate::database::driver::RawConnection;
 use crate::{Error, Result};
 
 #[derive(Default)]
@@ -21,15 +20,15 @@ const REMEDY: &str = "Begin a step with it, and end that same step with `PRAGMA 
 
 impl ForeignKeys {
     /// Turns the keys off if these statements ask for it, or fails if it is too late for that.
-    pub fn follow(&self, sql: &str, driver: &SqliteDriver) -> Result<()> {
+    pub fn follow(&self, sql: &str, driver: &SqliteConnection) -> Result<()> {
         // Most calls are of one plain statement, once for each item.
         if !sql.trim_end().trim_end_matches(';').contains(';')
-            && !starts_with(sql, Dialect::Sqlite, &["PRAGMA"])
+            && !RULES.starts_with(sql, &["PRAGMA"])
         {
             return Ok(());
         }
         let mut is_in_time = driver.has_ended();
-        for statement in words(sql, Dialect::Sqlite).split(|word| *word == ";") {
+        for statement in Vec::from_iter(RULES.words(sql)).split(|word| *word == ";") {
             let [first, setting @ ..] = statement else { continue };
             if !first.eq_ignore_ascii_case("PRAGMA") {
                 is_in_time = false;
@@ -56,7 +55,7 @@ impl ForeignKeys {
     }
 
     /// Fails if the transaction has left the keys off, or more rows without a parent.
-    pub fn check(&self, driver: &SqliteDriver) -> Result<()> {
+    pub fn check(&self, driver: &SqliteConnection) -> Result<()> {
         let Some(before) = self.orphans_before.get() else { return Ok(()) };
         // Whoever leaves them off may count on that in a later step, where they are on again.
         if self.is_left_off.get() {
@@ -76,7 +75,7 @@ impl ForeignKeys {
     }
 
     /// Call it once the transaction has ended.
-    pub fn restore(&self, driver: &SqliteDriver) -> Result<()> {
+    pub fn restore(&self, driver: &SqliteConnection) -> Result<()> {
         match self.orphans_before.take() {
             Some(_) => driver.execute_batch("PRAGMA foreign_keys = ON"),
             None => Ok(()),
@@ -93,8 +92,13 @@ fn turns_off(setting: &[&str]) -> Option<bool> {
     unquoted(name).eq_ignore_ascii_case("foreign_keys").then_some(!is_on)
 }
 
+/// A name or value without its quotes.
+pub(super) fn unquoted(word: &str) -> &str {
+    word.trim_matches(['"', '\'', '`', '[', ']'])
+}
+
 /// The number of rows without a parent, and their tables.
-fn orphans(driver: &SqliteDriver) -> Result<(u64, String)> {
+fn orphans(driver: &SqliteConnection) -> Result<(u64, String)> {
     let sql = r#"SELECT count(*), coalesce(group_concat(DISTINCT "table"), '') FROM pragma_foreign_key_check"#;
     driver.call(|native| {
         native.query_row(sql, (), |row| Ok((row.get::<_, i64>(0)?.unsigned_abs(), row.get(1)?)))

@@ -1,41 +1,98 @@
 //! SQLite: a file, with lock files beside it while they are held.
 
 mod attached;
-mod driver;
+mod binding;
+mod column;
+mod connection;
 mod file;
 mod foreign_keys;
-mod lending;
+mod loader;
 mod lock;
 mod queue;
+mod syntax;
+#[cfg(test)]
+mod tests;
 mod wal_checkpointer;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-pub(crate) use driver::{SqliteDriver, bind};
-pub(crate) use lending::{Borrower, lend};
+use connection::SqliteConnection;
 use lock::FileLock;
 use tempfile::TempDir;
 
-use super::driver::{Access, Backend, Driver, HeldLock};
-use super::{Dialect, Interrupt};
+use super::driver::{Access, Cancellation, Capabilities, Driver, HeldLock, RawConnection, Syntax};
+use super::{Connection, Database, Transaction};
 use crate::{Error, Result};
 
-pub(super) enum SqliteFile {
+impl Database {
+    /// The SQLite file at this path, which is created by the first connection.
+    pub fn sqlite(path: impl AsRef<Path>) -> Self {
+        let path = path.as_ref();
+        Self::new(SqliteFile::Lasting(
+            std::path::absolute(path).unwrap_or_else(|_| path.to_owned()),
+        ))
+    }
+
+    /// A new, empty SQLite database for a test, which vanishes with its last clone.
+    ///
+    /// It is a temporary file that is never synced: SQLite's own in-memory databases cannot be read
+    /// while a transaction writes to them.
+    pub fn in_memory() -> Self {
+        Self::new(SqliteFile::Temporary(TempDir::with_prefix("batch-").map_err(Error::from)))
+    }
+}
+
+impl Transaction {
+    /// Lends the native connection, which `work` must neither commit nor roll back. Fails on any database but SQLite.
+    ///
+    /// ```
+    /// # let database = batch_core::database::Database::in_memory();
+    /// let last = database.transaction(|transaction| transaction.sqlite(|native| Ok(native.last_insert_rowid())))?;
+    /// # assert_eq!(last, 0);
+    /// # Ok::<(), batch_core::Error>(())
+    /// ```
+    pub fn sqlite<T>(
+        &self,
+        work: impl FnOnce(&rusqlite::Connection) -> rusqlite::Result<T>,
+    ) -> Result<T> {
+        self.with_raw(|raw: &SqliteConnection| raw.call(work))
+    }
+}
+
+/// The scheme that a path stands for.
+pub(super) fn scheme_of(address: &str) -> Option<&'static str> {
+    (address.starts_with("sqlite:") || !address.contains("://")).then_some("sqlite")
+}
+
+pub(super) fn open(address: &str) -> Result<Database> {
+    let in_url =
+        address.strip_prefix("sqlite:").map(|path| path.strip_prefix("//").unwrap_or(path));
+    // Such a text must not become a file's name, or be shown as one.
+    let has_password = address.split_once('@').is_some_and(|(before, _)| before.contains(':'));
+    let problem = match in_url.unwrap_or(address) {
+        "" => {
+            "the database's location is empty. Give the path of an SQLite file, or a `postgres://` URL"
+        }
+        ":memory:" => return Ok(Database::in_memory()),
+        path if in_url.is_some() && path.contains('?') => {
+            "an `sqlite:` URL takes no options. Remove the part from `?` on"
+        }
+        path if in_url.is_none() && has_password && !Path::new(path).is_absolute() => {
+            "the database's location looks like a mistyped URL. Begin it with `postgres://`, or with `sqlite:` if it is a path"
+        }
+        path => return Ok(Database::sqlite(path)),
+    };
+    Err(Error::usage(problem))
+}
+
+enum SqliteFile {
     Lasting(PathBuf),
     /// A failure to make the folder is reported by the first use.
     Temporary(Result<TempDir>),
 }
 
 impl SqliteFile {
-    pub fn at(path: &Path) -> Self {
-        Self::Lasting(std::path::absolute(path).unwrap_or_else(|_| path.to_owned()))
-    }
-
-    pub fn temporary() -> Self {
-        Self::Temporary(TempDir::with_prefix("batch-").map_err(Error::from))
-    }
-
     /// With links resolved, so that every way to one file leads to the same locks.
     fn real_path(&self) -> Result<PathBuf> {
         let path = match self {
@@ -64,9 +121,14 @@ fn beside(database: &Path, suffix: &str) -> PathBuf {
     path.into()
 }
 
-impl Backend for SqliteFile {
-    fn dialect(&self) -> Dialect {
-        Dialect::Sqlite
+impl Driver for SqliteFile {
+    fn syntax(&self) -> &dyn Syntax {
+        &syntax::SqliteSyntax
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        // At this size, handing a batch over costs nothing and it still fits the processor's cache.
+        Capabilities { is_embedded: true, most_connections: usize::MAX, batch_bytes: 700_000 }
     }
 
     fn identity(&self) -> String {
@@ -77,23 +139,27 @@ impl Backend for SqliteFile {
         self.real_path().is_ok_and(|path| path.exists())
     }
 
-    fn connect(&self, access: Access, interrupt: &Interrupt) -> Result<Box<dyn Driver>> {
+    fn connect(
+        &self,
+        access: Access,
+        cancellation: &Cancellation,
+    ) -> Result<Box<dyn RawConnection>> {
         let durable = matches!(self, Self::Lasting(_));
         if access == Access::Read && !self.exists() {
             return Err(Error::new(format!("cannot read {self}: there is no such file")));
         }
         let (path, name) = (self.real_path()?, self.to_string());
-        Ok(Box::new(SqliteDriver::open(&path, name, access, durable, interrupt)?))
+        Ok(Box::new(SqliteConnection::open(&path, name, access, durable, cancellation)?))
     }
 
-    fn try_lock(&self, key: &str, _: &Interrupt) -> Result<Option<Box<dyn HeldLock>>> {
+    fn try_lock(&self, key: &str, _: &Cancellation) -> Result<Option<Box<dyn HeldLock>>> {
         let path = self.lock_path(key)?;
         let lock = FileLock::try_take(&path, &self.real_path()?)
             .map_err(|error| Error::from(error).context(path.display()))?;
         Ok(lock.map(|lock| Box::new(lock) as _))
     }
 
-    fn is_locked(&self, key: &str, _: &super::Connection) -> Result<bool> {
+    fn is_locked(&self, key: &str, _: &Connection) -> Result<bool> {
         let path = self.lock_path(key)?;
         FileLock::is_taken(&path).map_err(|error| Error::from(error).context(path.display()))
     }

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use super::file::FileId;
 use super::lock::FileLock;
-use crate::database::Interrupt;
+use crate::database::driver::Cancellation;
 use crate::threads::locked;
 use crate::{Error, Result};
 
@@ -41,7 +41,7 @@ pub(super) struct Queue {
 
 #[derive(Default)]
 struct Waiting {
-    interrupt: Interrupt,
+    cancellation: Cancellation,
     since: Option<Instant>,
     warned: bool,
     signal: Option<FileLock>,
@@ -64,19 +64,19 @@ impl Queue {
         }
     }
 
-    pub fn interrupt_on(&self, interrupt: Interrupt) {
-        locked(&self.waiting).interrupt = interrupt;
+    pub fn cancel_on(&self, cancellation: Cancellation) {
+        locked(&self.waiting).cancellation = cancellation;
     }
 
     pub fn check_stop(&self) -> Result<()> {
-        locked(&self.waiting).interrupt.stop().check()
+        locked(&self.waiting).cancellation.check()
     }
 
     /// Whether the statement in hand is to be cancelled. Its time counts from when it met the stop.
     pub fn is_interrupted(&self) -> bool {
-        let Waiting { interrupt, since, .. } = &mut *locked(&self.waiting);
-        interrupt.stop().is_requested()
-            && interrupt.is_due(since.get_or_insert_with(Instant::now).elapsed())
+        let Waiting { cancellation, since, .. } = &mut *locked(&self.waiting);
+        cancellation.check().is_err()
+            && cancellation.is_due(since.get_or_insert_with(Instant::now).elapsed())
     }
 
     /// The file that this process has open under the database's name.
@@ -120,7 +120,7 @@ impl Queue {
         let mut waiting = locked(&self.waiting);
         let Ok(waited) = waited else {
             // Another process has the whole file, and is not stopping.
-            waiting.interrupt.note_stuck();
+            waiting.cancellation.note_stuck();
             return false;
         };
         if waiting.signal.is_none() {
@@ -147,7 +147,7 @@ impl Queue {
                 self.database.display()
             );
         }
-        if waiting.interrupt.is_due(waited) { Err(Error::stopped()) } else { Ok(waited) }
+        if waiting.cancellation.is_due(waited) { Err(Error::stopped()) } else { Ok(waited) }
     }
 
     fn is_signalled(&self) -> bool {

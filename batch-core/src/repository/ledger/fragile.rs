@@ -7,7 +7,9 @@
 use std::collections::BTreeSet;
 
 use super::{Claim, Ledger, StepAddress};
-use crate::database::{Connection, FragileTable, Transaction};
+use crate::database::driver::FragileTable;
+use crate::database::{Connection, Transaction};
+use crate::repository::rows::insert_new;
 use crate::{Action, Error, Result};
 
 impl Claim {
@@ -16,21 +18,22 @@ impl Claim {
         if !transaction.is_open() {
             return Ok(());
         }
-        for table in transaction.connection().fragile_tables_written()? {
+        let connection = transaction.connection();
+        for table in connection.syntax().fragile_tables_written(connection)? {
             match table {
-                FragileTable::Unlogged { id, name } => {
+                FragileTable::Unlogged(id, name) => {
                     note(transaction, &self.address, id, &name)?;
                     self.has_unlogged_rows = true;
                 }
-                FragileTable::Foreign { .. } if self.is_at_least_once => {}
-                FragileTable::Foreign { name } => {
+                FragileTable::Foreign(_) if self.is_at_least_once => {}
+                FragileTable::Foreign(name) => {
                     return Err(Error::new(format!(
                         "it writes to the foreign table {name}, which commits apart from the checkpoint, so a \
                          crash could double rows. Give the step the database that holds the table; or, if rows \
                          may repeat, mark it `#[step(at_least_once)]`"
                     )));
                 }
-                FragileTable::Attached { path } => {
+                FragileTable::Attached(path) => {
                     return Err(Error::new(format!(
                         "it writes to the attached file {path}, which commits after the checkpoint, so a crash \
                          could lose rows. Give the step that file with `#[step(database = \"…\")]`, and attach \
@@ -56,10 +59,7 @@ impl Ledger {
         accepts_changes: bool,
         starts_over: impl Fn(&str) -> bool,
     ) -> Result<()> {
-        let lost = self.store.read(|connection| match verdict(connection, instance)? {
-            Some(Verdict::Lost) => losses(connection, instance),
-            _ => Ok(Vec::new()),
-        })?;
+        let lost = self.store.read(|connection| losses(connection, instance))?.unwrap_or_default();
         if lost.is_empty() {
             return Ok(());
         }
@@ -67,13 +67,8 @@ impl Ledger {
             let sql = "DELETE FROM _batch_unlogged WHERE instance = $1";
             return self.store.write(|transaction| transaction.execute(sql, instance).map(drop));
         }
-        self.store.read(|connection| check(connection, instance, execution).map(drop))
+        self.store.read(|connection| report(connection, &lost, instance, execution))
     }
-}
-
-enum Verdict {
-    Kept,
-    Lost,
 }
 
 #[derive(serde::Deserialize)]
@@ -85,12 +80,16 @@ struct Loss {
 
 /// Whether the instance has rows in unlogged tables. Fails if it had, and they are gone.
 pub(super) fn check(connection: &Connection, instance: &str, execution: u64) -> Result<bool> {
-    match verdict(connection, instance)? {
-        None => return Ok(false),
-        Some(Verdict::Kept) => return Ok(true),
-        Some(Verdict::Lost) => {}
+    match losses(connection, instance)? {
+        Some(lost) if !lost.is_empty() => {
+            report(connection, &lost, instance, execution).map(|()| true)
+        }
+        kept => Ok(kept.is_some()),
     }
-    let lost = losses(connection, instance)?;
+}
+
+/// Always fails.
+fn report(connection: &Connection, lost: &[Loss], instance: &str, execution: u64) -> Result<()> {
     connection.execute("UPDATE _batch_unlogged SET reported = 1 WHERE instance = $1", instance)?;
     let tables = Vec::from_iter(BTreeSet::from_iter(lost.iter().map(|it| &*it.name))).join(", ");
     let steps = BTreeSet::from_iter(lost.iter().map(|it| &it.step));
@@ -102,19 +101,14 @@ pub(super) fn check(connection: &Connection, instance: &str, execution: u64) -> 
     )).suggest("write it again", Vec::from_iter(reruns)).suggest("go on, if it is no longer needed,", [Action::AcceptChanges]).in_execution(execution))
 }
 
-/// One note speaks for all, since none is added between a loss and its settling.
-fn verdict(connection: &Connection, instance: &str) -> Result<Option<Verdict>> {
+/// `None` if the instance has no rows in unlogged tables. One note speaks for all, since none is
+/// added between a loss and its settling.
+fn losses(connection: &Connection, instance: &str) -> Result<Option<Vec<Loss>>> {
     let sql = "SELECT token FROM _batch_unlogged WHERE instance = $1 LIMIT 1";
     let Some(token) = connection.query_optional::<String>(sql, instance)? else { return Ok(None) };
-    let sql = "SELECT 1 FROM _batch_canary WHERE token = $1";
-    let is_kept = connection.query_optional::<u8>(sql, token)?.is_some();
-    Ok(Some(if is_kept { Verdict::Kept } else { Verdict::Lost }))
-}
-
-fn losses(connection: &Connection, instance: &str) -> Result<Vec<Loss>> {
-    let sql =
-        "SELECT step, name, reported <> 0 AS is_reported FROM _batch_unlogged WHERE instance = $1";
-    connection.query(sql, instance)
+    let sql = "SELECT step, name, reported <> 0 AS is_reported FROM _batch_unlogged
+               WHERE instance = $1 AND NOT EXISTS (SELECT 1 FROM _batch_canary WHERE token = $2)";
+    connection.query(sql, (instance, token)).map(Some)
 }
 
 fn note(transaction: &Transaction, address: &StepAddress, table_id: i64, name: &str) -> Result<()> {
@@ -124,22 +118,19 @@ fn note(transaction: &Transaction, address: &StepAddress, table_id: i64, name: &
         &format!("INSERT INTO {canary} SELECT $1 WHERE NOT EXISTS (SELECT 1 FROM {canary})"),
         uuid::Uuid::new_v4().to_string(),
     )?;
-    transaction.execute(
-        &format!(
-            "INSERT INTO {notes} (instance, table_id, step, name, token)
-             VALUES ($1, $2, $3, $4, (SELECT min(token) FROM {canary})) ON CONFLICT DO NOTHING"
-        ),
-        (&address.instance, table_id, &address.step, name),
-    )?;
-    Ok(())
+    let token: String = transaction.query_one(&format!("SELECT min(token) FROM {canary}"), ())?;
+    let row = (&address.instance, table_id, &address.step, name, token);
+    insert_new(transaction, &notes, "instance, table_id, step; name, token", row)
 }
 
 /// A table that has since been dropped, truncated or made logged has nothing left to lose.
 fn forget_harmless(transaction: &Transaction, instance: &str) -> Result<()> {
-    let notes = transaction.connection().own_table("_batch_unlogged")?;
+    let connection = transaction.connection();
+    let Some(unlogged) = connection.syntax().unlogged_tables() else { return Ok(()) };
+    let notes = connection.own_table("_batch_unlogged")?;
     let sql = format!("SELECT DISTINCT table_id FROM {notes} WHERE instance = $1");
     for id in transaction.query::<i64>(&sql, instance)? {
-        if !transaction.connection().has_unlogged_rows(id)? {
+        if !unlogged.has_rows(id, connection)? {
             let sql = format!("DELETE FROM {notes} WHERE instance = $1 AND table_id = $2");
             transaction.execute(&sql, (instance, id))?;
         }

@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::{Ledger, StepAddress, replaced};
 use crate::database::{Connection, Transaction};
+use crate::repository::rows::upsert;
 use crate::repository::{Repository, schema};
 use crate::{Action, Error, ErrorKind, Result};
 
@@ -36,9 +37,9 @@ impl Ledger {
         let StepAddress { identity, instance, .. } = address;
         let (holder, search_path) = self
             .store
-            .read(|connection| Ok((load(connection, identity)?, connection.search_path()?)))?;
+            .read(|connection| Ok((load(connection, identity)?, search_path(connection)?)))?;
         let has_moved = |holder: &Holder| {
-            self.store.read(|it| Ok(!it.is_same_path(&holder.search_path, &search_path)?))
+            self.store.read(|it| Ok(!is_same_path(it, &holder.search_path, &search_path)?))
         };
         match &holder {
             Some(holder) if holder.instance != *instance => {}
@@ -52,10 +53,14 @@ impl Ledger {
         }
         let previous = self.store.write(|transaction| {
             let previous = load(transaction.connection(), identity)?;
-            transaction.execute(
-                "INSERT INTO _batch_holder (identity, instance, search_path) VALUES ($1, $2, $3)
-                 ON CONFLICT (identity) DO UPDATE SET instance = $2, search_path = $3, abandoned = 0",
-                (identity, instance, &search_path),
+            let columns = "identity; instance, search_path, abandoned";
+            let updated = ["instance", "search_path", "abandoned"];
+            upsert(
+                transaction,
+                "_batch_holder",
+                columns,
+                &updated,
+                (identity, instance, &search_path, 0),
             )?;
             Ok(previous)
         })?;
@@ -75,7 +80,7 @@ impl Ledger {
     /// The last instance to commit here under the identity, unless `own` has come here since.
     fn latest_work(&self, identity: &str, own: &str) -> Result<Option<Work>> {
         let sql = "SELECT instance, created_at,
-                       (SELECT CAST(sum(written) AS BIGINT) FROM _batch_checkpoint WHERE instance = c.instance) AS written
+                       (SELECT sum(written) FROM _batch_checkpoint WHERE instance = c.instance) AS written
                    FROM _batch_checkpoint c WHERE identity = $1 AND (sequence > 0 OR instance = $2)
                    ORDER BY created_at DESC LIMIT 1";
         let latest: Option<Work> =
@@ -127,9 +132,24 @@ pub(super) fn check(connection: &Connection, address: &StepAddress, execution: u
     if holder.instance != address.instance || holder.abandoned {
         return Err(replaced());
     }
-    match connection.search_path()? {
-        path if connection.is_same_path(&holder.search_path, &path)? => Ok(()),
+    match search_path(connection)? {
+        path if is_same_path(connection, &holder.search_path, &path)? => Ok(()),
         path => Err(moved(&holder, &path, execution)),
+    }
+}
+
+/// It is empty on a database that has none.
+fn search_path(connection: &Connection) -> Result<String> {
+    connection.syntax().search_path().map_or(Ok(String::new()), |path| path.current(connection))
+}
+
+/// Whether two search paths lead to the same schemas by now.
+fn is_same_path(connection: &Connection, one: &str, other: &str) -> Result<bool> {
+    match connection.syntax().search_path() {
+        Some(path) if one != other => {
+            Ok(path.effective(one, connection)? == path.effective(other, connection)?)
+        }
+        _ => Ok(one == other),
     }
 }
 

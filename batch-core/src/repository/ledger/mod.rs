@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use witness::Witness;
 
+use super::rows::{each_count, insert_new};
 use super::steps::from_json_text;
 use super::store::Store;
 use super::{from_json, now, schema, to_json};
@@ -171,8 +172,8 @@ impl Ledger {
 pub(super) fn load(connection: &Connection, address: &StepAddress) -> Result<Option<Checkpoint>> {
     let row: Option<Row> = connection.query_optional(
         "SELECT database_id, execution, attempt, epoch, sequence, generation, lagging <> 0 AS lagging, arguments, state,
-                result, progress, read, written, filtered, skipped, retried, chunks
-         FROM _batch_checkpoint WHERE instance = $1 AND step = $2",
+                result, progress, c.read, written, filtered, skipped, retried, chunks
+         FROM _batch_checkpoint c WHERE instance = $1 AND step = $2",
         (&address.instance, &address.step),
     )?;
     let Some(row) = row else { return Ok(None) };
@@ -197,12 +198,14 @@ pub(super) fn create(
     address: &StepAddress,
     database_id: &str,
 ) -> Result<()> {
-    transaction.execute(
-        "INSERT INTO _batch_checkpoint (instance, step, job, identity, database_id, created_at)
-         VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (instance, step) DO NOTHING",
-        (&address.instance, &address.step, &address.job, &address.identity, database_id, now()),
-    )?;
-    Ok(())
+    let StepAddress { instance, step, job, identity, .. } = address;
+    let columns = "instance, step; job, identity, database_id, created_at";
+    insert_new(
+        transaction,
+        "_batch_checkpoint",
+        columns,
+        (instance, step, job, identity, database_id, now()),
+    )
 }
 
 /// Writes `checkpoint` over the row, if that has the given epoch and sequence.
@@ -241,11 +244,12 @@ pub(super) fn replace(
         counts: checkpoint.counts,
     };
     let table = transaction.connection().own_table("_batch_checkpoint")?;
+    let counts =
+        each_count(transaction.connection().rules(), |column, name| format!("{column} = :{name}"));
     let changed = transaction.execute(
         &format!("UPDATE {table}
          SET sequence = :sequence, generation = :generation, arguments = :arguments, state = :state,
-             result = :result, progress = :progress, read = :read, written = :written,
-             filtered = :filtered, skipped = :skipped, retried = :retried, chunks = :chunks
+             result = :result, progress = :progress, {counts}
          WHERE instance = :instance AND step = :step AND epoch = :epoch AND sequence = :old_sequence"),
         update,
     )?;
@@ -280,9 +284,9 @@ impl Claim {
         if load(transaction.connection(), address)?.is_some_and(|found| found.owner > owner) {
             return Err(replaced());
         }
-        transaction
-            .connection()
-            .evict_and_hold(&format!("{}/{}", address.instance, address.step))?;
+        let driver = transaction.connection().driver();
+        driver.allow_long_transactions();
+        driver.evict_and_hold(&format!("{}/{}", address.instance, address.step))?;
         create(transaction, address, database_id)?;
         let claimed = transaction.execute(
             "UPDATE _batch_checkpoint SET epoch = epoch + 1, execution = $3, attempt = $4

@@ -3,7 +3,7 @@
 //! The file is a list of pages. Each begins with its length and its CRC-32.
 
 use std::fs::File;
-use std::io::{BufReader, BufWriter, Read, Write};
+use std::io::{BufReader, BufWriter, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -103,10 +103,12 @@ impl KeptPages {
         Ok(0)
     }
 
-    /// Whether all of it can be read.
-    pub fn reads_whole(mut self) -> bool {
-        self.rows_read = u64::MAX;
-        self.next(&mut empty_page()).is_ok()
+    /// Whether all of it can be read. Call it before `next`, which then begins at the start.
+    pub fn reads_whole(&mut self) -> bool {
+        let rows_read = std::mem::replace(&mut self.rows_read, u64::MAX);
+        let is_whole = self.next(&mut empty_page()).is_ok();
+        (self.row, self.rows_read) = (self.kept.first_row, rows_read);
+        is_whole && self.file.rewind().is_ok()
     }
 
     fn read_page(&mut self) -> Result<Vec<u8>> {

@@ -2,8 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::connectors::sql::quote;
-use crate::database::{Connection, Dialect};
+use crate::database::Connection;
 use crate::record::{Row, Rows, Value};
 use crate::{Error, Result};
 
@@ -75,25 +74,25 @@ impl KeyedQuery {
         if self.key.is_empty() {
             return Err(Error::new("a query needs a key: the columns that tell its rows apart"));
         }
+        let key = self.columns(connection);
         let first = |clauses: String| {
             let mut rows = Rows::with_budget(usize::MAX);
-            let sql =
-                format!("SELECT {} FROM {} {clauses} LIMIT 1", self.each("", ", "), self.source());
+            let sql = format!("SELECT {} FROM {} {clauses} LIMIT 1", key.join(", "), self.source());
             connection.fetch(&sql, &self.parameters, &mut rows)?;
             let columns: Vec<_> = (0..self.key.len()).collect();
             (rows.len() > 0).then(|| self.key_at(&rows, 0, &columns)).transpose()
         };
-        if first(format!("WHERE {}", self.each(" IS NULL", " OR ")))?.is_some() {
+        if first(format!("WHERE {} IS NULL", key.join(" IS NULL OR ")))?.is_some() {
             return Err(Error::new(format!(
                 "the query's key ({}) is NULL in some rows, which could not be resumed. Choose a key that is never NULL, or leave those rows out",
                 self.key.join(", ")
             )));
         }
-        let highest = first(format!("ORDER BY {}", self.each(" DESC", ", ")))?;
+        let highest = first(format!("ORDER BY {} DESC", key.join(" DESC, ")))?;
         // The reader notices equal numbers as it goes. Only the database knows whether `a` equals `A`.
         if highest.iter().flatten().any(|part| !matches!(part, KeyPart::Integer(_)))
             && let Some(repeated) =
-                first(format!("GROUP BY {} HAVING count(*) > 1", self.each("", ", ")))?
+                first(format!("GROUP BY {} HAVING count(*) > 1", key.join(", ")))?
         {
             return Err(self.repeated(&repeated));
         }
@@ -118,19 +117,16 @@ impl KeyedQuery {
             parameters.push((!is_numbered).then_some(&name), value);
             if is_numbered { format!("${number}") } else { format!(":{name}") }
         };
-        let key = self.each("", ", ");
+        let key = self.columns(connection);
         let mut compare = |operator: &str, parts: &[KeyPart]| {
             let placeholders: Vec<_> = parts.iter().map(|part| bind(part.value())).collect();
-            format!("({key}) {operator} ({})", placeholders.join(", "))
+            connection.syntax().compare_key(&key, operator, &placeholders)
         };
         let mut condition = compare("<=", highest);
         if let Some(after) = after {
-            condition += &match connection.dialect() {
-                // Without the hint SQLite may seek to a lower bound in the query itself, and scan on from there for every page.
-                Dialect::Sqlite => format!(" AND likelihood({}, 0.001)", compare(">", after)),
-                Dialect::Postgres => format!(" AND {}", compare(">", after)),
-            };
+            condition += &format!(" AND {}", compare(">", after));
         }
+        let key = key.join(", ");
         let limit = bind(Value::Integer(i64::try_from(limit).unwrap_or(i64::MAX)));
         let sql = format!(
             "SELECT * FROM {} WHERE {condition} ORDER BY {key} LIMIT {limit}",
@@ -196,11 +192,8 @@ impl KeyedQuery {
     }
 
     /// Qualified, or SQLite would read the name of a missing column as text.
-    fn each(&self, suffix: &str, separator: &str) -> String {
-        self.key
-            .iter()
-            .map(|name| format!("_batch_query.{}{suffix}", quote(name)))
-            .collect::<Vec<_>>()
-            .join(separator)
+    fn columns(&self, connection: &Connection) -> Vec<String> {
+        let qualify = |name: &String| format!("_batch_query.{}", connection.rules().quote(name));
+        self.key.iter().map(qualify).collect()
     }
 }

@@ -16,6 +16,7 @@ use self::kept::{Kept, KeptPages};
 use self::keys::{KeyPart, KeyedQuery};
 use self::pager::Pager;
 use self::pages::{Pages, empty_page};
+use crate::database::driver::Access;
 use crate::database::{Connection, Database};
 use crate::item::{Context, Description, Effects, Fault, Reader, Source, Trail};
 use crate::record::{Row, Rows};
@@ -150,21 +151,23 @@ impl<T> Query<T> {
         context: &Context<'_>,
     ) -> Result<(QueryPosition, Supply)> {
         if let Some(position @ QueryPosition { kept: Some(kept), rows, .. }) = &from {
+            let mut pages = kept.open(*rows, context)?;
             let accepts_loss = context.accepts_changes();
-            let is_given_up =
-                accepts_loss && !kept.open(*rows, context)?.is_some_and(KeptPages::reads_whole);
-            if !is_given_up {
-                let pages = kept.open(*rows, context)?.ok_or_else(|| kept.lost())?;
-                return Ok((position.clone(), Supply::Copy(pages)));
+            pages.take_if(|pages| accepts_loss && !pages.reads_whole());
+            match pages {
+                Some(pages) => return Ok((position.clone(), Supply::Copy(pages))),
+                None if !accepts_loss => return Err(kept.lost()),
+                None => {}
             }
         }
         let connection = database.connect_read_only()?;
         let holds_snapshot = self.snapshot != Snapshot::EachPage;
         // Only within a transaction can the start see which tables the query reads.
-        connection.begin_snapshot()?;
+        connection.driver().allow_long_transactions();
+        connection.driver().begin(Access::Read)?;
         let mut position = QueryPosition { kept: None, ..self.start(&connection, from, context)? };
         if !holds_snapshot {
-            connection.end_snapshot()?;
+            connection.driver().rollback()?;
         }
         let pages = Pages::new(connection, self.query.clone(), &position, self.most_rows);
         let Snapshot::KeptIn(folder) = &self.snapshot else {

@@ -12,8 +12,9 @@ pub(super) fn tables(
     context: &Context<'_>,
 ) -> Result<Vec<String>> {
     let mut filled = Vec::new();
-    for table in connection.unlogged_tables_read()? {
-        if !connection.is_emptied(&table)? {
+    let Some(unlogged) = connection.syntax().unlogged_tables() else { return Ok(filled) };
+    for table in unlogged.used(connection)? {
+        if !unlogged.is_emptied(&table, connection)? {
             filled.push(table);
         // An earlier attempt that committed nothing has left no word of what it saw.
         } else if !has_rows && context.epoch() > 1 && !context.accepts_changes() {
@@ -31,8 +32,9 @@ pub(super) fn check_rest_is_there(
     if position.last == position.highest || context.accepts_changes() {
         return Ok(());
     }
+    let Some(unlogged) = connection.syntax().unlogged_tables() else { return Ok(()) };
     for table in &position.unlogged {
-        if connection.is_emptied(table)? {
+        if unlogged.is_emptied(table, connection)? {
             return Err(emptied(table));
         }
     }

@@ -6,53 +6,52 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 
-use super::Refusal;
-use super::plans::Plans;
-use super::target::{Definition, SelfReference, Target, find};
-use crate::connectors::sql::quote;
-use crate::database::{Dialect, Transaction};
+use super::target::Target;
+use crate::database::Transaction;
+use crate::database::driver::{Rejection, SyntaxRules, TableDefinition};
 use crate::record::{Row, Value};
 use crate::{Error, RecordError, Result};
 
 /// Tries the items as they come, and then with parents first.
 pub(super) fn write<T: Serialize>(
-    plans: &mut Plans,
-    target: &Target,
-    keys: &Keys<'_>,
+    target: &mut Target,
+    definition: &TableDefinition,
     items: &[T],
     transaction: &Transaction,
-) -> Result<(), Refusal> {
+) -> Result<(), Rejection> {
+    let rules = transaction.connection().rules();
+    let (keys, table) = (Keys { definition, rules }, target.name.quoted(rules));
     let (mut order, mut is_sorted) = (Vec::from_iter(0..items.len()), false);
     // What is wrong with the item just after those in `order`.
     let mut fault = None;
     loop {
         let rows: Vec<_> = order.iter().map(|&index| &items[index]).collect();
         transaction.savepoint();
-        let Err(refusal) = plans.write(target, &rows, transaction) else {
+        let Err(rejection) = target.write(&&rows[..], transaction) else {
             transaction.release()?;
-            return fault.map_or(Ok(()), |error| Err(Refusal::at(order.len(), error)));
+            return fault.map_or(Ok(()), |error| Err(Rejection::at(order.len(), error)));
         };
-        let suspect = refusal.culprit.or((rows.len() == 1).then_some(0));
-        let parent = match (refusal.error.record(), suspect) {
-            (None, _) => Err(refusal.error.clone()),
+        let suspect = rejection.row.or((rows.len() == 1).then_some(0));
+        let parent = match (rejection.error.record(), suspect) {
+            (None, _) => Err(rejection.error.clone()),
             (Some(RecordError::Refused(_)), Some(index)) => {
-                keys.missing_parent(target, rows[index], transaction)
+                keys.missing_parent(&table, rows[index], transaction)
             }
             _ => Ok(None),
         };
-        if !is_sorted && refusal.culprit.is_some() && matches!(parent, Ok(None)) {
+        if !is_sorted && rejection.row.is_some() && matches!(parent, Ok(None)) {
             transaction.release()?;
-            return Err(refusal);
+            return Err(rejection);
         }
         let undone = transaction.roll_back_to_savepoint();
         let parent = parent?;
         undone?;
-        let end = match (parent, refusal.culprit) {
+        let end = match (parent, rejection.row) {
             _ if !is_sorted => items.len(),
-            (Some(parent), _) => return Err(orphan(target, &parent, fault).into()),
-            (None, None) => return Err(refusal),
+            (Some(parent), _) => return Err(orphan(&table, &parent, fault).into()),
+            (None, None) => return Err(rejection),
             (None, Some(index)) => {
-                fault = Some(refusal.error);
+                fault = Some(rejection.error);
                 order[index]
             }
         };
@@ -60,8 +59,7 @@ pub(super) fn write<T: Serialize>(
     }
 }
 
-fn orphan(target: &Target, parent: &str, later_fault: Option<Error>) -> Error {
-    let table = &target.name;
+fn orphan(table: &str, parent: &str, later_fault: Option<Error>) -> Error {
     match later_fault {
         Some(fault) => Error::new(fault).advise(format_args!(
             "That record cannot be skipped, as one before it needs the row of {table} with {parent}, \
@@ -76,21 +74,27 @@ fn orphan(target: &Target, parent: &str, later_fault: Option<Error>) -> Error {
 }
 
 /// Finds the values of a table's keys to itself in its items.
-pub(super) struct Keys<'a> {
-    pub definition: &'a Definition,
-    pub dialect: Dialect,
+struct Keys<'a> {
+    definition: &'a TableDefinition,
+    rules: &'a SyntaxRules,
 }
 
+/// The pairs of columns of one foreign key.
+type SelfReference = [(i64, String, String)];
+
 impl Keys<'_> {
+    fn references(&self) -> impl Iterator<Item = &SelfReference> {
+        self.definition.self_references.chunk_by(|one, other| one.0 == other.0)
+    }
+
     /// The items' indices, with each parent moved ahead to just before its first child.
     fn parents_first(&self, items: &[impl Serialize]) -> Vec<usize> {
-        let references = &self.definition.self_references;
         let (mut by_key, mut wanted) = (HashMap::new(), Vec::new());
         for (index, item) in items.iter().enumerate() {
             // An item that cannot be serialized is refused when it is written.
             let values = Row::of(item).unwrap_or_default();
             let mut parents = Vec::new();
-            for (number, reference) in references.iter().enumerate() {
+            for (number, reference) in self.references().enumerate() {
                 let [parent, own] =
                     self.ends(reference, &values).map(|key| Some((number, text(&key?))));
                 parents.extend(parent);
@@ -121,22 +125,22 @@ impl Keys<'_> {
     /// The key of a parent that this item names and the table lacks, such as `id = 3`.
     fn missing_parent(
         &self,
-        target: &Target,
+        table: &str,
         item: &impl Serialize,
         transaction: &Transaction,
     ) -> Result<Option<String>> {
         let values = Row::of(item)?;
-        for reference in &self.definition.self_references {
+        for reference in self.references() {
             let [Some(parent), own] = self.ends(reference, &values) else { continue };
             if own.is_some_and(|own| text(&own) == text(&parent)) {
                 continue;
             }
             let (mut conditions, mut shown) = (Vec::new(), Vec::new());
-            for (index, (_, column)) in reference.0.iter().enumerate() {
-                conditions.push(format!("{} = ${}", quote(column), index + 1));
+            for (index, (.., column)) in reference.iter().enumerate() {
+                conditions.push(format!("{} = ${}", self.rules.quote(column), index + 1));
                 shown.push(format!("{column} = {}", parent[index]));
             }
-            let sql = format!("SELECT 1 FROM {} WHERE {}", target.name, conditions.join(" AND "));
+            let sql = format!("SELECT 1 FROM {table} WHERE {}", conditions.join(" AND "));
             transaction.savepoint();
             let found = transaction.query::<i64>(&sql, &parent);
             let undone = transaction.roll_back_to_savepoint();
@@ -154,16 +158,16 @@ impl Keys<'_> {
     fn ends<'v>(&self, reference: &SelfReference, values: &'v Row) -> [Option<Vec<Value<'v>>>; 2] {
         let names: Vec<_> = (0..values.len())
             .map_while(|index| {
-                values.name(index).or(self.definition.columns.get(index).map(String::as_str))
+                values.name(index).or(self.definition.columns.get(index).map(|it| &*it.name))
             })
             .collect();
         let value = |column: &String| {
-            let value = values.value(find(&names, column, self.dialect)?);
+            let value = values.value(self.rules.find(&names, column)?);
             (value != Value::Null).then_some(value)
         };
         [
-            reference.0.iter().map(|(from, _)| value(from)).collect(),
-            reference.0.iter().map(|(_, to)| value(to)).collect(),
+            reference.iter().map(|(_, from, _)| value(from)).collect(),
+            reference.iter().map(|(.., to)| value(to)).collect(),
         ]
     }
 }

@@ -1,33 +1,19 @@
 //! The table writer.
 
-#[cfg(feature = "postgres")]
-mod copy;
-mod encoded;
 mod hierarchy;
-mod plans;
-#[cfg(feature = "postgres")]
-mod postgres;
-#[cfg(feature = "postgres")]
-mod rejection;
-#[cfg(feature = "postgres")]
-mod sequences;
+mod plan;
 mod shape;
-mod sqlite;
-mod sqlite_column;
 mod target;
 
-use encoded::Encoded;
-use hierarchy::Keys;
-use plans::Plans;
 use serde::Serialize;
-use shape::Fields;
-use target::{Duplicates, Target};
+use shape::{Flattened, Items};
+use target::{Known, Target};
 
-use super::TableName;
 use crate::database::Transaction;
+use crate::database::driver::{Duplicates, Rejection, TableName};
 use crate::item::recovery::Transactional;
 use crate::item::{Context, Description, Fault, Prepared, Preparer, Writer};
-use crate::{Error, RecordError, Result};
+use crate::{RecordError, Result};
 
 /// Writes each item as a row of a table in the step's database.
 ///
@@ -45,7 +31,6 @@ use crate::{Error, RecordError, Result};
 /// ```
 pub struct Table {
     target: Target,
-    plans: Plans,
     parents_come_first: bool,
     culprit: Option<usize>,
 }
@@ -53,15 +38,15 @@ pub struct Table {
 impl Table {
     /// Inserts into this table, or `schema.table`. The name is quoted, so give it as it is stored.
     pub fn new(name: impl AsRef<str>) -> Self {
-        let target = Target { name: TableName::new(name.as_ref()), duplicates: Duplicates::Refuse };
-        Self { target, plans: Plans::default(), parents_come_first: false, culprit: None }
+        let name = TableName::new(name.as_ref());
+        let target = Target { name, duplicates: Duplicates::Refuse, known: Known::default() };
+        Self { target, parents_come_first: false, culprit: None }
     }
 
     /// Updates the row that has the item's values in these columns, which need a unique index.
     #[must_use]
     pub fn upsert(mut self, keys: impl IntoIterator<Item: Into<String>>) -> Self {
-        self.target.duplicates =
-            Duplicates::Update { keys: keys.into_iter().map(Into::into).collect() };
+        self.target.duplicates = Duplicates::Update(keys.into_iter().map(Into::into).collect());
         self
     }
 
@@ -84,34 +69,28 @@ impl Table {
     fn write_all(
         &mut self,
         items: &[impl Serialize],
-        rows: &[impl Fields],
+        rows: &dyn Items,
         context: &Context<'_>,
     ) -> Result<(), Fault<RecordError>> {
-        self.culprit = None;
-        self.insert(items, rows, context.transaction()?).map_err(|Refusal { culprit, error }| {
-            self.culprit = culprit;
-            Fault::classify(error)
-        })
+        let outcome = self.insert(items, rows, context.transaction()?);
+        self.culprit = outcome.as_ref().err().and_then(|rejection| rejection.row);
+        outcome.map_err(|rejection| Fault::classify(rejection.error))
     }
 
     fn insert(
         &mut self,
         items: &[impl Serialize],
-        rows: &[impl Fields],
+        rows: &dyn Items,
         transaction: &Transaction,
-    ) -> Result<(), Refusal> {
-        let Self { target, plans, .. } = self;
-        if plans.definition.is_none() && !rows.is_empty() {
-            plans.plan_for_first(target, rows, transaction)?;
+    ) -> Result<(), Rejection> {
+        if self.target.known.definition.is_none() && !items.is_empty() {
+            self.target.plan_for(rows, 0, transaction)?;
         }
-        match plans.definition.clone() {
-            Some(definition)
-                if !definition.self_references.is_empty() && !self.parents_come_first =>
-            {
-                let keys = Keys { definition: &definition, dialect: transaction.dialect() };
-                hierarchy::write(plans, target, &keys, items, transaction)
+        match self.target.known.definition.clone() {
+            Some(table) if !table.self_references.is_empty() && !self.parents_come_first => {
+                hierarchy::write(&mut self.target, &table, items, transaction)
             }
-            _ => plans.write(target, rows, transaction),
+            _ => self.target.write(rows, transaction),
         }
     }
 }
@@ -124,19 +103,19 @@ impl<T: Serialize> Writer<T> for Table {
     const TRANSPARENT: bool = true;
 
     fn open(&mut self, _from: Option<()>, _context: &Context<'_>) -> Result<()> {
-        self.plans = Plans::default();
+        self.target.known = Known::default();
         Ok(())
     }
 
     fn write(&mut self, items: &[T], context: &Context<'_>) -> Result<(), Fault<RecordError>> {
-        self.write_all(items, items, context)
+        self.write_all(items, &items, context)
     }
 
     fn preparer(&self) -> Option<Preparer<T>>
     where
         T: 'static,
     {
-        Some(encoded::preparer())
+        Some(shape::preparer())
     }
 
     fn write_prepared(
@@ -146,11 +125,9 @@ impl<T: Serialize> Writer<T> for Table {
         first: usize,
         context: &Context<'_>,
     ) -> Result<(), Fault<RecordError>> {
-        match prepared.downcast_ref::<Encoded>() {
-            Some(encoded) => {
-                self.write_all(items, &encoded.rows(first..first + items.len()), context)
-            }
-            None => self.write_all(items, items, context),
+        match prepared.downcast_ref::<Flattened>() {
+            Some(all) => self.write_all(items, &(all, first..first + items.len()), context),
+            None => self.write_all(items, &items, context),
         }
     }
 
@@ -169,25 +146,6 @@ impl<T: Serialize> Writer<T> for Table {
 
 impl std::fmt::Debug for Table {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_tuple("Table").field(&self.target).finish()
-    }
-}
-
-/// A failed write.
-struct Refusal {
-    /// Present if the items before this one are written, and nothing else is.
-    culprit: Option<usize>,
-    error: Error,
-}
-
-impl Refusal {
-    fn at(index: usize, error: Error) -> Self {
-        Self { culprit: Some(index), error }
-    }
-}
-
-impl From<Error> for Refusal {
-    fn from(error: Error) -> Self {
-        Self { culprit: None, error }
+        f.debug_tuple("Table").field(&self.target.name).field(&self.target.duplicates).finish()
     }
 }

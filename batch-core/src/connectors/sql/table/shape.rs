@@ -1,68 +1,25 @@
-//! Which fields an item has, and the passing of its values to their columns.
+//! Which fields an item has, and the taking apart of items into their values.
+
+use std::ops::Range;
 
 use serde::Serialize;
 
 use crate::Result;
-use crate::record::{FieldVisitor, Flattener};
-use crate::record::{Row, Value, Values};
+use crate::database::driver::Batch;
+use crate::item::{Prepared, Preparer};
+use crate::record::{FieldVisitor, Flattener, Row, Value, Values};
 
-/// The most bytes of values to copy out of several items at once.
-const MOST_BYTES: usize = 8 << 20;
+/// The most bytes of values to take out of items ahead of their write.
+const MOST_PREPARED_BYTES: usize = 8 << 20;
+/// A batch ends early at about this many bytes, which are copied several times on their way out.
+pub(super) const BATCH_BYTES: usize = 2 << 20;
 
-/// Takes one row's values, in the order of a shape's fields.
-pub(super) trait RowSink {
-    fn put(&mut self, field: usize, value: Value<'_>) -> Result<()>;
-    /// Forgets the values that it was given.
-    fn clear(&mut self);
-}
-
-/// An item, or the values that were taken from one.
-pub(super) trait Fields: Sized {
-    fn shape(&self) -> Result<Shape>;
-    /// Whether it can fill rows of this shape, which is like its own.
-    fn suits(&self, shape: &Shape) -> bool;
-    /// Gives its values to `row`. If it has other fields, returns false and leaves `row` unfinished.
-    fn fill(&self, shape: &mut Shape, row: &mut impl RowSink) -> Result<bool>;
-
-    /// The values of all these, row after row from the index given, unless one has other fields or
-    /// they are too large to copy at once.
-    fn values<'a>(
-        rows: &'a [Self],
-        shape: &mut Shape,
-        spare: &'a mut Values,
-    ) -> Result<Option<(&'a Values, usize)>> {
-        spare.clear();
-        for row in rows {
-            if spare.size() > MOST_BYTES
-                || !row.fill(shape, &mut Appender { start: spare.len(), values: spare })?
-            {
-                return Ok(None);
-            }
-        }
-        Ok(Some((spare, 0)))
-    }
-}
-
-impl<T: Serialize> Fields for T {
-    fn shape(&self) -> Result<Shape> {
-        Shape::of(self)
-    }
-
-    fn suits(&self, _: &Shape) -> bool {
-        true
-    }
-
-    #[inline]
-    fn fill(&self, shape: &mut Shape, row: &mut impl RowSink) -> Result<bool> {
-        shape.fill(row, self)
-    }
-}
-
+/// The fields of an item.
 #[derive(Clone)]
 pub(super) struct Shape {
     /// Empty for a tuple or a lone value.
-    names: Vec<String>,
-    length: usize,
+    pub names: Vec<String>,
+    pub length: usize,
     flattener: Flattener,
 }
 
@@ -74,79 +31,142 @@ impl Shape {
         Ok(Self { names, length: values.len(), flattener: Flattener::default() })
     }
 
-    pub fn len(&self) -> usize {
-        self.length
-    }
-
-    pub fn names(&self) -> Option<&[String]> {
-        (!self.names.is_empty()).then_some(&self.names)
-    }
-
-    /// Whether it has the same fields, in any order.
-    pub fn is_like(&self, other: &Self) -> bool {
-        (self.length, self.names.len()) == (other.length, other.names.len())
-            && self.names.iter().all(|name| other.names.contains(name))
-    }
-
-    #[inline]
-    fn fill(&mut self, row: &mut impl RowSink, item: &impl Serialize) -> Result<bool> {
-        let mut sink = InOrder { names: &self.names, length: self.length, next: 0, row };
-        self.flattener.flatten(item, &mut sink)?;
-        if sink.next == self.length { Ok(true) } else { self.fill_by_name(row, &Row::of(item)?) }
+    /// Replaces `values` with those of the first items, and returns their number. It stops at
+    /// `most_bytes`, and before an item that has other fields or fails, unless that is the first.
+    fn take(
+        &mut self,
+        items: &[impl Serialize],
+        values: &mut Values,
+        most_bytes: usize,
+    ) -> Result<usize> {
+        values.clear();
+        for (index, item) in items.iter().enumerate() {
+            let start = values.len();
+            let mut row = InOrder { names: &self.names, length: self.length, next: 0, values };
+            let has_shape = match self.flattener.flatten(item, &mut row) {
+                Ok(()) if row.next == self.length => true,
+                Ok(()) => self.take_by_name(item, values, start),
+                Err(error) if index == 0 => return Err(error),
+                Err(_) => false,
+            };
+            if !has_shape || values.size() > most_bytes {
+                return Ok(index + usize::from(has_shape));
+            }
+        }
+        Ok(items.len())
     }
 
     /// Each `HashMap` has an order of its own.
     #[cold]
-    fn fill_by_name(&self, row: &mut impl RowSink, values: &Row) -> Result<bool> {
-        let positions: Vec<_> =
-            self.names.iter().filter_map(|name| values.position(name, 0)).collect();
-        if (positions.len(), values.len()) != (self.length, self.length) {
-            return Ok(false);
-        }
-        row.clear();
-        positions
-            .into_iter()
-            .enumerate()
-            .try_for_each(|(field, position)| row.put(field, values.value(position)))?;
-        Ok(true)
+    fn take_by_name(&self, item: &impl Serialize, values: &mut Values, start: usize) -> bool {
+        let Ok(row) = Row::of(item) else { return false };
+        values.truncate(start);
+        let positions = self.names.iter().filter_map(|name| row.position(name, 0));
+        positions.for_each(|position| values.push(row.value(position)));
+        (values.len() - start, row.len()) == (self.length, self.length)
     }
 }
 
-struct InOrder<'a, R> {
+struct InOrder<'a> {
     names: &'a [String],
     length: usize,
     /// Beyond `length` for good once a value is not the expected one.
     next: usize,
-    row: &'a mut R,
+    values: &'a mut Values,
 }
 
-impl<R: RowSink> FieldVisitor for InOrder<'_, R> {
+impl FieldVisitor for InOrder<'_> {
     #[inline(always)]
     fn put(&mut self, name: Option<&str>, value: Value<'_>) -> Result<()> {
-        let field = self.next;
         let is_expected = match name {
-            Some(name) => self.names.get(field).is_some_and(|expected| name == expected),
-            None => self.names.is_empty() && field < self.length,
+            Some(name) => self.names.get(self.next).is_some_and(|expected| name == expected),
+            None => self.names.is_empty() && self.next < self.length,
         };
-        self.next = if is_expected { field + 1 } else { usize::MAX };
-        if is_expected { self.row.put(field, value) } else { Ok(()) }
-    }
-}
-
-/// Adds one row to a list of values.
-pub(super) struct Appender<'a> {
-    pub values: &'a mut Values,
-    pub start: usize,
-}
-
-impl RowSink for Appender<'_> {
-    #[inline(always)]
-    fn put(&mut self, _: usize, value: Value<'_>) -> Result<()> {
+        self.next = if is_expected { self.next + 1 } else { usize::MAX };
         self.values.push(value);
         Ok(())
     }
+}
 
-    fn clear(&mut self) {
-        self.values.truncate(self.start);
+/// The items of one write, whatever their type.
+pub(super) trait Items {
+    fn count(&self) -> usize;
+    fn shape(&self, index: usize) -> Result<Shape>;
+    /// Whether the item whose shape is `own` can give its values in the order of `other`.
+    fn fits(&self, own: &Shape, other: &Shape) -> bool;
+    /// The first of these items, as far as they have this shape. That may be none.
+    fn batch<'a>(
+        &'a self,
+        rows: Range<usize>,
+        shape: &mut Shape,
+        spare: &'a mut Values,
+    ) -> Result<Batch<'a>>;
+}
+
+impl<T: Serialize> Items for &[T] {
+    fn count(&self) -> usize {
+        self.len()
+    }
+
+    fn shape(&self, index: usize) -> Result<Shape> {
+        Shape::of(&self[index])
+    }
+
+    fn fits(&self, own: &Shape, other: &Shape) -> bool {
+        (own.length, own.names.len()) == (other.length, other.names.len())
+            && other.names.iter().all(|name| own.names.contains(name))
+    }
+
+    fn batch<'a>(
+        &'a self,
+        rows: Range<usize>,
+        shape: &mut Shape,
+        spare: &'a mut Values,
+    ) -> Result<Batch<'a>> {
+        let rows = shape.take(&self[rows], spare, BATCH_BYTES)?;
+        Ok(Batch { values: spare, first: 0, rows })
+    }
+}
+
+/// The values of items that all have one shape, taken ahead of the write, on the reader's thread.
+pub(super) struct Flattened {
+    shape: Shape,
+    values: Values,
+}
+
+/// Gives up on a batch with anything unusual in it, which the write itself then deals with.
+pub(super) fn preparer<T: Serialize + 'static>() -> Preparer<T> {
+    Box::new(|items, spent: Option<Prepared>| {
+        let spent = spent.and_then(|spent| spent.downcast::<Flattened>().ok());
+        let mut values = spent.map(|spent| spent.values).unwrap_or_default();
+        let mut shape = Shape::of(items.first()?).ok()?;
+        let taken = shape.take(items, &mut values, MOST_PREPARED_BYTES).ok()?;
+        (taken == items.len()).then(|| Box::new(Flattened { shape, values }) as _)
+    })
+}
+
+/// Some of those items.
+impl Items for (&Flattened, Range<usize>) {
+    fn count(&self) -> usize {
+        self.1.len()
+    }
+
+    fn shape(&self, _: usize) -> Result<Shape> {
+        Ok(self.0.shape.clone())
+    }
+
+    fn fits(&self, own: &Shape, other: &Shape) -> bool {
+        (own.length, &own.names) == (other.length, &other.names)
+    }
+
+    fn batch<'a>(
+        &'a self,
+        rows: Range<usize>,
+        shape: &mut Shape,
+        _: &'a mut Values,
+    ) -> Result<Batch<'a>> {
+        let (values, first) = (&self.0.values, (self.1.start + rows.start) * shape.length);
+        let row_bytes = values.size() / (values.len() / shape.length);
+        Ok(Batch { values, first, rows: rows.len().min(BATCH_BYTES / row_bytes.max(1) + 1) })
     }
 }

@@ -1,118 +1,180 @@
-//! The table that is written to, and how an item's fields meet its columns.
+//! The table that is written to, and how an item's fields meet its columns. It plans once for each
+//! set of fields.
 
-use super::shape::Shape;
-use crate::connectors::sql::{TableName, quote, quote_all};
-use crate::database::{Dialect, Transaction};
+use std::sync::Arc;
+
+use super::plan::Plan;
+use super::shape::{BATCH_BYTES, Items, Shape};
+use crate::database::driver::{
+    Column, Duplicates, Insert, Rejection, SyntaxRules, TableDefinition, TableName,
+};
+use crate::database::{Connection, Transaction};
+use crate::record::Values;
 use crate::{Error, Result};
 
-#[derive(Debug)]
+/// Items with optional fields, and maps, can need several.
+const MOST_PLANS: usize = 16;
+
 pub(super) struct Target {
     pub name: TableName,
     pub duplicates: Duplicates,
+    pub known: Known,
 }
 
-#[derive(Debug, PartialEq)]
-pub(super) enum Duplicates {
-    Refuse,
-    Ignore,
-    Update { keys: Vec<String> },
-}
-
-/// What the database says of a table.
-pub(super) struct Definition {
-    pub columns: Vec<String>,
-    /// The columns that refuse NULL, and that no default or trigger fills.
-    pub required: Vec<String>,
-    pub self_references: Vec<SelfReference>,
-    pub is_temporary: bool,
-}
-
-/// A foreign key from a table to itself, as pairs of a child's column and its parent's.
-pub(super) struct SelfReference(pub Vec<(String, String)>);
-
-impl SelfReference {
-    /// From rows of a key's id and one pair of its columns, ordered by the id.
-    pub fn all_in(rows: &[(i64, String, String)]) -> Vec<Self> {
-        let pair = |(_, from, to): &(i64, String, String)| (from.clone(), to.clone());
-        rows.chunk_by(|a, b| a.0 == b.0).map(|key| Self(key.iter().map(pair).collect())).collect()
-    }
+/// What one attempt has found out.
+#[derive(Default)]
+pub(super) struct Known {
+    /// Present once there is a plan.
+    pub definition: Option<Arc<TableDefinition>>,
+    plans: Vec<Plan>,
+    /// The required columns that some item has been seen to have.
+    supplied: Vec<String>,
+    spare: Values,
 }
 
 impl Target {
-    pub fn missing(&self, transaction: &Transaction) -> Error {
-        let database = transaction.connection().database();
-        Error::new(format!(
-            "there is no table {} in {database}. Create it in an earlier step",
-            self.name
-        ))
-    }
-
-    /// The index among the table's `columns` that each value of an item goes to.
-    pub fn match_columns(
-        &self,
-        shape: &Shape,
-        columns: &[String],
-        dialect: Dialect,
-    ) -> Result<Vec<usize>> {
-        let (table, all) = (&self.name, columns.join(", "));
-        let Some(fields) = shape.names() else {
-            return match shape.len() {
-                count if count == columns.len() && count > 0 => Ok((0..count).collect()),
-                count => Err(Error::new(format!(
-                    "an item has {count} unnamed values, but the columns of {table} are {all}. Write a struct, whose fields name theirs"
-                ))),
-            };
-        };
-        let mut indices = Vec::new();
-        for field in fields {
-            let index = find(columns, field, dialect).ok_or_else(|| {
-                Error::new(format!(
-                    "the table {table} has no column `{field}` to write to. Its columns are {all}. \
-                     Add it, or mark the field `#[serde(rename = \"…\")]` or `#[serde(skip_serializing)]`"
-                ))
-            })?;
-            if indices.contains(&index) {
-                return Err(Error::new(format!(
-                    "an item has two values for the column `{field}` of {table}"
-                )));
+    /// A rejection with a row means that the items before it are written, and nothing else is.
+    pub fn write(&mut self, items: &dyn Items, transaction: &Transaction) -> Result<(), Rejection> {
+        let mut done = 0;
+        while done < items.count() {
+            let index = self.plan_for(items, done, transaction)?;
+            let Known { plans, spare, .. } = &mut self.known;
+            let end = plans[index].write((items, done), spare, transaction)?;
+            if end == done {
+                return Err(
+                    Error::new("an item has other fields each time it is serialized").into()
+                );
             }
-            indices.push(index);
+            // One huge row must not leave its mark.
+            if spare.size() > BATCH_BYTES {
+                *spare = Values::default();
+            }
+            done = end;
         }
-        Ok(indices)
+        Ok(())
     }
 
-    /// The `ON CONFLICT` clause for a statement that inserts these columns.
-    pub fn on_conflict(&self, columns: &[String], dialect: Dialect) -> Result<String> {
-        let keys = match &self.duplicates {
-            Duplicates::Refuse => return Ok(String::new()),
-            Duplicates::Ignore => return Ok("ON CONFLICT DO NOTHING".into()),
-            Duplicates::Update { keys } if keys.is_empty() => {
+    /// The index of the plan for the item at `first`.
+    pub fn plan_for(
+        &mut self,
+        items: &dyn Items,
+        first: usize,
+        transaction: &Transaction,
+    ) -> Result<usize, Rejection> {
+        let shape = items.shape(first).map_err(|error| Rejection::at(first, error))?;
+        if let Some(index) =
+            self.known.plans.iter().position(|plan| items.fits(&shape, &plan.shape))
+        {
+            return Ok(index);
+        }
+        let (plan, definition) = transaction.run(|connection| self.plan(shape, connection))?;
+        self.check(&definition, items, first, transaction.connection().rules())?;
+        let known = &mut self.known;
+        known.definition = Some(Arc::new(definition));
+        known.plans.truncate(MOST_PLANS - 1);
+        known.plans.push(plan);
+        Ok(known.plans.len() - 1)
+    }
+
+    fn plan(&self, shape: Shape, connection: &Connection) -> Result<(Plan, TableDefinition)> {
+        let (syntax, rules) = (connection.syntax(), connection.rules());
+        let table = self.name.quoted(rules);
+        let definition = syntax.describe(&self.name, connection)?.ok_or_else(|| {
+            let database = connection.database();
+            Error::new(format!(
+                "there is no table {table} in {database}. Create it in an earlier step"
+            ))
+        })?;
+        let columns = match_columns(&shape, &definition.columns, &table, rules)?;
+        let names = Vec::from_iter(columns.iter().map(|column| &*column.name));
+        let on_conflict = match &self.duplicates {
+            Duplicates::Refuse => String::new(),
+            Duplicates::Ignore => syntax.on_conflict(&names, &[], &[]),
+            Duplicates::Update(keys) if keys.is_empty() => {
                 return Err(Error::new("`upsert` needs at least one key column"));
             }
-            Duplicates::Update { keys } => keys,
+            Duplicates::Update(keys) => {
+                if let Some(key) = keys.iter().find(|key| rules.find(&names, key).is_none()) {
+                    let all = names.join(", ");
+                    return Err(Error::new(format!(
+                        "the upsert key `{key}` is not among the item's columns: {all}"
+                    )));
+                }
+                let others = names.iter().copied().filter(|name| rules.find(keys, name).is_none());
+                let keys = Vec::from_iter(keys.iter().map(String::as_str));
+                syntax.on_conflict(&names, &keys, &Vec::from_iter(others))
+            }
         };
-        if let Some(key) = keys.iter().find(|key| find(columns, key, dialect).is_none()) {
+        let into = format!("{table} ({})", rules.quote_all(&names));
+        let insert =
+            Insert { table: &self.name, columns, duplicates: &self.duplicates, into, on_conflict };
+        Ok((Plan::new(shape, insert, connection)?, definition))
+    }
+
+    /// Refuses a table that could keep none of the items. An item that lacks a column which others
+    /// have is at fault itself, and is left for the table to refuse.
+    fn check(
+        &mut self,
+        definition: &TableDefinition,
+        items: &dyn Items,
+        first: usize,
+        rules: &SyntaxRules,
+    ) -> Result<()> {
+        let table = self.name.quoted(rules);
+        if definition.is_temporary {
             return Err(Error::new(format!(
-                "the upsert key `{key}` is not among the item's columns: {}",
-                columns.join(", ")
+                "{table} is a temporary table, whose rows vanish with the step's connection. Write to an ordinary one"
             )));
         }
-        let others = columns.iter().filter(|column| find(keys, column, dialect).is_none());
-        let updates: Vec<_> =
-            others.map(|column| format!("{0} = excluded.{0}", quote(column))).collect();
-        let action = if updates.is_empty() {
-            "NOTHING".into()
-        } else {
-            format!("UPDATE SET {}", updates.join(", "))
-        };
-        Ok(format!("ON CONFLICT ({}) DO {action}", quote_all(keys)))
+        for Column { name, is_required, .. } in &definition.columns {
+            if !is_required || self.known.supplied.contains(name) {
+                continue;
+            }
+            let has_it =
+                |shape: Shape| shape.names.is_empty() || rules.find(&shape.names, name).is_some();
+            if !(first..items.count()).filter_map(|index| items.shape(index).ok()).any(has_it) {
+                return Err(Error::new(format!(
+                    "the column `{name}` of {table} is NOT NULL and has no default, and no item has a field \
+                     for it. Add the field, or give the column a default"
+                )));
+            }
+            self.known.supplied.push(name.clone());
+        }
+        Ok(())
     }
 }
 
-/// SQLite ignores the case of names even when they are quoted.
-pub(super) fn find(names: &[impl AsRef<str>], wanted: &str, dialect: Dialect) -> Option<usize> {
-    let mut names = names.iter().map(AsRef::as_ref);
-    names.position(|name| {
-        name == wanted || (dialect == Dialect::Sqlite && name.eq_ignore_ascii_case(wanted))
-    })
+/// The column that each value of an item goes to.
+fn match_columns(
+    shape: &Shape,
+    columns: &[Column],
+    table: &str,
+    rules: &SyntaxRules,
+) -> Result<Vec<Column>> {
+    let names = Vec::from_iter(columns.iter().map(|column| &*column.name));
+    let all = names.join(", ");
+    if shape.names.is_empty() {
+        return match shape.length {
+            count if count == columns.len() && count > 0 => Ok(columns.to_vec()),
+            count => Err(Error::new(format!(
+                "an item has {count} unnamed values, but the columns of {table} are {all}. Write a struct, whose fields name theirs"
+            ))),
+        };
+    }
+    let mut chosen = Vec::<Column>::new();
+    for field in &shape.names {
+        let index = rules.find(&names, field).ok_or_else(|| {
+            Error::new(format!(
+                "the table {table} has no column `{field}` to write to. Its columns are {all}. \
+                 Add it, or mark the field `#[serde(rename = \"…\")]` or `#[serde(skip_serializing)]`"
+            ))
+        })?;
+        if chosen.iter().any(|column| column.name == names[index]) {
+            return Err(Error::new(format!(
+                "an item has two values for the column `{field}` of {table}"
+            )));
+        }
+        chosen.push(columns[index].clone());
+    }
+    Ok(chosen)
 }

@@ -12,7 +12,7 @@ use postgres::{CancelToken, Client, Config};
 
 use super::errors::explain_connecting;
 use super::socket::{Connector, Cutter};
-use crate::database::Interrupt;
+use crate::database::driver::Cancellation;
 use crate::threads::{self, locked};
 use crate::{Error, ErrorKind, Result};
 
@@ -30,7 +30,7 @@ pub(super) struct Session {
 }
 
 struct Watch {
-    interrupt: Interrupt,
+    cancellation: Cancellation,
     token: CancelToken,
     connector: Connector,
     /// When the call in hand began, and how long it may last even without a stop.
@@ -41,10 +41,14 @@ struct Watch {
 }
 
 impl Session {
-    pub fn open(config: &Config, connector: Connector, interrupt: &Interrupt) -> Result<Self> {
-        let client = connect(config, &connector, interrupt)?;
+    pub fn open(
+        config: &Config,
+        connector: Connector,
+        cancellation: &Cancellation,
+    ) -> Result<Self> {
+        let client = connect(config, &connector, cancellation)?;
         let watch = Arc::new(Mutex::new(Watch {
-            interrupt: interrupt.clone(),
+            cancellation: cancellation.clone(),
             token: client.cancel_token(),
             connector,
             call: None,
@@ -60,8 +64,8 @@ impl Session {
         Ok(Self { client: client.into(), watch })
     }
 
-    pub fn interrupt_on(&self, interrupt: Interrupt) {
-        locked(&self.watch).interrupt = interrupt;
+    pub fn cancel_on(&self, cancellation: Cancellation) {
+        locked(&self.watch).cancellation = cancellation;
     }
 
     /// The client, for a call that ends on a stop, or after `timeout`.
@@ -88,7 +92,7 @@ impl Drop for Session {
 }
 
 /// The client, which is watched for as long as it is borrowed.
-pub(crate) struct Call<'a> {
+pub(super) struct Call<'a> {
     client: RefMut<'a, Client>,
     watch: &'a Mutex<Watch>,
 }
@@ -120,7 +124,7 @@ impl Watch {
 
     fn look(&mut self) {
         let Some((start, timeout)) = self.call else { return };
-        let is_stopped = self.interrupt.is_due(start.elapsed());
+        let is_stopped = self.cancellation.is_due(start.elapsed());
         if !is_stopped && start.elapsed() < timeout {
             return;
         }
@@ -135,9 +139,9 @@ impl Watch {
             self.cancelling = threads::builder("batch-cancel").spawn(cancel).ok().zip(Some(cutter));
         }
         let overdue = self.overdue_since.get_or_insert_with(Instant::now).elapsed();
-        if overdue > CANCEL_TIMEOUT || self.interrupt.is_stuck() && overdue >= WATCH_INTERVAL {
+        if overdue > CANCEL_TIMEOUT || self.cancellation.is_stuck() && overdue >= WATCH_INTERVAL {
             if is_stopped {
-                self.interrupt.note_stuck();
+                self.cancellation.note_stuck();
             }
             self.connector.cutter.cut();
             self.cancelling.iter().for_each(|(_, cutter)| cutter.cut());
@@ -158,7 +162,7 @@ fn watch_while_any_is_open() {
 
 /// On a thread that can be left behind: the driver's own time-out covers neither the look-up of the
 /// host nor the login.
-fn connect(config: &Config, connector: &Connector, interrupt: &Interrupt) -> Result<Client> {
+fn connect(config: &Config, connector: &Connector, cancellation: &Cancellation) -> Result<Client> {
     let hosts = config.get_hosts().len().max(config.get_hostaddrs().len()) as u32;
     // Each host has that time to accept the connection, and as much again for the rest.
     let timeout = config.get_connect_timeout().map(|each| each.saturating_mul(2 * hosts));
@@ -170,8 +174,8 @@ fn connect(config: &Config, connector: &Connector, interrupt: &Interrupt) -> Res
         match receiver.recv_timeout(WATCH_INTERVAL) {
             Ok(connected) => return connected.map_err(explain_connecting),
             Err(RecvTimeoutError::Disconnected) => break Error::new("the driver panicked"),
-            _ if interrupt.is_due(start.elapsed()) => {
-                interrupt.note_stuck();
+            _ if cancellation.is_due(start.elapsed()) => {
+                cancellation.note_stuck();
                 break Error::stopped();
             }
             _ if timeout.is_some_and(|timeout| start.elapsed() > timeout) => {

@@ -7,16 +7,18 @@ use std::sync::Arc;
 use rusqlite::types::{Null, ValueRef};
 use rusqlite::{CachedStatement, ErrorCode, OpenFlags, Statement, ffi};
 
-use super::attached;
-use super::beside;
 use super::file::{self, FileId};
-use super::foreign_keys::ForeignKeys;
+use super::foreign_keys::{ForeignKeys, unquoted};
+use super::loader::SqliteLoader;
 use super::queue::Queue;
+use super::syntax::RULES;
 use super::wal_checkpointer::WalCheckpointer;
-use crate::database::driver::{Access, Driver};
-use crate::database::sql_text::{self, Cache, Translation};
-use crate::database::{Dialect, FragileTable, Interrupt};
-use crate::record::{Row, Rows, Value};
+use super::{attached, beside};
+use crate::database::Connection;
+use crate::database::driver::{
+    self, Access, Cancellation, Insert, Loader, RawConnection, StatementCache,
+};
+use crate::record::{Rows, Value};
 use crate::{Error, ErrorKind, RecordError, Result};
 
 /// `page_size` affects only a new file. A negative `cache_size` is in KiB.
@@ -27,7 +29,7 @@ const SETTINGS: &str =
 /// How often a running statement looks for a stop: about every millisecond.
 const INSTRUCTIONS: i32 = 50_000;
 
-pub(crate) struct SqliteDriver {
+pub(super) struct SqliteConnection {
     // Dropped in this order: the last connection to close tidies the log away, and the write lock
     // is released before the next in the queue is woken.
     wal_checkpointer: WalCheckpointer,
@@ -37,23 +39,22 @@ pub(crate) struct SqliteDriver {
     path: PathBuf,
     /// The write-ahead log, once this connection has written to it.
     log: Cell<Option<FileId>>,
-    translations: Cache<Translation>,
     foreign_keys: ForeignKeys,
 }
 
-impl SqliteDriver {
+impl SqliteConnection {
     pub(super) fn open(
         path: &Path,
         name: String,
         access: Access,
         durable: bool,
-        interrupt: &Interrupt,
+        cancellation: &Cancellation,
     ) -> Result<Self> {
         // Even a reader opens for writing where it may, so that it can tidy the log away on closing.
         let mut flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         flags.set(OpenFlags::SQLITE_OPEN_CREATE, access == Access::Write);
         let queue = Arc::new(Queue::of(path));
-        queue.interrupt_on(interrupt.clone());
+        queue.cancel_on(cancellation.clone());
         let is_first = match queue.file().get() {
             // A new file of that name would share the memory that indexes the old one's log.
             Some(file) => file.check_is_at(path).map(|()| false)?,
@@ -73,7 +74,7 @@ impl SqliteDriver {
             .map_err(|error| {
                 Error::new(&error).caused_by(error).context(format_args!("cannot open {name}"))
             })?;
-        native.set_prepared_statement_cache_capacity(Cache::<Translation>::CAPACITY);
+        native.set_prepared_statement_cache_capacity(StatementCache::<()>::CAPACITY);
         let driver = Self {
             wal_checkpointer: WalCheckpointer::of(path),
             native,
@@ -81,7 +82,6 @@ impl SqliteDriver {
             name,
             path: path.to_owned(),
             log: Cell::default(),
-            translations: Cache::new(),
             foreign_keys: ForeignKeys::default(),
         };
         driver.execute_batch(SETTINGS)?;
@@ -134,22 +134,18 @@ impl SqliteDriver {
         outcome.map_err(|error| self.explain(error))
     }
 
-    fn bound(&self, sql: &str, parameters: &Row) -> Result<CachedStatement<'_>> {
-        let translation =
-            self.translations.get(sql, || sql_text::translate(sql, Dialect::Sqlite))?;
-        let mut statement = self.call(|native| native.prepare_cached(&translation.sql))?;
-        for (index, value) in
-            parameters.arranged(&translation, statement.parameter_count())?.enumerate()
-        {
+    fn bound(&self, given: driver::Statement<'_>) -> Result<CachedStatement<'_>> {
+        let mut statement = self.call(|native| native.prepare_cached(given.sql()))?;
+        for (index, value) in given.values(statement.parameter_count())?.enumerate() {
             let value = value?;
             bind(&mut statement, index + 1, value)
-                .map_err(|reason| value.misfit(&translation.placeholder(index), reason))?;
+                .map_err(|reason| value.misfit(&given.placeholder(index), reason))?;
         }
         Ok(statement)
     }
 
     #[cold]
-    pub fn explain(&self, error: rusqlite::Error) -> Error {
+    fn explain(&self, error: rusqlite::Error) -> Error {
         let code = error.sqlite_error().map(|failure| (failure.code, failure.extended_code.get()));
         let text = error.to_string();
         let explained = match code {
@@ -185,7 +181,7 @@ impl SqliteDriver {
 
 /// Binds the placeholder with this number, or says why SQLite cannot hold the value.
 #[inline(always)]
-pub(crate) fn bind(
+pub(super) fn bind(
     statement: &mut Statement<'_>,
     number: usize,
     value: Value<'_>,
@@ -249,14 +245,14 @@ fn describe(statement: &Statement<'_>, names: &mut Vec<String>) -> Vec<Declared>
 
 #[cold]
 fn changes_a_view(native: &rusqlite::Connection, sql: &str) -> rusqlite::Result<bool> {
-    let Some(change) = sql_text::change(sql, Dialect::Sqlite) else { return Ok(false) };
+    let Some((_, table)) = RULES.change(sql) else { return Ok(false) };
     let views = "SELECT 1 FROM pragma_table_list(?1) WHERE type = 'view'";
-    native.prepare_cached(views)?.exists([change.table])
+    native.prepare_cached(views)?.exists([unquoted(table)])
 }
 
-impl Driver for SqliteDriver {
-    fn execute(&self, sql: &str, parameters: &Row) -> Result<u64> {
-        let mut statement = self.bound(sql, parameters)?;
+impl RawConnection for SqliteConnection {
+    fn execute(&self, given: driver::Statement<'_>) -> Result<u64> {
+        let mut statement = self.bound(given)?;
         self.call(|native| {
             let before = native.total_changes();
             let mut rows = statement.raw_query();
@@ -265,7 +261,7 @@ impl Driver for SqliteDriver {
                 // `changes` still holds an earlier count after a statement that is no INSERT, UPDATE or DELETE.
                 (0, _) => 0,
                 // A view has no rows of its own: those that its triggers changed stand for them.
-                (by_triggers, 0) if changes_a_view(native, sql)? => by_triggers,
+                (by_triggers, 0) if changes_a_view(native, given.sql())? => by_triggers,
                 (_, own) => own,
             })
         })
@@ -275,8 +271,8 @@ impl Driver for SqliteDriver {
         self.call(|native| native.execute_batch(sql))
     }
 
-    fn query(&self, sql: &str, parameters: &Row, rows: &mut Rows) -> Result<()> {
-        let mut statement = self.bound(sql, parameters)?;
+    fn query(&self, given: driver::Statement<'_>, rows: &mut Rows) -> Result<()> {
+        let mut statement = self.bound(given)?;
         self.call(|_| {
             let mut cursor = statement.raw_query();
             let mut columns = None;
@@ -299,20 +295,22 @@ impl Driver for SqliteDriver {
         })
     }
 
-    fn has_table(&self, name: &str) -> Result<bool> {
-        let sql = "SELECT 1 FROM sqlite_schema WHERE type IN ('table', 'view') AND name = ?1 COLLATE NOCASE";
-        self.call(|native| native.prepare_cached(sql)?.exists([name]))
-    }
-
-    fn begin_snapshot(&self) -> Result<()> {
-        self.control(&["BEGIN"])
+    fn loader(
+        &self,
+        insert: &Insert<'_>,
+        connection: &Connection,
+    ) -> Result<Option<Box<dyn Loader>>> {
+        Ok(Some(Box::new(SqliteLoader::new(insert, connection)?)))
     }
 
     fn before_statements(&self, sql: &str) -> Result<()> {
         self.foreign_keys.follow(sql, self)
     }
 
-    fn begin(&self) -> Result<()> {
+    fn begin(&self, access: Access) -> Result<()> {
+        if access == Access::Read {
+            return self.control(&["BEGIN"]);
+        }
         let begin = |()| match attached::exists(&self.native) {
             true => self.call(attached::begin_in_main),
             false => self.control(&["BEGIN IMMEDIATE"]),
@@ -353,17 +351,12 @@ impl Driver for SqliteDriver {
         self.native.is_autocommit()
     }
 
-    fn fragile_tables_written(&self) -> Result<Vec<FragileTable>> {
-        let paths = self.call(attached::written)?;
-        Ok(paths.into_iter().map(|path| FragileTable::Attached { path }).collect())
-    }
-
     fn is_wanted(&self) -> bool {
         self.queue.is_wanted()
     }
 
-    fn interrupt_on(&self, interrupt: Interrupt) {
-        self.queue.interrupt_on(interrupt);
+    fn cancel_on(&self, cancellation: Cancellation) {
+        self.queue.cancel_on(cancellation);
     }
 
     fn check_in_place(&self) -> Result<()> {

@@ -1,13 +1,11 @@
 //! What fits an SQLite column. Left alone, SQLite stores any value anywhere, and rounds long decimals.
 
-use rusqlite::Statement;
-
+use super::binding::Binder;
 use crate::Result;
-use crate::database::sqlite::{Borrower, bind};
 use crate::record::Value;
 
 pub(super) struct Column {
-    pub name: String,
+    name: String,
     affinity: Affinity,
 }
 
@@ -52,7 +50,7 @@ impl Column {
     #[inline(always)]
     pub fn bind<'text>(
         &self,
-        borrower: &mut Borrower<'_, '_, 'text>,
+        binder: &mut Binder<'_, '_, 'text>,
         number: usize,
         value: Value<'text>,
     ) -> Result<()> {
@@ -68,11 +66,9 @@ impl Column {
             Value::Number(_) | Value::Bytes(_) => false,
         };
         let outcome = match value {
-            _ if !fits => self.bind_converted(borrower.statement(), number, value),
-            Value::Text(text) => {
-                borrower.bind_text(number, text).map_err(|_| "it is too large for SQLite")
-            }
-            _ => bind(borrower.statement(), number, value),
+            _ if !fits => self.bind_converted(binder, number, value),
+            Value::Text(text) => binder.bind_borrowed(number, text),
+            _ => binder.bind(number, value),
         };
         outcome.map_err(|reason| value.misfit(&self.name, reason))
     }
@@ -80,19 +76,19 @@ impl Column {
     #[inline(never)]
     fn bind_converted(
         &self,
-        statement: &mut Statement<'_>,
+        binder: &mut Binder<'_, '_, '_>,
         number: usize,
         value: Value<'_>,
     ) -> Result<(), &'static str> {
         let shown;
         let text = match (value, self.affinity) {
             (_, Affinity::Real) if value.is_rounded_by_f64() => return Err(Value::ROUNDED),
-            (Value::Integer(_), _) => return bind(statement, number, value),
+            (Value::Integer(_), _) => return binder.bind(number, value),
             (Value::Bytes(_), Affinity::Integer | Affinity::Real) => {
                 return Err("the column holds numbers");
             }
             (Value::Bytes(_) | Value::Number(_), Affinity::Any) | (Value::Bytes(_), _) => {
-                return bind(statement, number, value);
+                return binder.bind(number, value);
             }
             (Value::Text(text) | Value::Json(text) | Value::Number(text), _) => text,
             (other, _) => {
@@ -115,7 +111,7 @@ impl Column {
             }
             _ => Value::Text(text),
         };
-        bind(statement, number, converted)
+        binder.bind(number, converted)
     }
 }
 

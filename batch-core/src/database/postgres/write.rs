@@ -11,7 +11,7 @@ use crate::BoxError;
 use crate::record::Value;
 
 /// The type under any domains.
-pub(crate) fn base_type(mut of: &Type) -> &Type {
+pub(super) fn base_type(mut of: &Type) -> &Type {
     while let Kind::Domain(under) = of.kind() {
         of = under;
     }
@@ -19,7 +19,7 @@ pub(crate) fn base_type(mut of: &Type) -> &Type {
 }
 
 /// Writes a value that is not NULL as the server's input text for a column of this type.
-pub(crate) fn write_text(value: Value<'_>, column: &Type, output: &mut impl Write) -> fmt::Result {
+pub(super) fn write_text(value: Value<'_>, column: &Type, output: &mut impl Write) -> fmt::Result {
     match (value, base_type(column)) {
         (Value::Bool(value), &(Type::INT2 | Type::INT4 | Type::INT8 | Type::NUMERIC)) => {
             write!(output, "{}", u8::from(value))
@@ -71,7 +71,7 @@ fn string_in(json: &str) -> Option<String> {
 
 /// Refuses a value that the server would take, and change.
 #[inline]
-pub(crate) fn check_fit(
+pub(super) fn check_fit(
     value: Value<'_>,
     column: &Type,
     name: impl FnOnce() -> String,
@@ -102,7 +102,7 @@ fn is_rounded(value: Value<'_>, column: &Type) -> bool {
 }
 
 #[derive(Debug)]
-pub(crate) struct Parameter<'a>(pub Value<'a>);
+pub(super) struct Parameter<'a>(pub Value<'a>);
 
 impl ToSql for Parameter<'_> {
     fn to_sql(&self, column: &Type, output: &mut BytesMut) -> Result<IsNull, BoxError> {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::model::Stop;
 
 /// How long a call may last once a stop is requested, counted from the call's start.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Grace {
     /// Lets a step that is stopping write the chunk in hand.
     #[default]
@@ -17,25 +17,36 @@ pub(crate) enum Grace {
 }
 
 /// Tells a driver when to cancel the call in hand.
-#[derive(Clone, Default)]
-pub(crate) struct Interrupt {
+#[derive(Clone, Debug, Default)]
+pub struct Cancellation {
     stop: Stop,
     grace: Grace,
     /// Shared by all the connections of an execution to one database.
     stuck: Arc<AtomicBool>,
 }
 
-impl Interrupt {
-    pub fn on(stop: &Stop) -> Self {
+impl Cancellation {
+    pub(crate) fn on(stop: &Stop) -> Self {
         Self { stop: stop.clone(), ..Self::default() }
     }
 
-    pub fn with_grace(&self, grace: Grace) -> Self {
+    pub(crate) fn with_grace(&self, grace: Grace) -> Self {
         Self { grace, ..self.clone() }
     }
 
-    pub fn stop(&self) -> &Stop {
+    pub(crate) fn stop(&self) -> &Stop {
         &self.stop
+    }
+
+    /// The same for a lock's connection, which is needed until the stop is recorded.
+    #[must_use]
+    pub fn for_lock(&self) -> Self {
+        self.with_grace(Grace::Long)
+    }
+
+    /// Fails once a stop is requested, with the error that a cancelled call returns.
+    pub fn check(&self) -> crate::Result<()> {
+        self.stop.check()
     }
 
     /// Whether a call that has lasted this long is to be cancelled.
@@ -56,6 +67,7 @@ impl Interrupt {
         self.stuck.store(true, Ordering::Relaxed);
     }
 
+    /// Whether that has been noted, on any connection.
     pub fn is_stuck(&self) -> bool {
         self.stuck.load(Ordering::Relaxed)
     }

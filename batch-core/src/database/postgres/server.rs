@@ -1,31 +1,21 @@
-//! PostgreSQL: a server, with advisory locks for instances.
-
-mod address;
-mod driver;
-mod errors;
-mod fragile;
-mod read;
-mod session;
-mod socket;
-mod tls;
-pub(crate) mod write;
+//! A PostgreSQL server, with advisory locks for instances.
 
 use std::fmt;
 use std::time::Duration;
 
-use address::Address;
-pub(crate) use driver::PostgresDriver;
-pub(crate) use errors::explain;
 use postgres::config::{SslMode, TargetSessionAttrs};
 use postgres::error::Severity;
 use postgres::fallible_iterator::FallibleIterator;
 use postgres::{Config, SimpleQueryMessage};
-pub(crate) use read::EPOCH;
-use session::{CLOSE_TIMEOUT, Session};
-use socket::{Connector, Cutter};
 
-use super::driver::{Access, Backend, Driver, HeldLock};
-use super::{Dialect, Grace, Interrupt};
+use super::address::Address;
+use super::connection::PostgresConnection;
+use super::errors::explain;
+use super::session::{CLOSE_TIMEOUT, Session};
+use super::socket::{self, Connector, Cutter};
+use super::{PostgresSyntax, tls};
+use crate::database::driver::{Access, Cancellation, Driver, HeldLock, RawConnection, Syntax};
+use crate::database::{Connection, Database};
 use crate::{Error, Result};
 
 /// Without keepalives the server holds a dead host's locks for two hours. Without a synchronous
@@ -39,60 +29,47 @@ const SETTINGS: &str = "SET tcp_keepalives_idle = 30; SET tcp_keepalives_interva
 const MARK: &str =
     "SELECT coalesce(current_setting('batch.session', true), ''); SET batch.session = 'taken'";
 
-/// The schema in which the search path finds the `_batch_` tables, or else would create them.
-/// `to_regclass` can answer from a cache that misses a table made while this session waited for a lock.
-const OWN_SCHEMA: &str = "coalesce(
-    (SELECT n.nspname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-     WHERE c.relname = '_batch_schema' AND n.nspname = ANY (current_schemas(false))
-     ORDER BY array_position(current_schemas(false), n.nspname) LIMIT 1),
-    current_schema())";
-
-/// The advisory lock for the name in `$1`. Repositories in different schemas do not share locks.
-fn lock() -> String {
-    format!("hashtextextended(concat('batch-core/', {OWN_SCHEMA}, '/', $1::text), 0)")
-}
-
-/// The sessions that hold that lock.
-fn holders() -> String {
+/// The sessions that hold the lock of the name in `$1`.
+pub(super) fn holders() -> String {
     format!(
         "SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND granted AND objsubid = 1
          AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
          AND (classid::bigint << 32 | objid::bigint) = {}",
-        lock()
+        PostgresSyntax::lock_id()
     )
 }
 
 fn stop_channel() -> String {
-    format!("'batch_stop_' || to_hex({})", lock())
+    format!("'batch_stop_' || to_hex({})", PostgresSyntax::lock_id())
 }
 
-pub(super) struct Server {
+struct Server {
     address: Address,
     config: Config,
     uses_tls: bool,
 }
 
-impl Server {
-    pub fn at(location: &str) -> Result<Self> {
-        let address = Address::parse(location, |name| std::env::var(name).ok())?;
-        let mut config = address.config()?;
-        config.ssl_mode(tls::mode(&address)?).notice_callback(|notice| {
-            match notice.parsed_severity() {
-                Some(Severity::Warning) => tracing::warn!("PostgreSQL: {}", notice.message()),
-                _ => tracing::debug!("PostgreSQL: {}", notice.message()),
-            }
-        });
-        let uses_tls = config.get_ssl_mode() != SslMode::Disable;
-        socket::lend_plain_sockets(&mut config);
-        Ok(Self { address, config, uses_tls })
-    }
+pub(in crate::database) fn open(address: &str) -> Result<Database> {
+    let address = Address::parse(address.trim(), |name| std::env::var(name).ok())?;
+    let mut config = address.config()?;
+    config.ssl_mode(tls::mode(&address)?).notice_callback(|notice| {
+        match notice.parsed_severity() {
+            Some(Severity::Warning) => tracing::warn!("PostgreSQL: {}", notice.message()),
+            _ => tracing::debug!("PostgreSQL: {}", notice.message()),
+        }
+    });
+    let uses_tls = config.get_ssl_mode() != SslMode::Disable;
+    socket::lend_plain_sockets(&mut config);
+    Ok(Database::new(Server { address, config, uses_tls }))
+}
 
-    fn session(&self, access: Access, interrupt: &Interrupt) -> Result<Session> {
-        let session = self.open(access, interrupt);
+impl Server {
+    fn session(&self, access: Access, cancellation: &Cancellation) -> Result<Session> {
+        let session = self.open(access, cancellation);
         session.map_err(|error| error.context(format_args!("cannot connect to {self}")))
     }
 
-    fn open(&self, access: Access, interrupt: &Interrupt) -> Result<Session> {
+    fn open(&self, access: Access, cancellation: &Cancellation) -> Result<Session> {
         let mut config = self.config.clone();
         // After a failover, the first host of a list may be back as a standby.
         if access == Access::Write
@@ -104,7 +81,7 @@ impl Server {
         }
         let tls = self.uses_tls.then(|| tls::connector(&self.address)).transpose()?;
         let connector = Connector { tls, cutter: Cutter::default(), lingers: false };
-        let session = Session::open(&config, connector, interrupt)?;
+        let session = Session::open(&config, connector, cancellation)?;
         let replies = session.call(LONGEST_SILENCE)?.simple_query(&format!("{MARK}; {SETTINGS}"));
         let replies = replies.map_err(|error| session.blame_stop(explain(error)))?;
         let mark = replies.iter().find_map(|reply| match reply {
@@ -121,9 +98,9 @@ impl Server {
     }
 }
 
-impl Backend for Server {
-    fn dialect(&self) -> Dialect {
-        Dialect::Postgres
+impl Driver for Server {
+    fn syntax(&self) -> &dyn Syntax {
+        &PostgresSyntax
     }
 
     fn identity(&self) -> String {
@@ -131,22 +108,30 @@ impl Backend for Server {
         format!("{self} {}", self.address.get("options").unwrap_or_default())
     }
 
-    fn exists(&self) -> bool {
-        true
-    }
-
-    fn connect(&self, access: Access, interrupt: &Interrupt) -> Result<Box<dyn Driver>> {
-        let driver = PostgresDriver::new(self.session(access, interrupt)?, access);
+    fn connect(
+        &self,
+        access: Access,
+        cancellation: &Cancellation,
+    ) -> Result<Box<dyn RawConnection>> {
+        let driver = PostgresConnection::new(self.session(access, cancellation)?, access);
         if access == Access::Read {
             driver.execute_batch("SET default_transaction_read_only = on")?;
         }
         Ok(Box::new(driver))
     }
 
-    fn try_lock(&self, key: &str, interrupt: &Interrupt) -> Result<Option<Box<dyn HeldLock>>> {
-        let session = self.session(Access::Write, interrupt)?;
+    fn try_lock(
+        &self,
+        key: &str,
+        cancellation: &Cancellation,
+    ) -> Result<Option<Box<dyn HeldLock>>> {
+        let session = self.session(Access::Write, cancellation)?;
         let take = |client: &mut postgres::Client| {
-            let sql = format!("SELECT pg_try_advisory_lock({}), {}", lock(), stop_channel());
+            let sql = format!(
+                "SELECT pg_try_advisory_lock({}), {}",
+                PostgresSyntax::lock_id(),
+                stop_channel()
+            );
             let row = client.query_one(&sql, &[&key])?;
             let is_taken = row.get(0);
             if is_taken {
@@ -156,18 +141,17 @@ impl Backend for Server {
         };
         let is_taken = take(&mut *session.call(LONGEST_SILENCE)?);
         let is_taken: bool = is_taken.map_err(|error| session.blame_stop(explain(error)))?;
-        // The lock is needed until the stop is recorded.
-        session.interrupt_on(interrupt.with_grace(Grace::Long));
+        session.cancel_on(cancellation.for_lock());
         Ok(is_taken.then(|| Box::new(SessionLock(session)) as _))
     }
 
-    fn is_locked(&self, key: &str, through: &super::Connection) -> Result<bool> {
+    fn is_locked(&self, key: &str, through: &Connection) -> Result<bool> {
         Ok(!through.query::<i64>(&holders(), key)?.is_empty())
     }
 
     fn request_stop(&self, key: &str) -> Result<()> {
         let sql = format!("SELECT pg_notify({}, '')", stop_channel());
-        let session = self.session(Access::Write, &Interrupt::default())?;
+        let session = self.session(Access::Write, &Cancellation::default())?;
         session.call(LONGEST_SILENCE)?.execute(&sql, &[&key]).map(drop).map_err(explain)
     }
 }

@@ -3,10 +3,9 @@
 
 use serde::Deserialize;
 
-use super::rejection::Rejection;
-use crate::connectors::sql::{TableName, quote};
-use crate::database::Transaction;
-use crate::database::postgresql::PostgresDriver;
+use super::connection::PostgresConnection;
+use super::syntax::RULES;
+use crate::database::Connection;
 use crate::{Error, Result};
 
 /// The keys of a table that its items leave to a sequence.
@@ -65,23 +64,22 @@ const INDEXES: &str = "
         OR NOT relispartition AND indrelid IN (SELECT relid FROM pg_partition_tree(to_regclass($1))))";
 
 impl SequenceKeys {
-    pub fn of(table: &TableName, given: &[String], transaction: &Transaction) -> Result<Self> {
-        let table = table.to_string();
-        let mut keys: Vec<Key> = transaction.query(KEYS, &table)?;
+    pub fn of(table: &str, given: &[String], connection: &Connection) -> Result<Self> {
+        let mut keys: Vec<Key> = connection.query(KEYS, table)?;
         keys.retain(|key| !given.contains(&key.column));
-        Ok(Self { table, keys })
+        Ok(Self { table: table.to_owned(), keys })
     }
 
     /// The clause that ignores duplicates, where `check_ahead` cannot see to one of these keys. It
     /// leaves them out, so that a taken one is an error.
-    pub fn narrow_on_conflict(&self, transaction: &Transaction) -> Result<Option<String>> {
+    pub fn narrow_on_conflict(&self, connection: &Connection) -> Result<Option<String>> {
         // A number that is free in its column is free in every key that has the column.
         let is_seen =
             |key: &Key| self.keys.iter().any(|it| it.column == key.column && it.can_look_ahead);
         let Some(unseen) = self.keys.iter().find(|key| !is_seen(key)) else {
             return Ok(None);
         };
-        let mut others: Vec<Index> = transaction.query(INDEXES, &self.table)?;
+        let mut others: Vec<Index> = connection.query(INDEXES, &self.table)?;
         others.retain(|index| !self.keys.iter().any(|key| key.indexes.contains(&index.name)));
         match &others[..] {
             [] => Ok(Some(String::new())),
@@ -99,24 +97,24 @@ impl SequenceKeys {
     }
 
     /// Fails if it was one of these keys that refused a row.
-    pub fn check(&self, rejection: &Rejection) -> Result<()> {
-        let Some(index) = &rejection.constraint else { return Ok(()) };
-        let broken = self.keys.iter().find(|key| key.indexes.contains(index));
-        broken.map_or(Ok(()), |key| Err(key.is_behind(&rejection.error)))
+    pub fn check(&self, constraint: Option<&str>, error: &Error) -> Result<()> {
+        let broken =
+            self.keys.iter().find(|key| key.indexes.iter().any(|it| constraint == Some(it)));
+        broken.map_or(Ok(()), |key| Err(key.is_behind(error)))
     }
 
     /// Fails if one of the next `rows` would get a key that is taken. `ON CONFLICT DO NOTHING` would
     /// drop it without a word, and afterwards the sequence may have caught up.
-    pub fn check_ahead(&self, rows: usize, driver: &PostgresDriver) -> Result<()> {
+    pub fn check_ahead(&self, rows: usize, driver: &PostgresConnection) -> Result<()> {
         for key in self.keys.iter().filter(|key| key.can_look_ahead) {
             let Key { sequence, increment, .. } = key;
-            let (table, column) = (&self.table, quote(&key.column));
+            let (table, column) = (&self.table, RULES.quote(&key.column));
             let prepared = driver.prepare(&format!(
                 "SELECT FROM {table} WHERE {column} = ANY (ARRAY(
                      SELECT last_value + (is_called::int + n) * {increment}
                      FROM {sequence}, generate_series(0, $1::bigint - 1) n)) LIMIT 1"
             ))?;
-            if driver.call(|client| client.execute(&prepared.statement, &[&(rows as i64)]))? > 0 {
+            if driver.call(|client| client.execute(&*prepared, &[&(rows as i64)]))? > 0 {
                 return Err(
                     key.is_behind(format!("a new row of {table} would get a key that is taken"))
                 );

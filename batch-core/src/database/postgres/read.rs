@@ -11,7 +11,7 @@ use crate::record::{Value, Values};
 use crate::{BoxError, Error, Result};
 
 /// What dates and times are counted from.
-pub(crate) const EPOCH: Date = date(2000, 1, 1);
+pub(super) const EPOCH: Date = date(2000, 1, 1);
 
 struct Raw<'a>(&'a [u8]);
 

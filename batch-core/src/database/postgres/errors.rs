@@ -6,7 +6,7 @@ use postgres::error::DbError;
 
 use crate::{Error, ErrorKind, RecordError};
 
-pub(crate) fn explain(error: postgres::Error) -> Error {
+pub(super) fn explain(error: postgres::Error) -> Error {
     if let Some(reported) = error.as_db_error() {
         return explain_reported(reported).caused_by(error);
     }
