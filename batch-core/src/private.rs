@@ -8,7 +8,7 @@ pub use crate::functions::calls::body::{
     CallAt, CalledOnlyByAJob, Named, Renamed, ReturnedOutsideMacros, Same, check_function, rounds,
     sketch_partition,
 };
-pub use crate::functions::calls::{Threads, absent, arguments, lend, stages};
+pub use crate::functions::calls::{Threads, absent, arguments, encode_argument, lend, stages};
 pub use crate::functions::checks::{PlainFunction, StepOrJob};
 pub use crate::functions::iterated::{Items, Iterated, Iterates, items};
 pub use crate::functions::next_item::{NextItem, ReadsNext};
@@ -23,7 +23,7 @@ pub use crate::item::{
     ConcurrentProcessor, Context, Description, Effects, Output, Processor, recovery,
 };
 pub use crate::listener::Listener;
-pub use crate::model::{Arguments, argument, encode, encode_argument};
+pub use crate::model::{Arguments, argument, encode};
 pub use crate::parameters::{Parameter, validate};
 pub use crate::pipeline::{ChunkStep, Once};
 pub use crate::policy::RetryRule;

@@ -98,7 +98,7 @@ impl Location {
         self.as_local().map_or_else(|| Ok(self.clone()), |path| std::path::absolute(path).map(Self))
     }
 
-    pub(super) fn has_secret(&self) -> bool {
+    pub(crate) fn has_secret(&self) -> bool {
         split_url(&self.0).is_some_and(|(scheme, rest)| mask_secrets(scheme, rest).is_some())
     }
 }

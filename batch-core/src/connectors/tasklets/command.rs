@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use crate::connectors::workspace::Scratch;
 use crate::files::Checksum;
 use crate::item::Context;
+use crate::storage::Location;
 use crate::threads::locked;
 use crate::{Error, Result, step};
 
@@ -82,7 +83,7 @@ impl Program {
 
     /// Puts its standard output in a file, which takes this name only if the program succeeds.
     pub fn stdout_to(mut self, file: impl AsRef<Path>) -> Self {
-        self.stdout_to = Some(file.as_ref().to_owned());
+        self.stdout_to = Some(Location::new(file).into());
         self
     }
 

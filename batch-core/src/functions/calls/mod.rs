@@ -2,14 +2,39 @@
 
 pub mod body;
 
+use std::any::type_name;
 use std::borrow::Borrow;
+use std::path::PathBuf;
 
+use serde::Serialize;
 use serde_json::Value;
 
 use crate::Result;
 use crate::item::Description;
 use crate::model::Arguments;
 use crate::pipeline::ChunkStep;
+use crate::storage::Location;
+
+/// The stored form of an argument. A path that holds a URL hides its secret, as a `Location` does.
+pub fn encode_argument<T: Serialize>(argument: &T) -> Result<Value> {
+    let known = [type_name::<PathBuf>(), type_name::<Vec<()>>(), type_name::<Option<()>>()];
+    let is_known = |part| known.iter().any(|name| name.starts_with(part));
+    let mut value = crate::model::encode_argument(argument)?;
+    if type_name::<T>().split(['&', '[', ']', '<', '>']).all(is_known) {
+        hide_secrets(&mut value);
+    }
+    Ok(value)
+}
+
+fn hide_secrets(paths: &mut Value) {
+    match paths {
+        Value::Array(list) => list.iter_mut().for_each(hide_secrets),
+        Value::String(path) if Location::new(&path).has_secret() => {
+            *path = Location::new(&path).to_string()
+        }
+        _ => {}
+    }
+}
 
 /// Collects a call's encoded arguments.
 pub fn arguments<const N: usize>(encoded: [(&str, Result<Value>); N]) -> Result<Arguments> {
