@@ -107,10 +107,13 @@ on_both! {
 
     fn a_kept_snapshot_that_is_lost_or_cut_is_replaced_only_when_told(database: &Database) {
         let (mut test, folder) = crashed_export(database);
-        let copy = inside(&inside(&folder)[0]).remove(0);
-        std::fs::File::options().write(true).open(&copy).unwrap().set_len(10_000_000).unwrap();
+        let copy = || {
+            let files = inside(&inside(&inside(&folder)[0])[0]);
+            files.into_iter().max_by_key(|file| file.metadata().unwrap().len()).unwrap()
+        };
+        std::fs::File::options().write(true).open(copy()).unwrap().set_len(10_000_000).unwrap();
         assert_mentions(test.run(export::with(&folder)).failed(), &["gone or damaged", ".rerun"]);
-        std::fs::remove_file(copy).unwrap();
+        std::fs::remove_file(copy()).unwrap();
         assert_mentions(test.run(export::with(&folder)).failed(), &["gone or damaged"]);
         test.run(Launch::from(export::with(&folder)).accept_changes()).completed();
         assert_eq!(reported(&test), (ACCOUNTS, TOTAL + 40));

@@ -17,8 +17,6 @@ const EXCEPTIONS: &[(Rule, &str)] = &[
     (Rule::Dialect, "executor/ahead.rs"),
     (Rule::Dialect, "launch/worker.rs"),
     (Rule::Dialect, "repository"),
-    (Rule::FileSystem, "connectors/disk.rs"),
-    (Rule::FileSystem, "connectors/sql/query/kept.rs"),
     (Rule::FileSystem, "connectors/sql/query/pager.rs"),
 ];
 

@@ -1,7 +1,6 @@
 //! The built-in readers, writers and steps.
 
 mod combine;
-mod disk;
 mod format;
 mod group_by;
 mod input;

@@ -2,7 +2,6 @@
 
 use std::cell::RefCell;
 use std::collections::HashSet;
-use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -11,7 +10,7 @@ use crate::Result;
 use crate::database::{Database, Transaction};
 use crate::model::{FileNote, FileRole, FileVersion, Stop};
 use crate::repository::{Ledger, NoteOwner, StoredNote};
-use crate::storage::{Location, Storages};
+use crate::storage::{Location, Staging, Storages};
 use crate::threads::locked;
 
 thread_local! {
@@ -36,7 +35,7 @@ pub(crate) struct StepFiles {
     inputs: Mutex<HashSet<Location>>,
     ledger: Mutex<Option<Ledger>>,
     has_lost_output: AtomicBool,
-    work_folders: Mutex<Vec<PathBuf>>,
+    work_folders: Mutex<Vec<Box<dyn Staging>>>,
 }
 
 impl StepFiles {
@@ -93,18 +92,16 @@ impl StepFiles {
         self.has_lost_output.load(Ordering::Relaxed)
     }
 
-    /// Says that this folder holds only what a restart of the step would need.
-    pub fn remove_when_complete(&self, folder: PathBuf) {
-        locked(&self.work_folders).push(folder);
+    /// Says that this holds only what a restart of the step would need.
+    pub fn remove_when_complete(&self, staging: Box<dyn Staging>) {
+        locked(&self.work_folders).push(staging);
     }
 
     /// Call it once the step's result is committed.
     pub fn remove_work_folders(&self) {
-        for folder in std::mem::take(&mut *locked(&self.work_folders)) {
-            if let Err(error) = std::fs::remove_dir_all(&folder)
-                && error.kind() != std::io::ErrorKind::NotFound
-            {
-                self.warn(format!("{} is no longer needed, but stays: {error}", folder.display()));
+        for mut staging in std::mem::take(&mut *locked(&self.work_folders)) {
+            if let Err(error) = staging.discard() {
+                self.warn(format!("a hidden folder is no longer needed, but stays: {error}"));
             }
         }
     }

@@ -67,10 +67,10 @@ macro_rules! coerced {
 
 coerced! {
     [] PathBuf => Path;
-    [] Location => Path;
     [] str => Path;
     [] String => Path;
     [] String => str;
+    [] Location => Path;
     [T] Vec<T> => [T];
     [T, const N: usize] [T; N] => [T];
 }

@@ -10,6 +10,7 @@ use super::ledger::{Ledger, StepAddress};
 use super::rows::{placeholders, upsert_sql};
 use crate::database::Transaction;
 use crate::model::{BranchPath, FileNote, FileRole, FileVersion};
+use crate::storage::Location;
 use crate::{Result, Status};
 
 /// Notes or files to a statement.
@@ -272,7 +273,10 @@ impl Repository {
                              AND i.created_at > (SELECT created_at FROM _batch_instance WHERE id = $1)))) spent)";
         self.store().write(|transaction| transaction.execute(sql, instance))?;
         self.ledger().visit_notes(instance, None, |page| {
-            let is_gone = |note: &&FileNote| !std::path::Path::new(&note.path).exists();
+            // No store can be asked here, so the notes on a URL stay.
+            let is_gone = |note: &&FileNote| {
+                Location::new(&note.path).as_local().is_some_and(|path| !path.exists())
+            };
             let gone = page.iter().map(|stored| &stored.note).filter(is_gone);
             let values: Vec<_> =
                 [instance].into_iter().chain(gone.map(|note| &*note.key)).collect();

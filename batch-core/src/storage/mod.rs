@@ -7,7 +7,7 @@
 //! the source repository is a whole example.
 
 mod caller;
-pub(crate) mod local;
+mod local;
 mod location;
 mod registry;
 

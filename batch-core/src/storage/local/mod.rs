@@ -1,6 +1,6 @@
 //! The store for paths on a local or mounted disk.
 
-pub mod disk;
+mod disk;
 mod file;
 mod open_files;
 mod removal;

@@ -2,23 +2,29 @@
 //!
 //! The file is a list of pages. Each begins with its length and its CRC-32.
 
-use std::fs::File;
-use std::io::{BufReader, BufWriter, Read, Seek, Write};
-use std::path::{Path, PathBuf};
+use std::io::Read;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use super::page_bytes;
 use super::pages::{Pages, empty_page};
-use crate::connectors::disk::{self, At};
+use crate::connectors::workspace::Workspace;
+use crate::files::Cursor;
 use crate::item::Context;
 use crate::record::Rows;
+use crate::storage::Location;
 use crate::{Action, Error, Result};
+
+const WORKSPACE: &str = "snapshot";
+/// Shows that the workspace has been cleared. Another query of the step may have its copy there.
+const BEGUN: &str = "begun";
 
 /// Which copy a checkpoint counts on, and the numbers of the query's rows that it holds.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Kept {
-    path: PathBuf,
+    folder: Location,
+    name: String,
     first_row: u64,
     end_row: u64,
 }
@@ -31,57 +37,47 @@ impl Kept {
         folder: &Path,
         context: &Context<'_>,
     ) -> Result<Self> {
-        context.check_path(folder)?;
-        let folder = std::path::absolute(folder).at(folder)?;
-        disk::create_folders(&folder)?;
-        let own = |step_id| disk::temporary_path(&folder, "snapshot", step_id);
-        for abandoned in context.abandoned_step_ids() {
-            context.scope.files.remove_when_complete(own(*abandoned));
+        let folder = context.file(folder)?;
+        let mut workspace = Workspace::claim(&folder, WORKSPACE, context)?;
+        if workspace.open(BEGUN)?.is_none() {
+            workspace.staging.clear()?;
+            workspace.create(BEGUN)?.sync()?;
         }
-        let own = own(context.step_id());
-        disk::create_private_folder(&own)?;
-        // A name of its own, so that an earlier owner of the step cannot write to it.
-        let path = own.join(uuid::Uuid::new_v4().to_string());
-        let mut file = BufWriter::new(File::create_new(&path).at(&path)?);
+        // A name of its own, so that no checkpoint of an earlier copy can mean it.
+        let name = uuid::Uuid::new_v4().to_string();
+        let (mut file, named) =
+            (workspace.create(&name)?, |error: Error| error.context(&folder.location));
         let (mut page, mut end_row) = (empty_page(), first_row);
         while !pages.has_ended() {
             context.check_stop()?;
             pages.next(&mut page)?;
             let bytes = page_bytes::encode(&page);
             let head = [bytes.len() as u64, crc32fast::hash(&bytes).into()];
-            file.write_all(head.map(u64::to_le_bytes).as_flattened()).at(&path)?;
-            file.write_all(&bytes).at(&path)?;
+            file.append(head.map(u64::to_le_bytes).as_flattened()).map_err(named)?;
+            file.append(&bytes).map_err(named)?;
             end_row += page.len() as u64;
         }
-        file.flush().and_then(|()| file.get_ref().sync_all()).at(&path)?;
-        [&own, &folder].into_iter().try_for_each(|folder| disk::sync_folder(folder))?;
-        Ok(Self { path, first_row, end_row })
+        file.sync().and_then(|()| workspace.staging.sync()).map_err(named)?;
+        Ok(Self { folder: folder.location.absolute()?, name, first_row, end_row })
     }
 
     /// Goes on after this many rows of the query. `None` if the copy is gone.
     pub fn open(&self, rows_read: u64, context: &Context<'_>) -> Result<Option<KeptPages>> {
-        context.scope.files.remove_when_complete(disk::folder_of(&self.path).to_owned());
-        let file = disk::if_found(File::open(&self.path)).at(&self.path)?;
-        Ok(file.map(|file| KeptPages {
-            file: BufReader::new(file),
-            kept: self.clone(),
-            row: self.first_row,
-            rows_read,
-        }))
+        let workspace = Workspace::claim(&context.file(&self.folder)?, WORKSPACE, context)?;
+        let file = workspace.open(&self.name)?;
+        context.scope.files.remove_when_complete(workspace.staging);
+        Ok(file.map(|file| KeptPages { file, kept: self.clone(), row: self.first_row, rows_read }))
     }
 
     pub fn lost(&self) -> Error {
-        Error::changed(format!(
-            "the query's snapshot in {} is gone or damaged",
-            self.path.display()
-        ))
-        .suggest("start the step over", [Action::RERUN])
-        .suggest("take the remaining rows from a new snapshot", [Action::AcceptChanges])
+        Error::changed(format!("the query's snapshot in {} is gone or damaged", self.folder))
+            .suggest("start the step over", [Action::RERUN])
+            .suggest("take the remaining rows from a new snapshot", [Action::AcceptChanges])
     }
 }
 
 pub(super) struct KeptPages {
-    file: BufReader<File>,
+    file: Cursor,
     kept: Kept,
     /// The number of the next page's first row.
     row: u64,
@@ -108,13 +104,15 @@ impl KeptPages {
         let rows_read = std::mem::replace(&mut self.rows_read, u64::MAX);
         let is_whole = self.next(&mut empty_page()).is_ok();
         (self.row, self.rows_read) = (self.kept.first_row, rows_read);
-        is_whole && self.file.rewind().is_ok()
+        self.file.position = 0;
+        is_whole
     }
 
     fn read_page(&mut self) -> Result<Vec<u8>> {
         let mut read = |length: u64| {
             let mut bytes = Vec::new();
-            (&mut self.file).take(length).read_to_end(&mut bytes).at(&self.kept.path).map(|_| bytes)
+            let read = (&mut self.file).take(length).read_to_end(&mut bytes);
+            read.map(|_| bytes).map_err(|error| Error::from(error).context(&self.kept.folder))
         };
         let head = read(16)?;
         let &[length, checksum] = head.as_chunks().0 else { return Err(self.kept.lost()) };
