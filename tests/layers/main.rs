@@ -11,14 +11,7 @@ use std::path::Path;
 use rules::Rule;
 
 /// The files and folders that do not keep a rule yet.
-const EXCEPTIONS: &[(Rule, &str)] = &[
-    (Rule::Dialect, "connectors/sql"),
-    (Rule::Dialect, "database/sql_text.rs"),
-    (Rule::Dialect, "executor/ahead.rs"),
-    (Rule::Dialect, "launch/worker.rs"),
-    (Rule::Dialect, "repository"),
-    (Rule::FileSystem, "connectors/sql/query/pager.rs"),
-];
+const EXCEPTIONS: &[(Rule, &str)] = &[(Rule::FileSystem, "connectors/sql/query/pager.rs")];
 
 #[test]
 fn the_core_keeps_to_its_structure() {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use crate::source::{Kind, Mention};
 
-const DRIVERS: [&str; 3] = ["database/sqlite", "database/postgres", "database/postgresql"];
+const DRIVERS: [&str; 2] = ["database/sqlite", "database/postgresql"];
 const WITHOUT_FILE_SYSTEM: [&str; 3] = ["connectors", "format", "record"];
 const STOCK_STEPS: &str = "connectors/tasklets";
 /// Those of `Path` that ask the file system.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Database, postgres_driver, sqlite};
+use super::{Database, postgresql, sqlite};
 use crate::{Error, Result};
 
 type Open = dyn Fn(&str) -> Result<Database> + Send + Sync;
@@ -12,18 +12,15 @@ type Open = dyn Fn(&str) -> Result<Database> + Send + Sync;
 #[derive(Clone, Default)]
 pub(crate) struct Drivers(pub BTreeMap<String, Arc<Open>>);
 
-const BUILT_IN: [(&str, &Open); 3] = [
-    ("sqlite", &sqlite::open),
-    ("postgres", &postgres_driver::open),
-    ("postgresql", &postgres_driver::open),
-];
+const BUILT_IN: [(&str, &Open); 3] =
+    [("sqlite", &sqlite::open), ("postgres", &postgresql::open), ("postgresql", &postgresql::open)];
 
 impl Drivers {
     pub fn open(&self, address: &str) -> Result<Database> {
         let written = address.split_once("://").map(|(scheme, _)| scheme.trim());
         let scheme = match written {
             Some(scheme) if self.find(scheme).is_some() => Some(scheme),
-            _ => postgres_driver::scheme_of(address).or(sqlite::scheme_of(address)),
+            _ => postgresql::scheme_of(address).or(sqlite::scheme_of(address)),
         };
         if let Some(open) = scheme.and_then(|scheme| self.find(scheme)) {
             return open(address);

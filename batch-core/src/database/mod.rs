@@ -3,9 +3,7 @@
 mod address;
 mod connection;
 pub mod driver;
-// `postgres` is the name of the client library, which is exported here.
-#[path = "postgres/mod.rs"]
-mod postgres_driver;
+mod postgresql;
 mod sqlite;
 mod transaction;
 
@@ -56,6 +54,11 @@ pub enum Dialect {
     Postgres,
     /// Any other, by the name that its driver gives, such as `mysql`.
     Other(&'static str),
+}
+
+impl Dialect {
+    /// Of a driver that gives no name.
+    const UNNAMED: Self = Self::Other("sql");
 }
 
 impl Database {

@@ -31,7 +31,7 @@ pub use syntax::{FragileTable, Placeholders, SearchPath, Syntax, SyntaxRules, Un
 pub use table::{Batch, Column, Duplicates, Insert, Loader, Rejection, TableDefinition, TableName};
 
 use super::Connection;
-pub use super::postgres_driver::PostgresSyntax;
+pub use super::postgresql::PostgresSyntax;
 use crate::Result;
 use crate::record::Rows;
 

@@ -110,7 +110,7 @@ pub struct SyntaxRules {
 impl SyntaxRules {
     /// Standard SQL, with nothing that a database may lack.
     pub const STANDARD: Self = Self {
-        dialect: Dialect::Other("sql"),
+        dialect: Dialect::UNNAMED,
         placeholders: Placeholders::Positional,
         quote: '"',
         ignores_case: false,
