@@ -23,7 +23,7 @@ impl Test {
     ///
     /// - the step crashes at each point around each commit, and restarts;
     /// - a write fails just after each item and is retried, or just after an extra one, which is skipped;
-    /// - writes are undone in nested savepoints.
+    /// - writes are undone in nested savepoints, and go through its `preparer`.
     ///
     /// Items that the writer itself refuses are skipped. Include one to check its `culprit`.
     ///
@@ -87,6 +87,7 @@ impl Test {
         }
         if kind == Kind::RollsBack {
             check(items, Trouble::Nest, 3, &clean);
+            check(items, Trouble::Prepare, 3, &clean);
             let one_more_skip = (clean.0, clean.1 + 1);
             for (index, extra) in items.iter().chain(items.first()).enumerate() {
                 let mut items = items.to_vec();

@@ -18,6 +18,8 @@ pub(super) enum Trouble {
     Skip(usize),
     /// The second half of every call is first written in two savepoints, and undone.
     Nest,
+    /// Every call is prepared, and then written in two halves.
+    Prepare,
     /// What the others are compared with: each item has a call of its own, and `culprit` is not asked.
     Singly,
 }
@@ -32,6 +34,7 @@ impl fmt::Display for Trouble {
             Self::Retry(item) => write!(f, "after a failure at `items[{item}]` and a retry"),
             Self::Skip(item) => write!(f, "after an extra item at index {item} was skipped"),
             Self::Nest => write!(f, "after a rollback in nested savepoints"),
+            Self::Prepare => write!(f, "with `write_prepared`"),
             Self::Singly => write!(f, "with one item a call"),
         }
     }
@@ -79,7 +82,7 @@ impl<W> Troubled<W> {
     }
 }
 
-impl<T, W: Writer<T>> Writer<T> for Troubled<W> {
+impl<T: 'static, W: Writer<T>> Writer<T> for Troubled<W> {
     type Error = OneOf<W::Error, &'static str>;
     type Checkpoint = W::Checkpoint;
     type Recovery = W::Recovery;
@@ -99,6 +102,17 @@ impl<T, W: Writer<T>> Writer<T> for Troubled<W> {
                 let context = context.from_item(head.len());
                 self.write_and_undo(tail, &context)?;
                 return self.pass_on(tail, &context);
+            }
+            Trouble::Prepare
+                if let Some(mut prepare) = self.writer.preparer()
+                    && let Some(prepared) = prepare(items, None) =>
+            {
+                let half = items.len().div_ceil(2);
+                return items.chunks(half).zip([0, half]).try_for_each(|(part, first)| {
+                    let context = context.from_item(first);
+                    let written = self.writer.write_prepared(part, &prepared, first, &context);
+                    written.map_err(|fault| fault.map(OneOf::First))
+                });
             }
             Trouble::Skip(item) if holds(item) => {
                 (item - first + 1, Fault::Record(OneOf::Second(STRUCK)))
