@@ -1,6 +1,6 @@
 //! The test kit itself.
 
-use batch_core::item::{Fault, Reader, Trail, Writer, recovery};
+use batch_core::item::{Fault, Prepared, Preparer, Reader, Trail, Writer, recovery};
 use batch_core::prelude::*;
 use batch_core::testing::Test;
 
@@ -112,6 +112,7 @@ enum Flaw {
     LeavesTheTail,
     BlamesTheItemBefore,
     BlamesTheItemAfter,
+    WritesPreparedFromItsStart,
 }
 
 /// Keeps its bytes in memory until the end, and refuses `!`.
@@ -146,6 +147,21 @@ impl Writer<u8> for Buffer {
             _ => index,
         });
         bad.map_or(Ok(()), |_| Err(Fault::Record("no shouting".into())))
+    }
+
+    fn preparer(&self) -> Option<Preparer<u8>> {
+        Some(Box::new(|bytes, _| Some(Box::new(bytes.to_vec()))))
+    }
+
+    fn write_prepared(
+        &mut self,
+        bytes: &[u8],
+        prepared: &Prepared,
+        first: usize,
+        context: &Context<'_>,
+    ) -> Result<(), Fault<String>> {
+        let first = if self.flaw == Flaw::WritesPreparedFromItsStart { 0 } else { first };
+        self.write(&prepared.downcast_ref::<Vec<u8>>().unwrap()[first..][..bytes.len()], context)
     }
 
     fn culprit(&self) -> Option<usize> {
@@ -208,6 +224,7 @@ fn a_writer_that_rolls_back_or_blames_wrongly_is_caught() {
         (Flaw::LeavesTheTail, b"abcde", "an extra item at index 5"),
         (Flaw::BlamesTheItemBefore, b"abc!de", "`culprit`"),
         (Flaw::BlamesTheItemAfter, b"abc!de", "`culprit`"),
+        (Flaw::WritesPreparedFromItsStart, b"abcde", "`write_prepared`"),
         (Flaw::None, b"!!", "no shouting"),
     ] {
         let complaint = complaint(flaw, bytes).unwrap_or_default();
@@ -227,4 +244,84 @@ fn the_sql_writers_pass_the_check_with_a_row_that_they_refuse() {
     }
     check(|| Table::new("ids"));
     check(|| SqlWriter::new("INSERT INTO ids VALUES ($1)"));
+}
+
+#[test]
+fn a_writer_that_cannot_roll_back_is_not_called_again_although_it_says_transparent() {
+    struct Poster(PathBuf);
+
+    impl Writer<u32> for Poster {
+        type Error = &'static str;
+        type Checkpoint = ();
+        type Recovery = recovery::Irreversible;
+
+        const TRANSPARENT: bool = true;
+
+        fn open(&mut self, _: Option<()>, _: &Context<'_>) -> batch_core::Result<()> {
+            Ok(())
+        }
+
+        fn write(&mut self, ids: &[u32], _: &Context<'_>) -> Result<(), Fault<&'static str>> {
+            let before = std::fs::read_to_string(&self.0).unwrap();
+            std::fs::write(&self.0, format!("{before}{ids:?}")).unwrap();
+            Err(Fault::Record("refused"))
+        }
+
+        fn checkpoint(&mut self) -> batch_core::Result<()> {
+            Ok(())
+        }
+    }
+
+    #[step]
+    fn post(log: &str) -> impl ChunkStep {
+        read(numbers::with(3)).write(Poster(log.into()))
+    }
+
+    let (_, mut test) = world_and_test();
+    let log = test.file("calls", "");
+    assert!(test.run(post::with(log.to_str().unwrap())).failed().contains("refused"));
+    assert_eq!(std::fs::read_to_string(log).unwrap(), "[1, 2, 3]");
+}
+
+#[test]
+fn a_wrapper_that_drops_the_savepoints_of_a_tuple_is_caught() {
+    struct Wrapper<W>(W);
+
+    impl<W: Writer<u32>> Writer<u32> for Wrapper<W> {
+        type Error = W::Error;
+        type Checkpoint = W::Checkpoint;
+        type Recovery = W::Recovery;
+
+        fn open(
+            &mut self,
+            from: Option<W::Checkpoint>,
+            context: &Context<'_>,
+        ) -> batch_core::Result<()> {
+            self.0.open(from, context)
+        }
+
+        fn write(&mut self, ids: &[u32], context: &Context<'_>) -> Result<(), Fault<W::Error>> {
+            self.0.write(ids, context)
+        }
+
+        fn checkpoint(&mut self) -> batch_core::Result<W::Checkpoint> {
+            self.0.checkpoint()
+        }
+
+        fn finish(&mut self, context: &Context<'_>) -> batch_core::Result<()> {
+            self.0.finish(context)
+        }
+
+        fn publish(&mut self) -> batch_core::Result<()> {
+            self.0.publish()
+        }
+    }
+
+    #[writer(idempotent)]
+    fn put(_ids: &[u32]) {}
+
+    let make = |test: &Test| Wrapper((JsonLinesWriter::to(test.path("out")), put::with()));
+    let observe = |test: &Test| std::fs::read(test.path("out")).unwrap();
+    let checked = std::panic::catch_unwind(|| Test::new().check_writer(&[1, 2], make, observe));
+    assert!(checked.unwrap_err().downcast::<String>().unwrap().contains("and a retry"));
 }

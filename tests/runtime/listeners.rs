@@ -97,3 +97,44 @@ fn chunks_that_share_a_commit_are_each_announced() {
     let count = |line: &str| world.log().iter().filter(|heard| *heard == line).count();
     assert_eq!((count("chunk of 10"), count("chunk of 5")), (99, 1));
 }
+
+#[test]
+fn a_failure_names_its_stage_also_when_a_skip_limit_is_used_up() {
+    #[reader]
+    fn bad_at(bad: u32) -> impl Iterator<Item = Result<u32, String>> {
+        (1..=4).map(move |id| if id >= bad { Err("bad".into()) } else { Ok(id) })
+    }
+
+    #[processor]
+    fn refuse(id: u32, bad: u32) -> Result<u32, String> {
+        if id >= bad { Err("bad".into()) } else { Ok(id) }
+    }
+
+    #[writer]
+    fn send(_id: &u32) {}
+
+    #[step(chunk = 1)]
+    fn in_chunks(reader: u32, processor: u32, limit: u32) -> impl ChunkStep {
+        let checked = read(bad_at::with(reader)).skip(limit, when!(_));
+        checked.process(refuse::with(processor)).skip(limit, when!(_)).write(store::with())
+    }
+
+    #[step]
+    fn singly(reader: u32, processor: u32, limit: u32) -> impl ChunkStep {
+        let checked = read(bad_at::with(reader)).skip(limit, when!(_));
+        checked.process(refuse::with(processor)).skip(limit, when!(_)).write(send::with())
+    }
+
+    for (reader, processor, stage) in [(2, 9, "read failed"), (9, 2, "process failed")] {
+        for limit in [0, 1] {
+            for call in [in_chunks::with, singly::with] {
+                let (world, test) = world_and_test();
+                let heard = world.clone();
+                let mut test = test.listener(move |event| heard.note(name(event)));
+                test.run(call(reader, processor, limit)).failed();
+                let failures = world.log().into_iter().filter(|line| line.ends_with(" failed"));
+                assert_eq!(Vec::from_iter(failures), vec![stage; limit as usize + 1]);
+            }
+        }
+    }
+}

@@ -25,6 +25,7 @@ struct State {
     blocks: bool,
     acknowledges_all_it_has_read: bool,
     fails_to_acknowledge: Option<usize>,
+    may_not_acknowledge: bool,
     calls: usize,
     delivered: usize,
     acknowledged: usize,
@@ -66,6 +67,8 @@ impl Broker {
 const AHEAD: u8 = 0;
 const LOCKSTEP: u8 = 1;
 const IN_TRANSACTION: u8 = 2;
+/// It uses the transaction only in `committed`.
+const PRUNING: u8 = 3;
 
 /// The message 0 is a bad record.
 struct Queue<const MODE: u8> {
@@ -79,7 +82,11 @@ impl<const MODE: u8> Reader for Queue<MODE> {
     type Error = String;
     type Checkpoint = usize;
 
-    const EFFECTS: Effects = [Effects::Pure, Effects::Outside, Effects::Transaction][MODE as usize];
+    const EFFECTS: Effects = match MODE {
+        AHEAD => Effects::Pure,
+        LOCKSTEP => Effects::Outside,
+        _ => Effects::Transaction,
+    };
 
     fn open(&mut self, from: Option<usize>, _: &Context<'_>) -> Result<()> {
         self.next = from.unwrap_or(0).max(self.broker.state().acknowledged);
@@ -116,11 +123,21 @@ impl<const MODE: u8> Reader for Queue<MODE> {
         Ok(self.next)
     }
 
+    fn committed(&mut self, context: &Context<'_>) -> Result<()> {
+        if MODE == PRUNING {
+            context.transaction()?.execute("UPDATE ids SET id = id", ())?;
+        }
+        Ok(())
+    }
+
     fn acknowledger(&mut self) -> Option<Acknowledger<usize>> {
         let broker = self.broker.clone();
         Some(Box::new(move |before, context| {
             let rows = context.database().connect()?.query::<u32>("SELECT id FROM ids", ())?.len();
             let mut state = broker.state();
+            if state.may_not_acknowledge {
+                return Err(Error::new("access denied"));
+            }
             if state.fails_to_acknowledge.take_if(|at| *at == before).is_some() {
                 return Err(Error::transient("the broker is away"));
             }
@@ -160,6 +177,11 @@ fn drain_in_lockstep(#[resource] broker: &Broker) -> impl ChunkStep {
 #[step(chunk = 4)]
 fn drain_in_transaction(#[resource] broker: &Broker) -> impl ChunkStep {
     read(broker.queue::<IN_TRANSACTION>()).skip(1, when!(_)).write(insert::with())
+}
+
+#[step(chunk = 4)]
+fn drain_and_prune(#[resource] broker: &Broker) -> impl ChunkStep {
+    read(broker.queue::<PRUNING>()).write(insert::with())
 }
 
 /// Every message is stored once, and was acknowledged in order and only once it was stored.
@@ -208,6 +230,7 @@ fn an_idle_step_commits_what_it_has_and_holds_no_lock_until_it_is_stopped() {
         (drain_sharing_commits::with(), false),
         (drain_in_lockstep::with(), false),
         (drain_in_transaction::with(), true),
+        (drain_and_prune::with(), false),
     ] {
         let broker = Broker::new([1, 2], 100);
         broker.state().is_open = true;
@@ -246,6 +269,18 @@ fn an_outage_while_acknowledging_is_waited_out() {
     broker.state().fails_to_acknowledge = Some(9);
     let mut test = broker.test();
     assert_eq!(test.run(drain_ahead::with()).completed().chunks, 3);
+    assert_drained(&broker, &test);
+}
+
+#[test]
+fn a_failed_acknowledgement_is_blamed_on_the_reader_and_made_up_for() {
+    let broker = Broker::new(1..=9, 100);
+    broker.state().may_not_acknowledge = true;
+    let mut test = broker.test();
+    let outcome = test.run(drain_ahead::with());
+    assert!(outcome.failed().contains("reader `Queue`: acknowledging a commit: access denied"));
+    broker.state().may_not_acknowledge = false;
+    test.run(drain_ahead::with()).completed();
     assert_drained(&broker, &test);
 }
 
@@ -372,6 +407,8 @@ fn a_function_says_that_it_has_nothing_yet_with_poll() {
     }
     Test::new().check_reader(singly::with);
     Test::new().check_reader(in_pages::with);
+    Test::new().check_reader(|| singly::with().group_by(|id| id / 2));
+    Test::new().check_reader(|| in_pages::with().group_by(|id| id / 2));
 }
 
 #[test]
@@ -407,4 +444,45 @@ fn a_kept_stop_handle_ends_a_wait_once_the_writer_has_failed() {
     }
 
     assert!(Test::new().run(into_nowhere::with()).failed().contains("no such table"));
+}
+
+#[test]
+fn a_grouped_reader_cannot_take_records_off_a_table_ahead_of_their_commit() {
+    #[reader]
+    fn dequeue(#[state] _: &mut (), transaction: &Transaction) -> Result<Option<u32>> {
+        transaction.query_optional(
+            "DELETE FROM queue WHERE n = (SELECT min(n) FROM queue) RETURNING n",
+            (),
+        )
+    }
+    #[step(chunk = 1)]
+    fn tens() -> impl ChunkStep {
+        read(dequeue::with().group_by(|id| id / 10)).write(JsonLinesWriter::to("unused"))
+    }
+    let mut test = Test::new();
+    test.execute("CREATE TABLE queue (n INTEGER); INSERT INTO queue VALUES (11), (12), (21), (22)");
+    let groups = test.collect::<tens, Vec<u32>>();
+    assert!(test.run(tens::with()).failed().contains("in a reader whose records are grouped"));
+    assert!(groups.items().is_empty());
+    assert_eq!(test.query::<u32>("SELECT n FROM queue"), [11, 12, 21, 22]);
+}
+
+#[test]
+fn a_grouped_function_that_is_stuck_is_not_called_on_and_on() {
+    #[reader]
+    fn stuck(#[state] _: &mut u32, #[resource] broker: &Broker) -> Result<Option<u32>, String> {
+        broker.state().calls += 1;
+        Err("no answer".into())
+    }
+
+    #[step]
+    fn tens() -> impl ChunkStep {
+        read(stuck::with().group_by(|id| id / 10)).write(JsonLinesWriter::to("unused"))
+    }
+
+    let broker = Broker::new([], 1);
+    let mut test = broker.test();
+    test.collect::<tens, Vec<u32>>();
+    assert!(test.run(tens::with()).failed().contains("no answer"));
+    assert_eq!(broker.state().calls, 2);
 }

@@ -6,7 +6,8 @@ use crate::{Error, RecordError, Result};
 /// Adds grouping to every reader.
 ///
 /// A group is read, committed and skipped as a whole, and a restart goes on at the first record of
-/// the next one. A bad record makes a bad record of every group that it could belong to.
+/// the next one. A bad record makes a bad record of every group that it could belong to. The reader
+/// is ahead of the commits, so its `read` does not get the transaction.
 pub trait Grouped: Reader + Sized {
     /// Makes a `Vec` of each run of records with the same key.
     ///
@@ -59,10 +60,14 @@ pub trait Grouping<T> {
     fn starts(&mut self, before: Option<&T>, next: &T, after_fault: bool) -> bool;
 
     /// Whether this record is known to be the last of its group.
-    fn ends(&mut self, record: &T) -> bool;
+    fn ends(&mut self, _record: &T) -> bool {
+        false
+    }
 
     /// What is wrong with a group of good records, if it is not whole.
-    fn flaw(&mut self, group: &[T]) -> Option<&'static str>;
+    fn flaw(&mut self, _group: &[T]) -> Option<&'static str> {
+        None
+    }
 }
 
 /// The boundaries of [`Grouped::group_by`].
@@ -71,14 +76,6 @@ pub struct ByKey<F>(F);
 impl<T, K: PartialEq, F: FnMut(&T) -> K> Grouping<T> for ByKey<F> {
     fn starts(&mut self, before: Option<&T>, next: &T, after_fault: bool) -> bool {
         !after_fault && before.is_some_and(|before| self.0(before) != self.0(next))
-    }
-
-    fn ends(&mut self, _: &T) -> bool {
-        false
-    }
-
-    fn flaw(&mut self, _: &[T]) -> Option<&'static str> {
-        None
     }
 }
 
@@ -183,6 +180,9 @@ where
         trail: &mut Trail,
         context: &Context<'_>,
     ) -> Result<Option<Self::Item>, Fault<RecordError>> {
+        // What the reader did in the transaction for a record that is held back, such as taking it off
+        // a table, would commit without that record.
+        let context = &Context { transaction: None, ..*context };
         let aside = self.aside.get_or_insert_with(|| trail.aside());
         let mut group = match self.unfinished.take() {
             Some((group, mut notes)) => {

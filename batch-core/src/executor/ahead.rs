@@ -11,7 +11,6 @@ use super::size::BOOKKEEPING;
 use super::source::ReadLimit;
 use super::work::Work;
 use crate::item::Scope;
-use crate::model::Stage;
 use crate::{Error, Result, threads};
 
 /// Roughly the most memory that batches in flight take, unless two of them take more. With more,
@@ -182,13 +181,7 @@ fn consume<In, Out: Send + 'static>(
             }
             Err(RecvTimeoutError::Timeout) => {
                 delivery.flush()?;
-                delivery
-                    .progress
-                    .session
-                    .scope
-                    .stop
-                    .check()
-                    .map_err(|error| delivery.fail(Stage::Read, error))?;
+                delivery.progress.session.scope.stop.check()?;
                 continue;
             }
         };

@@ -101,7 +101,6 @@ pub(super) struct Reject {
 /// The error that ends the step, and the record that it came at.
 pub(super) struct FatalError {
     pub record: u32,
-    pub stage: Stage,
     pub error: Error,
     pub blames_record: bool,
 }
@@ -140,6 +139,7 @@ impl Incidents {
 }
 
 /// Everything about a batch but its items. Records are counted from the batch's first.
+#[derive(Default)]
 pub struct BatchInfo {
     pub(super) first_record: u64,
     pub(super) records: u32,
@@ -160,19 +160,7 @@ pub struct BatchInfo {
 
 impl BatchInfo {
     pub(super) fn new(keeps_raw: bool) -> Self {
-        Self {
-            first_record: 0,
-            records: 0,
-            trail: Trail::new(keeps_raw),
-            boundaries: Vec::new(),
-            delivered: 0,
-            incidents: Incidents::default(),
-            progress: None,
-            exhausted: false,
-            is_idle: false,
-            prepared: None,
-            spent: None,
-        }
+        Self { trail: Trail::new(keeps_raw), ..Self::default() }
     }
 
     /// Empties it for the next batch, keeping its buffers.
@@ -202,7 +190,7 @@ impl BatchInfo {
         items: Items<T>,
         deliver: impl FnOnce(Batch<T>) -> Result<Self>,
     ) -> Result<()> {
-        let mut info = std::mem::replace(self, Self::new(false));
+        let mut info = std::mem::take(self);
         // It is that of an earlier batch.
         info.prepared = None;
         *self = deliver(Batch { items, info })?;
@@ -227,13 +215,15 @@ impl BatchInfo {
     /// The same, counted over the whole input.
     pub(super) fn absolute_span(&self, boundaries: &Range<usize>) -> Range<u64> {
         let span = self.span(boundaries);
-        self.first_record + u64::from(span.start)..self.first_record + u64::from(span.end)
+        self.absolute(span.start)..self.absolute(span.end)
+    }
+
+    pub(super) fn absolute(&self, record: u32) -> u64 {
+        self.first_record + u64::from(record)
     }
 
     pub(super) fn place(&self, record: u32) -> String {
-        self.trail
-            .place(record)
-            .unwrap_or_else(|| format!("item {}", self.first_record + u64::from(record) + 1))
+        self.trail.place(record).unwrap_or_else(|| format!("item {}", self.absolute(record) + 1))
     }
 
     /// The error, with the record's place if that says anything about it.

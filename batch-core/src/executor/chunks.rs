@@ -136,16 +136,19 @@ fn in_lockstep<In, Out: Send + 'static>(
     read_limit: ReadLimit,
     mut info: BatchInfo,
 ) -> Result<()> {
-    let mut first_record = delivery.progress.position.records;
+    info.first_record = delivery.progress.position.records;
     while !info.exhausted {
-        info.reset(first_record);
+        info.reset(info.absolute(info.records));
         let batch = delivery.deliver(info, |info, work, spill| {
             chain.run(source.fill(read_limit, info, work), info, work, spill)
         })?;
         info = batch.recycle();
-        first_record += u64::from(info.records);
         if !info.boundaries.is_empty() && !delivery.progress.is_mid_chunk {
             source.committed(&delivery.progress.session.work().context)?;
+            // What that wrote would hold its locks for as long as the reader has nothing.
+            if info.is_idle && delivery.progress.session.transaction.is_open() {
+                delivery.commit()?;
+            }
         }
     }
     Ok(())

@@ -9,7 +9,6 @@ use super::progress::Progress;
 use super::sink::{DynWriter, WriterTraits};
 use super::source::unless_stopped;
 use super::work::Work;
-use super::writing::Savepoint;
 use crate::item::Origin;
 use crate::item::recovery::Kind;
 use crate::model::{Stage, encode};
@@ -70,13 +69,14 @@ impl<T> Delivery<'_, T> {
         self.deliver_until(&mut batch, all)?;
         if batch.info.is_idle {
             self.flush()?;
+            self.progress.session.idle_polls += 1;
         }
         let Some(fatal_error) = batch.info.incidents.fatal_error.take() else { return Ok(batch) };
         let error = match fatal_error.blames_record {
             true => batch.info.locate(fatal_error.record, fatal_error.error),
             false => unless_stopped(fatal_error.error, &self.progress.session.work().context),
         };
-        Err(self.fail(fatal_error.stage, error))
+        Err(self.fail(error))
     }
 
     /// Whether the reader was asked in vain, so that a commit would only repeat the last one.
@@ -103,8 +103,8 @@ impl<T> Delivery<'_, T> {
             self.flush()?;
             self.progress.is_mid_chunk = true;
             self.progress.written_early += rest.len();
-            let written = self.write_items(&batch, rest, false);
-            let incidents = written.map_err(|error| self.fail(Stage::Write, error))?;
+            let incidents =
+                self.write_items(&batch, rest, false).map_err(|error| self.fail(error))?;
             self.early.merge(incidents);
         }
         Ok(batch.info)
@@ -123,7 +123,7 @@ impl<T> Delivery<'_, T> {
         } else {
             (self.held, batch.items) = (items.split_off(whole), items);
         }
-        self.deliver_one_by_one(batch, count).map_err(|(stage, error)| self.fail(stage, error))
+        self.deliver_one_by_one(batch, count).map_err(|(_, error)| self.fail(error))
     }
 
     fn deliver_chunks(&mut self, batch: &mut Batch<T>, count: usize) -> Result<()> {
@@ -149,8 +149,7 @@ impl<T> Delivery<'_, T> {
                 self.write_shared(batch, chunks)?;
             } else {
                 self.flush()?;
-                self.write(batch, chunks, false)
-                    .map_err(|(stage, error)| self.fail(stage, error))?;
+                self.write(batch, chunks, false).map_err(|error| self.fail(error))?;
             }
             if !shared || self.is_due() {
                 self.flush()?;
@@ -163,18 +162,14 @@ impl<T> Delivery<'_, T> {
     fn write_shared(&mut self, batch: &mut Batch<T>, chunks: Range<usize>) -> Result<()> {
         let records = batch.info.absolute_span(&chunks);
         // Nobody can tell if a transparent writer is replayed, which spares it the savepoints.
-        let savepoint = (!self.traits.transparent)
-            .then(|| Savepoint::set(self.progress.session, self.sink))
-            .transpose()?;
-        let Err((stage, error)) = self.write(batch, chunks, true) else {
-            return savepoint
-                .map_or(Ok(()), |savepoint| savepoint.release(self.progress.session, self.sink));
+        let savepoint = (!self.traits.transparent).then(|| self.savepoint()).transpose()?;
+        let Err(error) = self.write(batch, chunks, true) else {
+            return savepoint.map_or(Ok(()), |savepoint| self.release(savepoint));
         };
         if !self.progress.is_spoilt
-            && savepoint
-                .is_some_and(|savepoint| savepoint.undo(self.progress.session, self.sink).is_ok())
+            && savepoint.is_some_and(|savepoint| self.roll_back(savepoint).is_ok())
         {
-            return Err(self.fail(stage, error));
+            return Err(self.fail(error));
         }
         if error.kind() == ErrorKind::Failed {
             self.progress.session.replay_unshared(records);
@@ -182,21 +177,16 @@ impl<T> Delivery<'_, T> {
         Err(error)
     }
 
-    fn write(&mut self, batch: &mut Batch<T>, chunks: Range<usize>, shared: bool) -> Staged<()> {
+    fn write(&mut self, batch: &mut Batch<T>, chunks: Range<usize>, shared: bool) -> Result<()> {
         let records = batch.info.span(&chunks);
         let _span =
             tracing::debug_span!("chunk", records = ?batch.info.absolute_span(&chunks)).entered();
-        let at_write = |error| (Stage::Write, error);
         for reject in batch.info.incidents.rejects_in(&records) {
-            self.progress.charge(reject, &batch.info).map_err(|error| (reject.stage, error))?;
+            self.progress.charge(reject, &batch.info)?;
         }
         let mut written = std::mem::take(&mut self.early);
-        written.merge(
-            self.write_items(batch, batch.items.made_from(&records), shared).map_err(at_write)?,
-        );
-        self.progress
-            .account(&batch.items.origins, &mut batch.info, chunks, &written)
-            .map_err(at_write)
+        written.merge(self.write_items(batch, batch.items.made_from(&records), shared)?);
+        self.progress.account(&batch.items.origins, &mut batch.info, chunks, &written)
     }
 
     fn write_items(
@@ -222,22 +212,21 @@ impl<T> Delivery<'_, T> {
     }
 
     /// Commits the chunks before a failure, and returns the error that ends the step.
-    pub fn fail(&mut self, stage: Stage, error: Error) -> Error {
+    fn fail(&mut self, error: Error) -> Error {
         if error.kind() != ErrorKind::Replaced
             && let Err(earlier) = self.flush()
         {
             return earlier;
         }
+        // What no stage is blamed for went wrong in storing the chunk.
+        let stage = error.stage().map_or(Stage::Write, |(stage, _)| stage);
         self.progress.session.work().report(stage, &error);
         error
     }
 
-    pub fn is_due(&self) -> bool {
-        let Some(age) =
-            self.progress.uncommitted.as_ref().map(|uncommitted| uncommitted.since.elapsed())
-        else {
-            return false;
-        };
+    fn is_due(&self) -> bool {
+        let Some(uncommitted) = &self.progress.uncommitted else { return false };
+        let age = uncommitted.since.elapsed();
         age >= (self.last_commit * SHARE_TO_COMMIT).clamp(SHORTEST_SHARE, LONGEST_SHARE)
             || (age >= LONGEST_CONTESTED_SHARE && self.progress.session.transaction.is_wanted())
     }

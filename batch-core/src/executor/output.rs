@@ -3,7 +3,6 @@
 use super::batch::{BatchInfo, FatalError, Incidents, Items, Spill};
 use super::size::{Estimate, PART, Sampler};
 use crate::item::Origin;
-use crate::model::Stage;
 use crate::{Error, Result};
 
 pub(super) type Processed<T> = (Items<T>, Incidents);
@@ -128,13 +127,8 @@ pub(super) fn gather<T>(
         Ok(())
     });
     if let Err(error) = outcome {
-        let (record, stage) = (reached, Stage::Process);
-        incidents.fatal_error.get_or_insert(FatalError {
-            record,
-            stage,
-            error,
-            blames_record: false,
-        });
+        let fatal_error = FatalError { record: reached, error, blames_record: false };
+        incidents.fatal_error.get_or_insert(fatal_error);
     }
     info.note(incidents, &mut made);
     made

@@ -89,8 +89,7 @@ impl<P: Processor<In>, In: Send> ProcessorStage<P, In> {
     ) -> Items<P::Out> {
         let work =
             Work { context: Context { first_record: info.first_record, ..work.context }, ..*work };
-        let (scope, observer, first_record) =
-            (work.context.scope, work.observer, info.first_record);
+        let (Context { scope, first_record, .. }, observer) = (work.context, work.observer);
         let aside = |piece, outlet: Outlet<'_, P::Out>| {
             let context = Context { first_record, ..scope.context(None) };
             self.process_all(piece, &mut P::State::default(), &Work { context, observer }, outlet)
@@ -104,8 +103,9 @@ impl<P: Processor<In>, In: Send> ProcessorStage<P, In> {
                     self.item_time.spread(items, &aside, outlet)
                 }
                 _ => self.process_all(items, &mut self.state(), &work, outlet),
-            }?;
-            end_turn(&work.context).map_err(Self::blame)
+            }
+            .and_then(|()| end_turn(&work.context))
+            .map_err(Self::blame)
         })
     }
 
@@ -158,7 +158,7 @@ impl<P: Processor<In>, In: Send> ProcessorStage<P, In> {
             let (record, stage, error) = (buffer.next.record, Stage::Process, Self::blame(error));
             let Some(allowance) = skip else {
                 buffer.incidents.fatal_error =
-                    Some(FatalError { record, stage, error, blames_record: true });
+                    Some(FatalError { record, error, blames_record: true });
                 break;
             };
             buffer.incidents.rejects.push(Reject { record, stage, allowance, error });

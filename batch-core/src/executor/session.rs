@@ -49,6 +49,8 @@ pub(crate) struct Session {
     pub unshared: Range<u64>,
     /// Its unfinished output is lost, and starting over would repeat nothing else.
     pub starts_over: bool,
+    /// How often the reader has said that it has nothing yet.
+    pub idle_polls: u64,
 }
 
 impl Session {
@@ -80,6 +82,7 @@ impl Session {
             claim,
             unshared: 0..0,
             starts_over: false,
+            idle_polls: 0,
         }
     }
 

@@ -55,6 +55,9 @@ pub(crate) struct WriterStage<W: Writer<T>, T> {
 }
 
 impl<W: Writer<T>, T> WriterStage<W, T> {
+    /// A call is only repeated unasked if it can be undone, whatever a wrapper passes on.
+    const TRANSPARENT: bool = W::TRANSPARENT && matches!(W::Recovery::KIND, Kind::RollsBack);
+
     pub fn new(writer: W) -> Self {
         Self { writer, policy: Policy::new("write"), overlap: None }
     }
@@ -73,15 +76,11 @@ impl<W: Writer<T>, T> WriterStage<W, T> {
         T: Sync,
     {
         self.policy.concurrency = Some(calls);
-        self.overlap = Some(|stage, items| {
+        self.overlap = Some(|Self { writer, policy, .. }, items| {
             Box::new(move |index, context| {
-                stage.policy.wait_for_turn(&context.scope.stop)?;
-                Self::call(|| {
-                    stage
-                        .writer
-                        .write_one(&items[index], context)
-                        .map_err(|fault| stage.policy.assess(fault))
-                })
+                policy.wait_for_turn(&context.scope.stop)?;
+                let write = || writer.write_one(&items[index], context);
+                Self::call(|| write().map_err(|fault| policy.assess(fault)))
             })
         });
     }
@@ -91,7 +90,7 @@ impl<W: Writer<T>, T: 'static> DynWriter<T> for WriterStage<W, T> {
     fn traits(&self) -> WriterTraits {
         WriterTraits {
             recovery: W::Recovery::KIND,
-            transparent: W::TRANSPARENT,
+            transparent: Self::TRANSPARENT,
             only_writes_files: W::describe().only_writes_files,
             can_recover: self.policy.can_recover(),
             waits: !self.policy.retries.is_empty() || self.policy.rate.is_some(),
@@ -107,7 +106,7 @@ impl<W: Writer<T>, T: 'static> DynWriter<T> for WriterStage<W, T> {
     }
 
     fn preparer(&self) -> Option<Preparer<T>> {
-        self.writer.preparer().filter(|_| W::TRANSPARENT)
+        self.writer.preparer().filter(|_| Self::TRANSPARENT)
     }
 
     fn write(

@@ -124,7 +124,7 @@ impl<R: Reader> ReaderStage<R> {
                     Err(call_error) => return Err(call_error),
                 }
                 if let Some((record, error)) = &fault
-                    && *record == info.first_record + u64::from(first)
+                    && *record == info.absolute(first)
                 {
                     return Err(error.clone().into());
                 }
@@ -267,9 +267,11 @@ impl<R: Reader> DynReader<R::Item> for ReaderStage<R> {
             .map_err(|error| Self::blame(unless_stopped(error, context)))?;
         let Some(mut acknowledger) = self.reader.acknowledger() else { return Ok(None) };
         self.acknowledges = true;
+        let blame: fn(Error) -> Error = Self::blame;
         let mut acknowledge = move |checkpoint: &Value, context: &Context<'_>| {
-            acknowledger(decode(checkpoint)?, &context.scope.context(None))
-                .map_err(|error| unless_stopped(error, context).context("acknowledging a commit"))
+            acknowledger(decode(checkpoint)?, &context.scope.context(None)).map_err(|error| {
+                blame(unless_stopped(error, context).context("acknowledging a commit"))
+            })
         };
         // A crash may have come between the last commit and its acknowledgement.
         resumed.map_or(Ok(()), |checkpoint| acknowledge(checkpoint, context))?;
@@ -301,7 +303,7 @@ impl<R: Reader> DynReader<R::Item> for ReaderStage<R> {
             Err(call_error) => Some((info.records, call_error)),
         };
         incidents.fatal_error = failure.map(|(record, CallError { error, blames_record, .. })| {
-            FatalError { record, stage: Stage::Read, error: Self::blame(error), blames_record }
+            FatalError { record, error: Self::blame(error), blames_record }
         });
         info.note(incidents, &mut items);
         items

@@ -1,5 +1,9 @@
 //! Runs a tasklet, one commit a round.
 
+use std::ops::ControlFlow;
+
+use serde_json::Value;
+
 use super::StepRun;
 use super::position::{Position, restore};
 use crate::error::catching;
@@ -28,15 +32,15 @@ impl StepRun<'_> {
         self.rounds(&mut |saved, context| {
             let mut state: S = restore(saved, "its state", context)?.unwrap_or_default();
             match round(&mut state, context)?.map_err(|error| policy.assess(Fault::Call(error)))? {
-                Repeat::Again => Ok(RoundOutcome::Again {
-                    state: encode(&state).map_err(|error| error.context("its state"))?,
-                }),
+                Repeat::Again => Ok(ControlFlow::Continue(
+                    encode(&state).map_err(|error| error.context("its state"))?,
+                )),
                 Repeat::Done(result) => {
                     let result = encode(&result).map_err(|error| error.context("its result"))?;
                     decode::<T>(&result).map_err(|error| {
                         error.context("its result does not read back from JSON")
                     })?;
-                    Ok(RoundOutcome::Done { result })
+                    Ok(ControlFlow::Break(result))
                 }
             }
         })
@@ -60,8 +64,8 @@ impl StepRun<'_> {
                 .map_err(|call_error| call_error.error)
                 .inspect_err(|error| work.report(Stage::Tasklet, error))?;
             let result = match outcome {
-                RoundOutcome::Done { result } => Some(result),
-                RoundOutcome::Again { state } => {
+                ControlFlow::Break(result) => Some(result),
+                ControlFlow::Continue(state) => {
                     position.records += 1;
                     position.tasklet = Some(state);
                     None
@@ -80,10 +84,6 @@ impl StepRun<'_> {
     }
 }
 
-enum RoundOutcome {
-    Again { state: serde_json::Value },
-    Done { result: serde_json::Value },
-}
-
+/// Takes the saved state, and gives the result or the next state.
 type RoundFn<'a> =
-    dyn FnMut(Option<&serde_json::Value>, &Context<'_>) -> Result<RoundOutcome, CallError> + 'a;
+    dyn FnMut(Option<&Value>, &Context<'_>) -> Result<ControlFlow<Value, Value>, CallError> + 'a;

@@ -100,11 +100,8 @@ impl<'a> Work<'a> {
     /// Tells the listeners of the error that is about to fail the step.
     pub(super) fn report(&self, stage: Stage, error: &Error) {
         if error.kind() == ErrorKind::Failed {
-            self.observer.listeners.tell(&Event::ItemFailed {
-                step: &self.observer.step,
-                stage,
-                error,
-            });
+            let Observer { step, listeners, .. } = self.observer;
+            listeners.tell(&Event::ItemFailed { step, stage, error });
         }
     }
 }

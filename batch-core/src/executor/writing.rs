@@ -4,8 +4,6 @@ use std::ops::Range;
 
 use super::batch::{Batch, Incidents, Reject};
 use super::delivery::Delivery;
-use super::session::Session;
-use super::sink::DynWriter;
 use crate::item::Context;
 use crate::model::Stage;
 use crate::policy::CallError;
@@ -17,31 +15,6 @@ pub(super) struct Savepoint {
     nested: bool,
 }
 
-impl Savepoint {
-    pub fn set<T>(session: &Session, sink: &mut dyn DynWriter<T>) -> Result<Self> {
-        let nested = session.transaction.is_open() || session.transaction.has_savepoint();
-        if nested {
-            session.transaction.savepoint();
-        }
-        sink.savepoint()?;
-        Ok(Self { nested })
-    }
-
-    pub fn release<T>(self, session: &Session, sink: &mut dyn DynWriter<T>) -> Result<()> {
-        sink.release()?;
-        if self.nested { session.transaction.release() } else { Ok(()) }
-    }
-
-    pub fn undo<T>(self, session: &mut Session, sink: &mut dyn DynWriter<T>) -> Result<()> {
-        sink.roll_back()?;
-        if self.nested {
-            session.transaction.roll_back_to_savepoint()
-        } else {
-            session.transaction.rollback()
-        }
-    }
-}
-
 /// Items that are still to be written in one call.
 struct Part {
     items: Range<usize>,
@@ -50,6 +23,27 @@ struct Part {
 }
 
 impl<T> Delivery<'_, T> {
+    pub(super) fn savepoint(&mut self) -> Result<Savepoint> {
+        let transaction = &self.progress.session.transaction;
+        let nested = transaction.is_open() || transaction.has_savepoint();
+        if nested {
+            transaction.savepoint();
+        }
+        self.sink.savepoint()?;
+        Ok(Savepoint { nested })
+    }
+
+    pub(super) fn release(&mut self, savepoint: Savepoint) -> Result<()> {
+        self.sink.release()?;
+        if savepoint.nested { self.progress.session.transaction.release() } else { Ok(()) }
+    }
+
+    pub(super) fn roll_back(&mut self, savepoint: Savepoint) -> Result<()> {
+        self.sink.roll_back()?;
+        let transaction = &self.progress.session.transaction;
+        if savepoint.nested { transaction.roll_back_to_savepoint() } else { transaction.rollback() }
+    }
+
     /// Writes the items but for those that are skipped, which it `charges` to their rules. If it
     /// `undoes` each call that fails, it can look into the failure.
     pub(super) fn write_run(
@@ -78,13 +72,8 @@ impl<T> Delivery<'_, T> {
             let is_single = end - start == 1;
             // A half that a skip rule matches is halved again at once: its items get their attempts alone.
             let may_retry = is_single || !part.is_half || call_error.skip.is_none();
-            if may_retry
-                && self.progress.session.work().wait_to_retry(
-                    Stage::Write,
-                    &call_error,
-                    part.attempt,
-                )?
-            {
+            let work = self.progress.session.work();
+            if may_retry && work.wait_to_retry(Stage::Write, &call_error, part.attempt)? {
                 incidents.retried.push(record);
                 parts.push(Part { attempt: part.attempt + 1, ..part });
                 continue;
@@ -122,9 +111,8 @@ impl<T> Delivery<'_, T> {
         items: &Range<usize>,
         undoes: bool,
     ) -> Result<Option<(CallError, Option<usize>)>> {
-        let session = &mut *self.progress.session;
-        let savepoint = undoes.then(|| Savepoint::set(session, self.sink)).transpose()?;
-        let work = session.work();
+        let savepoint = undoes.then(|| self.savepoint()).transpose()?;
+        let work = self.progress.session.work();
         let origins = &batch.items.origins[items.clone()];
         let context = Context { first_record: batch.info.first_record, origins, ..work.context };
         let prepared = batch.info.prepared.as_ref().map(|prepared| (prepared, items.start));
@@ -136,8 +124,8 @@ impl<T> Delivery<'_, T> {
         });
         let Some(savepoint) = savepoint else { return Ok(failure) };
         let closed = match failure {
-            Some((_, None)) => savepoint.undo(session, self.sink),
-            _ => savepoint.release(session, self.sink),
+            Some((_, None)) => self.roll_back(savepoint),
+            _ => self.release(savepoint),
         };
         let Err(error) = closed else { return Ok(failure) };
         self.progress.is_spoilt = true;

@@ -28,12 +28,14 @@ pub trait ReadsNext: Function {
 pub struct NextItem<F: Function> {
     function: F,
     place: NextItemCheckpoint<F::State>,
+    /// The state that the last failed call left. `group_by` reads on even where nothing is skipped.
+    failed_with: Option<Fingerprint>,
     notes: Notes,
     files: ReaderFiles,
 }
 
 /// The checkpoint of a [`NextItem`].
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct NextItemCheckpoint<S> {
     state: S,
     records: u64,
@@ -47,6 +49,7 @@ impl<F: Function> NextItem<F> {
         Self {
             function,
             place: NextItemCheckpoint::default(),
+            failed_with: None,
             notes: Notes::new(F::describe()),
             files: ReaderFiles::default(),
         }
@@ -96,7 +99,9 @@ impl<F: ReadsNext + Send> Reader for NextItem<F> {
                 self.place.records = position;
                 self.notes.failure(trail, position);
                 // A call that did not move on has left no record behind, and would fail again.
-                let has_moved_on = before != Some(Fingerprint::of_state(&self.place.state)?);
+                let now = Fingerprint::of_state(&self.place.state)?;
+                let earlier = self.failed_with.replace(now);
+                let has_moved_on = before.or(earlier) != Some(now);
                 Err(if has_moved_on { Fault::Record(error) } else { Fault::Call(error) })
             }
         }
@@ -114,7 +119,7 @@ impl<F: ReadsNext + Send> Reader for NextItem<F> {
 
 impl<F: ReadsNext + Send> Rewind for NextItem<F> {
     fn rewind(&mut self, to: Self::Checkpoint) -> Result<()> {
-        self.place = to;
+        (self.place, self.failed_with) = (to, None);
         Ok(())
     }
 }

@@ -48,7 +48,7 @@ pub struct Paged<F: ReadsPages> {
 }
 
 /// The checkpoint of a [`Paged`].
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct PagedCheckpoint<S> {
     state: S,
     offset: usize,

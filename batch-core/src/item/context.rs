@@ -128,7 +128,10 @@ impl<'a> Context<'a> {
     /// The transaction that the checkpoint will commit in. A stage that runs ahead has none.
     pub fn transaction(&self) -> Result<&'a Transaction> {
         self.transaction.ok_or_else(|| {
-            Error::new("a stage that runs ahead or concurrently cannot use the transaction. Declare `Effects::Transaction`")
+            Error::new(
+                "a stage that runs ahead or concurrently cannot use the transaction. Declare \
+                 `Effects::Transaction`, or, in a reader whose records are grouped, use a connection of its own",
+            )
         })
     }
 

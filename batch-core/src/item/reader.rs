@@ -125,12 +125,10 @@ impl Context<'_> {
                 match reader.read(&mut trail, self) {
                     Ok(item) => return Ok(item),
                     Err(Fault::Pending) => polling.wait(self)?,
-                    Err(fault) => {
-                        return Err(match (&fault, trail.first_place()) {
-                            (Fault::Record(_), Some(place)) => fault.into_error().context(place),
-                            _ => fault.into_error(),
-                        });
+                    Err(fault @ Fault::Record(_)) if let Some(place) = trail.first_place() => {
+                        return Err(fault.into_error().context(place));
                     }
+                    Err(fault) => return Err(fault.into_error()),
                 }
             }
         };

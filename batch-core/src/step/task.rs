@@ -15,6 +15,9 @@ use crate::policy::Outage;
 use crate::repository::{Checkpoint, Claim, Owner, StepAddress};
 use crate::{Action, Error, ErrorKind, Result};
 
+/// An idle step commits nothing. This many polls, about ten seconds' worth, show that its outage is over.
+const HEALTHY_POLLS: u64 = 100;
+
 /// All that a process needs to run a step, given the step's code and database.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Task {
@@ -97,8 +100,9 @@ impl Task {
                 generation = session.checkpoint().generation + 1;
                 continue;
             }
-            let (progressed, replays) =
-                (session.checkpoint().sequence > sequence, session.unshared != unshared);
+            let progressed =
+                session.checkpoint().sequence > sequence || session.idle_polls >= HEALTHY_POLLS;
+            let replays = session.unshared != unshared;
             unshared = session.unshared.clone();
             // Ends the transaction, so that nobody waits for its locks while this step waits.
             drop(session);
