@@ -2,6 +2,8 @@
 
 pub use crate::executor::StepRun;
 pub use crate::flow::{Arm, Call, Flow, Job, JobDefinition, Node, Site, Unit, refuse_stray_call};
+#[cfg(feature = "serve")]
+pub use crate::flow::{Trigger, from_fire, may_be_absent};
 pub use crate::functions::arguments::{ByValue, ItemOf, Lends, NoPath, PathProbe, Resource};
 pub use crate::functions::asynchronous::Awaitable;
 pub use crate::functions::calls::body::{
@@ -27,8 +29,6 @@ pub use crate::model::{Arguments, argument, encode};
 pub use crate::parameters::{Parameter, validate};
 pub use crate::pipeline::{ChunkStep, Once};
 pub use crate::policy::RetryRule;
-#[cfg(feature = "serve")]
-pub use crate::schedule::{Timetable, from_fire, may_be_absent};
 pub use crate::step::{Outline, Step, StepDefinition};
 pub use crate::{Counts, Error, JobResult, Result};
 pub use batch_macros::unpack;

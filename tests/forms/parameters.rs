@@ -110,7 +110,7 @@ fn validation_refuses_a_typed_launch_too() {
     let mut refusal = |call| test.try_run(call).map(drop).unwrap_err().to_string();
     assert_eq!(
         refusal(call(2, "a", 0, "eu")),
-        r#"invalid value "0" for `--page-size`: must be 1 or more"#
+        r#"invalid value "0" for `page-size`: must be 1 or more"#
     );
-    assert_eq!(refusal(call(2, "a", 1, " ")), r#"invalid value " " for `--region`: it is blank"#);
+    assert_eq!(refusal(call(2, "a", 1, " ")), r#"invalid value " " for `region`: it is blank"#);
 }

@@ -65,6 +65,28 @@ fn the_kind_the_cause_and_the_advice_survive_any_wrapper() {
 }
 
 #[test]
+fn neither_other_words_nor_transient_hide_a_stop_an_outage_or_a_refusal() {
+    for kind in [ErrorKind::Stopped, ErrorKind::Transient, ErrorKind::Changed] {
+        let error = Error::with_kind(kind, "it").suggest("go on", [Action::AcceptChanges]);
+        for inner in dressed(&error) {
+            let outer = Error::new("no price").caused_by(anyhow::Error::new(inner.clone()));
+            assert_eq!((outer.kind(), outer.advice()), (kind, error.advice()));
+            assert_eq!(Error::transient(inner).kind(), kind);
+        }
+    }
+    let outage = Error::with_kind(ErrorKind::Transient, "away").caused_by(Error::new("it"));
+    assert_eq!(outage.kind(), ErrorKind::Transient);
+}
+
+#[test]
+fn advice_names_the_execution_even_if_that_is_refused_before_its_body() {
+    let app = Night::new().app.job::<posting>();
+    app.launch(posting::with(0)).unwrap_err();
+    let error = app.launch(Launch::restart(1).leave_behind("absent")).unwrap_err();
+    assert!(error.to_string().ends_with("with `Repository::execution(2)`"), "{error}");
+}
+
+#[test]
 fn a_printed_chain_has_no_cause_but_the_real_ones() {
     let chain = |error| Vec::from_iter(anyhow::Error::new(error).chain().map(|it| it.to_string()));
     assert_eq!(chain(Error::with_kind(ErrorKind::Stopped, "stopped")), ["stopped"]);

@@ -1,7 +1,7 @@
 //! The API and the pages, as a holder of the token uses them.
 
 use batch_core::prelude::*;
-use batch_core::{Scheduler, Server};
+use batch_core::{Action, Error, ErrorKind, Scheduler, Server};
 use batch_tests::postgres::TestDatabase;
 use serde_json::{Value, json};
 
@@ -140,6 +140,43 @@ fn advice_is_data_in_the_api_and_names_buttons_on_a_page() {
     assert!(page.contains("Run it again with “Launch” and “Start a new instance”"), "{page}");
 }
 
+#[step]
+fn consume(topic: &str, context: &Context) -> batch_core::Result<()> {
+    if topic == "a" || context.accepts_changes() {
+        return Ok(());
+    }
+    Err(Error::with_kind(ErrorKind::Changed, "the topic was made anew")
+        .suggest("read it from its start", [Action::RERUN])
+        .suggest("do without it", [Action::LeaveBehind { step: "consume[b]".into() }]))
+}
+
+#[job]
+fn topics() -> JobResult {
+    partition(["a", "b"], |topic| consume(topic))?;
+    Ok(())
+}
+
+#[test]
+fn a_page_offers_the_very_partition_that_its_advice_names_or_else_the_command() {
+    let app = app_on(Database::in_memory()).0.job::<topics>();
+    app.launch(topics::with()).unwrap_err();
+    let serving = Server::new(app).listen("127.0.0.1:0".parse().unwrap()).start().unwrap();
+    let client = Client { address: serving.address(), token: serving.token().expose().clone() };
+    let page = client.get("/executions/1").text.replace("&#x27;", "'");
+    for words in [
+        "choosing `consume[b]` to run again",
+        r#"<option value="consume">consume</option><option value="consume[b]">"#,
+        "do without it with `restart 1 --leave-behind 'consume[b]'` on the command line",
+    ] {
+        assert!(page.contains(words), "{words}: {page}");
+    }
+    // A field left empty accepts nothing.
+    client.post("/executions/1/restart", "rerun=consume%5Bb%5D&accept-changes=");
+    let steps = &client.wait_for(2, "FAILED")["steps"];
+    let ran = |name| steps.as_array().unwrap().iter().find(|it| it["name"] == name).unwrap();
+    assert_eq!([&ran("consume[a]")["execution"], &ran("consume[b]")["execution"]], [1, 2]);
+}
+
 #[test]
 fn a_launch_that_is_refused_says_why() {
     let site = Site::start();
@@ -148,7 +185,7 @@ fn a_launch_that_is_refused_says_why() {
         ("labelled", r#"{"parameters": {"label": "done"}}"#, 409, "already completed"),
         ("labelled", "", 400, "is required"),
         ("labelled", r#"{"label": "a"}"#, 400, "unknown field `label`"),
-        ("labelled", r#"{"parameters": {"lable": "a"}}"#, 400, "no parameter `--lable`"),
+        ("labelled", r#"{"parameters": {"lable": "a"}}"#, 400, "no parameter `lable`"),
         ("payments", r#"{"parameters": {"file": "a", "max-skips": -1}}"#, 400, "max-skips"),
         ("absent", "", 404, "no job `absent`"),
     ];

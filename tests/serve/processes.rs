@@ -282,6 +282,7 @@ fn fires_that_a_start_on_a_wrong_clock_used_up_are_shown_and_can_be_run() {
 
     let server = Process::serve(&folder, &[]);
     wait_for_log(&folder, "a clock is or was wrong");
+    wait_for_log(&folder, "repeat it with `run --new`");
     assert!(server.client.get("/").text.contains("Ran ahead of the clock"));
     assert!(server.client.get("/jobs/daily-sales").text.contains("a clock is or was wrong"));
     printed(&folder, &["run", "daily-sales", "--day", day.as_str().unwrap(), "--new"]);

@@ -13,11 +13,15 @@ pub(super) fn run(app: &App, matches: &ArgMatches, output: Output) -> Result<u8>
     let (name, matches) = matches.subcommand().ok_or_else(|| Error::usage("`run` needs a job"))?;
     let job = app.job_named(name)?;
     let parameters = (job.parameters)();
-    let given = parameters.iter().filter_map(|parameter| {
-        Some((parameter.name.to_owned(), matches.get_many(parameter.name)?.cloned().collect()))
+    let given = parameters::from_text(&parameters, |it| {
+        Some(matches.get_many(it.name)?.map(String::as_str).collect())
     });
-    let arguments = parameters::resolve(&parameters, &given.collect::<Vec<_>>())?;
-    let call = Call::new(Unit::Job(job), Ok(arguments));
+    // The launch would refuse these too, but not by the name of their option.
+    for parameter in &parameters {
+        parameter
+            .canonical(&format!("--{}", parameter.name), given.get(parameter.name).cloned())?;
+    }
+    let call = Call::new(Unit::Job(job), Ok(given));
     let mut launch = Launch::from(call.clone());
     launch.request.options.afresh = matches.get_flag("new");
     match launch_and_report(app, launch, matches, output) {

@@ -66,6 +66,7 @@ impl App {
             self = self.database(database);
         }
         self = extension.configure(self, &matches)?;
+        self.setup.wording = Some(advice::worded);
         let output = Output { json: matches.get_flag("json") };
         let Some((command, matches)) = matches.subcommand() else { return Ok(2) };
         match command {

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::grammar::option;
 use super::output::Output;
-use super::{advice, signals, text};
+use super::{signals, text};
 use crate::{App, Result, Secret, Server, Since};
 
 pub(super) fn command() -> Command {
@@ -52,9 +52,7 @@ pub(super) fn serve(app: &App, matches: &ArgMatches, output: Output) -> Result<(
     let signal = signals::stop_on_signal()?;
     let given = text(matches, "token").map(|token| Secret::new(token.to_owned()));
     let is_made_up = given.is_none();
-    let mut app = app.clone();
-    app.wording = Some(advice::worded);
-    let mut server = given.into_iter().fold(Server::new(app), Server::token);
+    let mut server = given.into_iter().fold(Server::new(app.clone()), Server::token);
     server = matches.get_one("listen").copied().into_iter().fold(server, Server::listen);
     server = matches
         .get_many::<String>("allow-host")

@@ -35,6 +35,7 @@ impl<E: Into<BoxError> + Send + 'static> StageError for E {}
 
 /// A failed call, sorted by who may deal with it.
 #[derive(Debug)]
+#[non_exhaustive]
 pub enum Fault<E> {
     /// The record is to blame. Offered to `retry`, then to `skip`.
     Record(E),

@@ -101,7 +101,8 @@ impl Error {
         causes::boxed(error).into()
     }
 
-    /// Converts any error to [an outage](ErrorKind::Transient), which the step waits out.
+    /// Converts any error to [an outage](ErrorKind::Transient), which the step waits out. A stop or
+    /// a refusal stays what it is.
     ///
     /// ```
     /// use batch_core::{Error, ErrorKind};
@@ -110,14 +111,19 @@ impl Error {
     /// assert_eq!(Error::transient(lost).kind(), ErrorKind::Transient);
     /// ```
     pub fn transient(error: impl Into<BoxError> + 'static) -> Self {
-        Self::wrap(error).into_kind(ErrorKind::Transient)
+        Self::wrap(error).failure_as(ErrorKind::Transient)
     }
 
     /// Sets the cause and leaves the message, for an error that has been put in better words.
+    /// If the cause is an `Error`, this takes over its advice, and is a stop or an outage if that is.
     #[must_use]
     pub fn caused_by(mut self, cause: impl Into<BoxError> + 'static) -> Self {
-        self.0.cause = Some(causes::boxed(cause).into());
-        self
+        let cause = causes::boxed(cause);
+        let inner = causes::chain(&*cause).find_map(causes::error_behind);
+        self.0.cause = Some(cause.into());
+        let Some(Self(inner)) = inner else { return self };
+        self.0.advice.extend(inner.advice);
+        self.failure_as(inner.kind)
     }
 
     /// Adds a way on: what it is for, in lower case, and what to ask of the framework, if anything.
@@ -183,6 +189,14 @@ impl Error {
     /// Gives it another kind. It is then no record's own fault.
     pub(crate) fn into_kind(mut self, kind: ErrorKind) -> Self {
         (self.0.kind, self.0.record) = (kind, None);
+        self
+    }
+
+    /// Gives a plain failure this kind, and leaves any other error as it is.
+    fn failure_as(self, kind: ErrorKind) -> Self {
+        if self.kind() == ErrorKind::Failed && kind != ErrorKind::Failed {
+            return self.into_kind(kind);
+        }
         self
     }
 

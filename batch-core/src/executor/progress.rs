@@ -95,7 +95,10 @@ impl<'s> Progress<'s> {
             let skipped = self.session.claim.skips_under(&self.session.transaction, rule)?;
             if skipped as f64 * 100.0 > percent * read as f64 {
                 return Err(Error::new(format!(
-                    "{skipped} of {read} records were skipped, which is more than the limit of {percent}%")).suggest("see why", [Action::ListSkips]).suggest("raise the limit to let the step complete", []));
+                    "{skipped} of {read} records were skipped, which is more than the limit of {percent}%"
+                ))
+                .suggest("see why", [Action::ListSkips])
+                .suggest("raise the limit to let the step complete", []));
             }
         }
         let Checkpoint { counts, .. } = self.session.checkpoint();

@@ -1,4 +1,4 @@
-//! Completes an error's advice: the step and execution that it means, and what it would repeat.
+//! Completes an error's advice: the step that it means, and what it would repeat.
 
 use std::collections::BTreeMap;
 
@@ -52,13 +52,12 @@ pub(super) fn on_failure(run: &JobRun, failure: &Failure) -> Error {
 
 /// The error with which an execution ends, whatever made it.
 pub(super) fn on_end(run: &JobRun, mut error: Error) -> Error {
-    let Attempt { unit, instance, database, execution, options, .. } = &run.attempt;
+    let Attempt { unit, instance, database, options, .. } = &run.attempt;
     if error.kind() == ErrorKind::Changed {
         error.advice_mut().iter_mut().for_each(|advice| keep_options(&mut advice.actions, options));
     }
     let (repository, services) = (&*run.repository, &*run.setup.services);
-    Committed { repository, instance, unit: *unit, services, database }
-        .warn_of_repeats(error.in_execution(*execution))
+    Committed { repository, instance, unit: *unit, services, database }.warn_of_repeats(error)
 }
 
 /// A refused execution stores nothing of what it was to carry over or leave behind, so the next

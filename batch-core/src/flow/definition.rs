@@ -104,25 +104,18 @@ impl Unit {
 
     /// The steps that a `partition` calls directly, in this job or in one within it.
     pub(crate) fn partitioned_steps(self) -> Vec<&'static StepDefinition> {
-        fn find(nodes: &[Node], sites: &[Site]) -> Vec<&'static StepDefinition> {
-            let within = |node: &Node| match node {
-                Node::Partition { site, .. } => match sites[*site].unit {
-                    Unit::Step(step) => vec![step],
-                    _ => Vec::new(),
-                },
-                Node::Branch { arms, .. } => {
-                    arms.iter().flat_map(|arm| find(arm.nodes, sites)).collect()
+        let mut steps = Vec::new();
+        for unit in self.with_nested() {
+            let Self::Job(job) = unit else { continue };
+            for node in Node::flatten(job.nodes) {
+                if let Node::Partition { site, .. } = node
+                    && let Self::Step(step) = job.sites[*site].unit
+                {
+                    steps.push(step);
                 }
-                Node::Each { body, .. } => find(body, sites),
-                _ => Vec::new(),
-            };
-            nodes.iter().flat_map(within).collect()
+            }
         }
-        let in_job = |unit| match unit {
-            Self::Job(job) => find(job.nodes, job.sites),
-            _ => Vec::new(),
-        };
-        self.with_nested().into_iter().flat_map(in_job).collect()
+        steps
     }
 }
 
@@ -162,6 +155,18 @@ pub enum Node {
 }
 
 impl Node {
+    /// These nodes and all within them, in source order.
+    pub(crate) fn flatten(nodes: &[Self]) -> Vec<&Self> {
+        let within = |node: &Self| match *node {
+            Self::Branch { arms, .. } => {
+                arms.iter().flat_map(|it| Self::flatten(it.nodes)).collect()
+            }
+            Self::Each { body, .. } => Self::flatten(body),
+            _ => Vec::new(),
+        };
+        nodes.iter().flat_map(|node| std::iter::once(node).chain(within(node))).collect()
+    }
+
     /// The calls that it makes itself, not those of the nodes within it.
     pub(crate) fn sites(&self) -> &[usize] {
         match self {

@@ -29,6 +29,15 @@ pub(crate) struct Setup {
     pub is_test: bool,
     /// By the step's path.
     pub hooks_by_step: HashMap<&'static str, TestHooks>,
+    /// How the log words advice, if not in terms of the Rust API.
+    pub wording: Option<fn(&Error) -> String>,
+}
+
+impl Setup {
+    /// The error's text for the log, with its advice.
+    pub fn worded(&self, error: &Error) -> String {
+        self.wording.map_or_else(|| error.to_string(), |word| word(error))
+    }
 }
 
 /// What the operator asked of this execution.

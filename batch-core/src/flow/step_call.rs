@@ -267,8 +267,14 @@ impl StepCall<'_> {
         let error = result.as_ref().err();
         let (status, message) = (Status::after(error), error.map(Error::message));
         self.run.repository.end_step(&self.address, execution, status, counts, message)?;
-        match message {
-            Some(text) if status == Status::Failed => tracing::warn!("step {step} failed: {text}"),
+        match error {
+            // A refusal ends the job, whose error has its advice in full.
+            Some(error) if error.kind() == ErrorKind::Changed => {
+                tracing::warn!("step {step} failed: {}", error.message())
+            }
+            Some(error) if status == Status::Failed => {
+                tracing::warn!("step {step} failed: {}", self.run.setup.worded(error))
+            }
             Some(_) => tracing::info!("step {step} stopped"),
             None => tracing::info!("step {step} completed in {:.1?}", start.elapsed()),
         }

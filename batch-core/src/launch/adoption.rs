@@ -37,10 +37,13 @@ impl App {
         if let Some(Instance { execution: Some(execution), .. }) = resumed
             && repository.ledger().has_work_of(own)?
         {
-            return Err(Error::changed(format!(
+            let error = Error::changed(format!(
                 "{database} holds work of this job from another repository, and execution {execution} \
                  has committed work of its own. Only one of them can go on"
-            )).suggest("give up the second, whose rows stay, and resume the first", [Action::Abandon, Action::Run, Action::AcceptChanges]).in_execution(*execution));
+            ));
+            let purpose = "give up the second, whose rows stay, and resume the first";
+            let actions = [Action::Abandon, Action::Run, Action::AcceptChanges];
+            return Err(error.suggest(purpose, actions).in_execution(*execution));
         }
         tracing::info!("going on from the checkpoints in {database}");
         Ok(Some(work.instance))

@@ -44,9 +44,6 @@ pub struct App {
     pub(crate) listeners: Vec<Listener>,
     #[cfg(feature = "serve")]
     pub(crate) triggers: Vec<crate::flow::Trigger>,
-    /// How the scheduler's log words advice, if not in terms of the Rust API.
-    #[cfg(feature = "serve")]
-    pub(crate) wording: Option<fn(&Error) -> String>,
     repository: Option<Database>,
     database: Option<Database>,
 }

@@ -40,6 +40,7 @@ impl App {
 
         let run = || JobRun::run(attempt, &self.setup, &repository, stop, listeners.clone());
         let outcome = with_ticker(LOCK_INTERVAL, || monitor.tick(), run)?;
+        let outcome = outcome.map_err(|error| error.in_execution(id));
         if let Err(error) = &outcome
             && error.kind() == ErrorKind::Replaced
             && self.setup.is_test

@@ -4,6 +4,7 @@ mod admission;
 mod adoption;
 mod app;
 mod checks;
+mod commands;
 mod describe;
 mod execution;
 #[cfg(feature = "metrics")]
@@ -18,6 +19,7 @@ mod worker;
 #[cfg(feature = "serve")]
 pub(crate) use admission::identity_of;
 pub use app::App;
+pub(crate) use commands::as_command;
 pub use request::Launch;
 pub(crate) use request::Subject;
 pub(crate) use running::Ended;

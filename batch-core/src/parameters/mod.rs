@@ -86,26 +86,15 @@ impl Parameter {
         Self { validate, ..self }
     }
 
-    fn value_of(&self, texts: &[String]) -> Result<Value> {
-        let name = self.name;
-        match texts {
-            _ if self.list => Ok(texts.into()),
-            [] if self.flag => Ok(true.into()),
-            [] => Err(Error::usage(format!("`--{name}` needs a value"))),
-            [text] => Ok(text.as_str().into()),
-            _ => Err(Error::usage(format!("`--{name}` takes one value, not {}", texts.len()))),
-        }
-    }
-
-    fn canonical(&self, given: Option<Value>) -> Result<Value> {
-        let Self { name, hint, .. } = self;
+    /// The stored form of the value, or of the default. A refusal calls the parameter `name`.
+    pub(crate) fn canonical(&self, name: &str, given: Option<Value>) -> Result<Value> {
         let (what, given) = match (given, self.when_absent) {
             (Some(given), _) => ("value", given),
             (None, Some(default)) => ("default", default()?),
-            (None, None) => return Err(Error::usage(format!("`--{name} <{hint}>` is required"))),
+            (None, None) => return Err(Error::usage(format!("parameter `{name}` is required"))),
         };
         let invalid = |reason| {
-            Error::usage(format!("invalid {what} {:?} for `--{name}`: {reason}", text_of(&given)))
+            Error::usage(format!("invalid {what} {:?} for `{name}`: {reason}", text_of(&given)))
         };
         let value = (self.read)(&given).map_err(invalid)?;
         (self.validate)(&value).map_err(invalid)?;
@@ -136,35 +125,31 @@ pub fn validate<T: Stored, V: Verdict>(value: &Value, check: impl FnOnce(&T) -> 
     check(&T::deserialize(value).map_err(Error::new)?).into_result()
 }
 
-/// The stored form of parameters given as text, by name. A name may come more than once.
-pub(crate) fn resolve(
+/// The arguments of a launch, from the texts given for each parameter. Only a list has several.
+pub(crate) fn from_text<'a>(
     parameters: &[Parameter],
-    given: &[(String, Vec<String>)],
-) -> Result<Arguments> {
-    let mut arguments = Arguments::new();
-    for (name, _) in given {
-        let all = given.iter().filter(|(other, _)| other == name);
-        let texts: Vec<_> = all.flat_map(|(_, texts)| texts).cloned().collect();
-        arguments.insert(name.clone(), find(parameters, name)?.value_of(&texts)?);
-    }
-    canonical(parameters, arguments)
+    given: impl Fn(&Parameter) -> Option<Vec<&'a str>>,
+) -> Arguments {
+    let entry = |parameter: &Parameter| {
+        let texts = given(parameter)?;
+        let value = if parameter.list { texts.into() } else { Value::from(*texts.first()?) };
+        Some((parameter.name.to_owned(), value))
+    };
+    parameters.iter().filter_map(entry).collect()
 }
 
 /// Applies defaults, validates, and gives equal values equal forms.
 pub(crate) fn canonical(parameters: &[Parameter], mut arguments: Arguments) -> Result<Arguments> {
-    arguments.keys().try_for_each(|name| find(parameters, name).map(drop))?;
+    if let Some(name) = arguments.keys().find(|name| parameters.iter().all(|it| it.name != *name)) {
+        let names: Vec<_> = parameters.iter().map(|known| format!("`{}`", known.name)).collect();
+        let names = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
+        return Err(Error::usage(format!("the job has no parameter `{name}`. It takes {names}")));
+    }
     let entry = |parameter: &Parameter| {
-        Ok((parameter.name.to_owned(), parameter.canonical(arguments.remove(parameter.name))?))
+        let name = parameter.name;
+        Ok((name.to_owned(), parameter.canonical(name, arguments.remove(name))?))
     };
     parameters.iter().map(entry).collect()
-}
-
-fn find<'a>(parameters: &'a [Parameter], name: &str) -> Result<&'a Parameter> {
-    parameters.iter().find(|parameter| parameter.name == name).ok_or_else(|| {
-        let names: Vec<_> = parameters.iter().map(|known| format!("`--{}`", known.name)).collect();
-        let names = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
-        Error::usage(format!("the job has no parameter `--{name}`. It takes {names}"))
-    })
 }
 
 fn text_of(value: &Value) -> String {

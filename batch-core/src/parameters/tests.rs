@@ -28,12 +28,12 @@ fn of<T: Stored>() -> Parameter {
 }
 
 fn give(parameter: Parameter, texts: &[&str]) -> Result<Value> {
-    let texts = texts.iter().map(|&text| text.to_owned()).collect();
-    Ok(resolve(&[parameter], &[("it".to_owned(), texts)])?["it"].take())
+    let parameters = [parameter];
+    Ok(canonical(&parameters, from_text(&parameters, |_| Some(texts.to_vec())))?["it"].take())
 }
 
 fn omit(parameter: Parameter) -> Result<Value> {
-    Ok(resolve(&[parameter], &[])?["it"].take())
+    Ok(canonical(&[parameter], Arguments::new())?["it"].take())
 }
 
 fn refusal(outcome: Result<Value>) -> String {
@@ -88,17 +88,17 @@ fn paths_are_absolute_whether_typed_or_passed() {
 fn an_absent_parameter_is_none_false_or_its_default() {
     assert_eq!(omit(of::<Option<u8>>()).unwrap(), Value::Null);
     assert_eq!(omit(of::<bool>()).unwrap(), json!(false));
-    assert_eq!(give(of::<bool>(), &[]).unwrap(), json!(true));
+    assert_eq!(give(of::<bool>(), &["true"]).unwrap(), json!(true));
     let mode = of::<Mode>().with_default(|| encode(&Mode::FullLoad));
     assert_eq!(mode.default.as_deref(), Some("full-load"));
     assert_eq!(omit(mode).unwrap(), json!("FullLoad"));
-    assert_eq!(refusal(omit(of::<Date>())), "`--it <DATE>` is required");
+    assert_eq!(refusal(omit(of::<Date>())), "parameter `it` is required");
 }
 
 #[test]
 fn a_refusal_names_the_parameter_and_what_would_do() {
     let invalid = |parameter, text: &str| {
-        let prefix = format!("invalid value {text:?} for `--it`: ");
+        let prefix = format!("invalid value {text:?} for `it`: ");
         refusal(give(parameter, &[text])).strip_prefix(&prefix).unwrap().to_owned()
     };
     assert_eq!(invalid(of::<u8>(), "256"), r#"expected a whole number from 0 to 255, not "256""#);
@@ -112,7 +112,7 @@ fn a_refusal_names_the_parameter_and_what_would_do() {
     let odd =
         |value: &Value| validate(value, |n: &u8| if n % 2 == 1 { Ok(()) } else { Err("even") });
     assert_eq!(invalid(of::<u8>().with_validation(odd), "2"), "even");
-    assert_eq!(refusal(give(of::<u8>(), &["1", "2"])), "`--it` takes one value, not 2");
-    let unknown = resolve(&[of::<bool>()], &[("if".to_owned(), Vec::new())]).unwrap_err();
-    assert_eq!(unknown.to_string(), "the job has no parameter `--if`. It takes `--it`");
+    let given = Arguments::from_iter([("if".to_owned(), json!(true))]);
+    let unknown = canonical(&[of::<bool>()], given).unwrap_err();
+    assert_eq!(unknown.to_string(), "the job has no parameter `if`. It takes `it`");
 }

@@ -159,7 +159,7 @@ impl JobQueue {
         };
         match outcome {
             Err(error) if is_refusal(&error) => {
-                let error = self.supervisor.worded(&error.in_execution(execution));
+                let error = self.supervisor.app.setup.worded(&error.in_execution(execution));
                 tracing::error!("execution {execution} of job {name} is not resumed: {error}");
                 self.given_up.insert(execution);
                 Ok(())
@@ -250,11 +250,12 @@ impl TriggerState {
             return self.read_bookmark(now);
         }
         // The bookmark stays: if it is this clock that is behind, years of fires would become due.
-        tracing::error!(
-            "the schedule of job {job} has got as far as {until}, so a clock is or was wrong. Fires until \
-             then that were never launched run at their time. One that ran early does not run again by \
-             itself: when its time has come, repeat it as a new instance"
-        );
+        let error = Error::new(format!(
+            "the schedule of job {job} has got as far as {until}, so a clock is or was wrong. Fires \
+             until then that were never launched run at their time. One that ran early does not run \
+             again by itself"
+        ));
+        self.log(error.suggest("when its time has come, repeat it", [Action::NewInstance]));
         self.early = Some((now, until));
         Ok(())
     }
@@ -272,11 +273,13 @@ impl TriggerState {
                 return Ok(None);
             }
             let Some(instance) = self.instance(time)? else { return Ok(Some(time)) };
-            tracing::error!(
-                "job {} does not run for {fire}, which was launched before{}. If that was ahead of its \
-                 time, repeat it as a new instance",
+            let error = Error::new(format!(
+                "job {} does not run for {fire}, which was launched before{}",
                 self.trigger.job.name,
                 instance.execution.map(|id| format!(" as execution {id}")).unwrap_or_default()
+            ));
+            self.log(
+                error.suggest("if that was ahead of its time, repeat it", [Action::NewInstance]),
             );
             self.early = Some((time, until));
         }
@@ -295,22 +298,16 @@ impl TriggerState {
             instance.is_some_and(|it| !matches!(it.status, Status::Completed | Status::Abandoned));
         tracing::info!("job {} fires for {fire}", job.name);
         let call = self.trigger.call(&fire).map_err(Error::usage);
-        match call.and_then(|call| self.supervisor.run(call.into(), drop)) {
+        let outcome = call.and_then(|call| self.supervisor.run(call.into(), drop));
+        let did_not_run = format!("job {} did not run for {fire}", job.name);
+        match outcome {
             Ok(()) => {}
             Err(error) if error.kind() == ErrorKind::AlreadyComplete => {
-                tracing::warn!(
-                    "job {} did not run for {fire}: {}",
-                    job.name,
-                    self.supervisor.worded(&error)
-                );
+                tracing::warn!("{did_not_run}: {}", self.supervisor.app.setup.worded(&error));
             }
             // Trying again would meet the same refusal, and hold up the later fires.
             Err(error) if is_refusal(&error) || is_unfinished && !job.restartable => {
-                tracing::error!(
-                    "job {} did not run for {fire}: {}",
-                    job.name,
-                    self.supervisor.worded(&error)
-                );
+                self.log(error.context(did_not_run));
             }
             Err(error) => return Err(error),
         }
@@ -320,6 +317,10 @@ impl TriggerState {
             Reason::HandledEarly => self.early = self.early.map(|(_, until)| (time, until)),
         }
         Ok(())
+    }
+
+    fn log(&self, error: Error) {
+        tracing::error!("{}", self.supervisor.app.setup.worded(&error));
     }
 
     /// A fire whose parameters are invalid has no instance. Launching it reports why.

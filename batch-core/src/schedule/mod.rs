@@ -8,7 +8,6 @@ mod locks;
 mod scheduler;
 mod supervisor;
 
-pub use crate::flow::{Trigger as Timetable, from_fire, may_be_absent};
 pub(crate) use job_queue::FAR_AHEAD;
 pub use scheduler::{Scheduler, Since};
 pub(crate) use supervisor::Supervisor;

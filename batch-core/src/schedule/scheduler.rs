@@ -153,11 +153,8 @@ fn follow_clock(mut queue: JobQueue, clock: &dyn Fn() -> Now) -> Result<()> {
             }
             Err(error) => {
                 if error.kind() != ErrorKind::Stopped || !shutdown.is_requested() {
-                    tracing::error!(
-                        "cannot see to job {}, and will try again: {}",
-                        queue.job.name,
-                        queue.supervisor.worded(&error)
-                    );
+                    let (job, error) = (queue.job.name, queue.supervisor.app.setup.worded(&error));
+                    tracing::error!("cannot see to job {job}, and will try again: {error}");
                 }
                 shutdown.sleep(WAIT_AFTER_ERROR)?;
             }

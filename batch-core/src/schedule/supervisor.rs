@@ -66,11 +66,6 @@ impl Supervisor {
         Ok(crashed.chain(self.repository.interrupted(job)?).collect())
     }
 
-    /// The error's text for the log.
-    pub fn worded(&self, error: &Error) -> String {
-        self.app.wording.map_or_else(|| error.to_string(), |word| word(error))
-    }
-
     /// Runs to the end. An error means that the launch was refused, or its end not recorded.
     pub fn run(&self, launch: Launch<Value>, admitted: impl FnOnce(Result<u64>)) -> Result<()> {
         let run = Arc::new(ActiveRun::default());
@@ -92,7 +87,8 @@ impl Supervisor {
         let _span = tracing::info_span!("job", %job, execution = id).entered();
         match outcome {
             Err(error) if status == Status::Failed => {
-                tracing::error!("job {job} FAILED (execution {id}): {}", self.worded(&error))
+                let error = self.app.setup.worded(&error);
+                tracing::error!("job {job} FAILED (execution {id}): {error}")
             }
             _ => tracing::info!("job {job} {status} (execution {id})"),
         }
@@ -121,7 +117,7 @@ impl Supervisor {
                 _ = sender.send(id);
             });
             if let (true, Err(error)) = (was_admitted, outcome) {
-                tracing::error!("{error}");
+                tracing::error!("{}", supervisor.app.setup.worded(&error));
             }
         })?;
         receiver

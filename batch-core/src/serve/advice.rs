@@ -1,14 +1,22 @@
 //! Advice in terms of the dashboard's buttons and fields.
 
 use crate::error::explain;
+use crate::launch::as_command;
 use crate::{Action, Advice};
 
 pub(super) fn with_buttons(message: &str, advice: &[Advice]) -> String {
-    explain(message, advice, |advice| match (how(&advice.actions), advice.execution) {
-        (Some(how), _) if how.is_empty() => advice.purpose.clone(),
-        (Some(how), _) => format!("{} {how}", advice.purpose),
-        (None, Some(id)) => format!("{} on the command line, as `show {id}` says", advice.purpose),
-        (None, None) => format!("{} on the command line", advice.purpose),
+    explain(message, advice, |advice| match how(&advice.actions) {
+        Some(how) if how.is_empty() => advice.purpose.clone(),
+        Some(how) => format!("{} {how}", advice.purpose),
+        None => format!("{} on the command line", advice.worded(as_command)),
+    })
+}
+
+/// The steps that the advice would run again.
+pub(super) fn reruns(advice: &[Advice]) -> impl Iterator<Item = &str> {
+    advice.iter().flat_map(|advice| &advice.actions).filter_map(|action| match action {
+        Action::Rerun { step } => step.as_deref(),
+        _ => None,
     })
 }
 

@@ -45,9 +45,9 @@ pub(super) fn method(callable: &Callable) -> Result<Option<TokenStream>> {
         return Err(Error::new(key.span(), message));
     }
     Ok(Some(quote! {
-        fn trigger() -> ::core::option::Option<#private::Timetable> {
+        fn trigger() -> ::core::option::Option<#private::Trigger> {
             #(#checks)*
-            ::core::option::Option::Some(#private::Timetable::new::<Self>(#schedule, |__fire| {
+            ::core::option::Option::Some(#private::Trigger::new::<Self>(#schedule, |__fire| {
                 #private::Call::new(<Self as #private::StepOrJob>::UNIT, #private::arguments([#(#given),*]))
             }))
         }

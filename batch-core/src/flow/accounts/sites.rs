@@ -276,10 +276,6 @@ impl Walk {
 }
 
 fn leaves(nodes: &[Node]) -> bool {
-    nodes.iter().any(|node| match node {
-        Node::Break { .. } | Node::Continue { .. } | Node::End => true,
-        Node::Branch { arms, .. } => arms.iter().any(|arm| leaves(arm.nodes)),
-        Node::Each { body, .. } => leaves(body),
-        _ => false,
-    })
+    let is_exit = |it| matches!(it, &Node::Break { .. } | Node::Continue { .. } | Node::End);
+    Node::flatten(nodes).into_iter().any(is_exit)
 }

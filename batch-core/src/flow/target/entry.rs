@@ -63,12 +63,20 @@ impl JobRun {
         if attempt.options.afresh {
             return Ok(());
         }
-        match self.repository.unknown_work(ledger, &attempt.identity, &attempt.instance)? {
-            None => Ok(()),
-            Some(work) => Err(Error::changed(format!(
-                "{} already holds work of this job with these parameters, and the repository {} knows \
-                 nothing of it: it was deleted or replaced, or the job ran on another host", ledger.database(), self.repository.database())).suggest("give the earlier repository", [Action::SetRepository]).suggest("go on from where that work ends, which does nothing new if that run had completed,", [Action::AcceptChanges]).suggest(format_args!("write everything again, beside the {} items that were written there,", work.written), [Action::NewInstance])),
-        }
+        let work = self.repository.unknown_work(ledger, &attempt.identity, &attempt.instance)?;
+        let Some(written) = work.map(|work| work.written) else { return Ok(()) };
+        let (target, repository) = (ledger.database(), self.repository.database());
+        let go_on =
+            "go on from where that work ends, which does nothing new if that run had completed,";
+        let anew =
+            format!("write everything again, beside the {written} items that were written there,");
+        Err(Error::changed(format!(
+            "{target} already holds work of this job with these parameters, and the repository \
+             {repository} knows nothing of it: it was deleted or replaced, or the job ran on another host"
+        ))
+        .suggest("give the earlier repository", [Action::SetRepository])
+        .suggest(go_on, [Action::AcceptChanges])
+        .suggest(anew, [Action::NewInstance]))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use axum::extract::{Form, Query};
+use axum::extract::Query;
 use axum::response::Redirect;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -14,9 +14,9 @@ use super::{heading, page};
 use crate::Status;
 use crate::flow::graph::Graph;
 use crate::repository::Overview;
-use crate::serve::advice::with_buttons;
+use crate::serve::advice::{reruns, with_buttons};
 use crate::serve::error::HttpResult;
-use crate::serve::extract::AppState;
+use crate::serve::extract::{AppState, Fields};
 use crate::serve::operations::{self, RestartOptions, page_size};
 use crate::serve::skips::{Numbered, SkipQuery};
 
@@ -43,8 +43,12 @@ pub async fn show(state: AppState, of: Overview, query: Query<ShowQuery>) -> Htt
         0 => Vec::new(),
         _ => SkipQuery { limit: Some(SKIPS_SHOWN), ..SkipQuery::default() }.page(&state, &of)?.0,
     };
+    // Advice can name one round or partition, where choosing its site would repeat them all.
+    let mut rounds: BTreeSet<_> = reruns(&execution.advice).collect();
+    rounds.retain(|step| sites.iter().all(|site| site.name != *step));
     let data = json!({
         "execution": heading(&execution),
+        "reruns": sites.iter().map(|site| site.name).chain(rounds).collect::<Vec<_>>(),
         "error": execution.error.as_ref().map(|error| with_buttons(error, &execution.advice)),
         "warnings": execution.warnings,
         "is_known": job.is_some(),
@@ -105,20 +109,9 @@ pub async fn skip(state: AppState, of: Overview, query: Query<SkipQuery>) -> Htt
     Ok(page("skip.html", json!({ "execution": heading(&of.execution), "record": record })))
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub struct RestartForm {
-    rerun: Option<String>,
-    accept_changes: Option<String>,
-}
-
-pub async fn restart(
-    state: AppState,
-    of: Overview,
-    form: Form<RestartForm>,
-) -> HttpResult<Redirect> {
-    let rerun = form.rerun.iter().filter(|step| !step.is_empty()).cloned().collect();
-    let options = RestartOptions { rerun, accept_changes: form.accept_changes.is_some() };
+pub async fn restart(state: AppState, of: Overview, mut form: Fields) -> HttpResult<Redirect> {
+    let rerun = Vec::from_iter(form.0.remove("rerun"));
+    let options = RestartOptions { rerun, accept_changes: form.get("accept-changes").is_some() };
     Ok(Redirect::to(&format!("/executions/{}", options.restart(&state, &of)?)))
 }
 

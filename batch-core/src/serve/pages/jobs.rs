@@ -1,8 +1,5 @@
 //! The list of jobs, and one job with its launch form.
 
-use std::collections::HashMap;
-
-use axum::extract::Form;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Redirect};
 use jiff::Timestamp;
@@ -17,14 +14,12 @@ use crate::parameters::{self, Parameter};
 use crate::schedule::FAR_AHEAD;
 use crate::serve::advice::with_buttons;
 use crate::serve::error::{HttpError, HttpResult};
-use crate::serve::extract::AppState;
+use crate::serve::extract::{AppState, Fields};
 use crate::serve::operations::{LaunchOptions, latest};
 use crate::{Result, Status};
 
 const RUNS_IN_STRIP: u32 = 12;
 const RUNS_IN_CHART: u32 = 40;
-
-type Fields = HashMap<String, String>;
 
 pub async fn list(state: AppState) -> HttpResult {
     let jobs = state.app.jobs.iter().map(|job| describe(&state, job, RUNS_IN_STRIP));
@@ -34,22 +29,14 @@ pub async fn list(state: AppState) -> HttpResult {
 }
 
 pub async fn show(state: AppState, job: &'static JobDefinition) -> HttpResult {
-    with_form(&state, job, &Fields::new(), None)
+    with_form(&state, job, &Fields::default(), None)
 }
 
-pub async fn launch(
-    state: AppState,
-    job: &'static JobDefinition,
-    Form(mut form): Form<Fields>,
-) -> HttpResult {
-    form.retain(|_, value| !value.is_empty());
-    let declared = (job.parameters)();
-    let given = |it: &Parameter| Some((it.name.to_owned(), entered(it, &form)?));
-    let given: Vec<_> = declared.iter().filter_map(given).collect();
+pub async fn launch(state: AppState, job: &'static JobDefinition, form: Fields) -> HttpResult {
+    let parameters = parameters::from_text(&(job.parameters)(), |it| entered(it, &form));
     // No parameter can be called `new`, which is a flag of `run`.
-    let new = form.contains_key("new");
-    let launch = |parameters| LaunchOptions { parameters, new }.launch(&state, job);
-    match parameters::resolve(&declared, &given).map_err(HttpError::from).and_then(launch) {
+    let options = LaunchOptions { parameters, new: form.get("new").is_some() };
+    match options.launch(&state, job) {
         Ok(id) => Ok(Redirect::to(&format!("/executions/{id}")).into_response()),
         Err(error) => with_form(&state, job, &form, Some(error)),
     }
@@ -67,13 +54,13 @@ fn with_form(
             "name": it.name, "doc": summary(it.doc), "identifying": it.identifying,
             "required": it.required, "list": it.list, "flag": it.flag, "default": it.default,
             "choices": it.choices, "hint": it.hint,
-            "value": form.get(it.name).map_or(initial, String::as_str),
+            "value": form.get(it.name).unwrap_or(initial),
         })
     };
     let data = json!({
         "job": describe(state, job, RUNS_IN_CHART)?,
         "fields": (job.parameters)().iter().map(field).collect::<Value>(),
-        "afresh": form.contains_key("new"),
+        "afresh": form.get("new").is_some(),
         "refusal": refusal.as_ref().map(|error| with_buttons(&error.message, &error.advice)),
         "flow": Drawing::of(&Graph::of(job), &[], None),
     });
@@ -91,14 +78,14 @@ fn describe(state: &AppState, job: &JobDefinition, runs: u32) -> Result<Value> {
 }
 
 /// What the form says of a parameter. An empty field leaves it to its default.
-fn entered(parameter: &Parameter, form: &Fields) -> Option<Vec<String>> {
+fn entered<'a>(parameter: &Parameter, form: &'a Fields) -> Option<Vec<&'a str>> {
     match form.get(parameter.name) {
         Some(text) if parameter.list => {
-            Some(text.lines().filter(|line| !line.trim().is_empty()).map(str::to_owned).collect())
+            Some(text.lines().filter(|line| !line.trim().is_empty()).collect())
         }
-        Some(text) => Some(vec![text.clone()]),
+        Some(text) => Some(vec![text]),
         // A box that is not ticked is not sent.
-        None => is_on_by_default(parameter).then(|| vec!["false".to_owned()]),
+        None => is_on_by_default(parameter).then(|| vec!["false"]),
     }
 }
 
