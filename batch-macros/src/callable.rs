@@ -123,11 +123,7 @@ impl<'a> Callable<'a> {
             let ty = types::with_lifetime(&parameter.ty, "'__call");
             quote!(#ident: #ty)
         });
-        let encoded = self.arguments.iter().map(|Argument { ident, name, parameter, .. }| {
-            let ty =
-                paths::checked(&types::with_lifetime(&parameter.ty, "'__call"), &quote!(__CHECKED));
-            quote!((#name, #private::encode_argument::<#ty>(&#ident)))
-        });
+        let call = self.call(self.arguments.iter().map(|argument| argument.encoded("'__call")));
         // rustc points at these when a call has the wrong arguments.
         let span = paths::generated(name.span());
         let with = quote_spanned!(span=> pub fn with<'__call>(#(#parameters),*) -> #private::Call<__Output>);
@@ -135,9 +131,7 @@ impl<'a> Callable<'a> {
         quote! {
             impl #name {
                 /// A call with these arguments, to launch or to test.
-                #with {
-                    #private::Call::new(<Self as #private::StepOrJob>::UNIT, #private::arguments([#(#encoded),*]))
-                }
+                #with { #call }
                 #namesake
             }
             #[diagnostic::do_not_recommend]
@@ -151,22 +145,32 @@ impl<'a> Callable<'a> {
         }
     }
 
+    /// The `Call` with these stored forms of the arguments.
+    fn call(&self, encoded: impl Iterator<Item = TokenStream>) -> TokenStream {
+        let (private, names) = (paths::private(), self.arguments.iter().map(|it| &it.name));
+        quote!(#private::Call::new(<Self as #private::StepOrJob>::UNIT, #private::arguments([#((#names, #encoded)),*])))
+    }
+
     /// `with` under the function's own name and doc, for an editor to show with a call's arguments.
+    /// A job's body calls this one, which takes a path for a `Location` too.
     fn namesake(&self) -> TokenStream {
         let (private, item) = (paths::private(), &self.function.item);
         let (span, generics) = (paths::generated(item.sig.ident.span()), &item.sig.generics);
         let name = paths::at(span, item.sig.ident.to_token_stream());
         let idents: Vec<_> = self.arguments.iter().map(|argument| argument.ident).collect();
-        let types = self.arguments.iter().map(|argument| &argument.parameter.ty);
+        let (types, encoded): (Vec<_>, Vec<_>) =
+            self.arguments.iter().map(Argument::widened).unzip();
+        let call = match self.arguments.iter().any(|argument| argument.location().is_some()) {
+            true => self.call(encoded.into_iter()),
+            false => quote_spanned!(span=> Self::with(#(#idents),*)),
+        };
         let kind = if self.function.attribute == "job" { quote!(Job) } else { quote!(Step) };
         let returned = quote!(#private::Call<<Self as #private::#kind>::Output>);
         let docs = docs_for_editors(&item.attrs);
         quote_spanned! {span=>
             #docs
             #[doc(hidden)]
-            pub fn #name #generics(#(#idents: #types),*) -> #returned {
-                Self::with(#(#idents),*)
-            }
+            pub fn #name #generics(#(#idents: #types),*) -> #returned { #call }
         }
     }
 }
@@ -195,6 +199,41 @@ impl<'a> Argument<'a> {
             stored: format_ident!("__Stored{index}"),
             passing,
         })
+    }
+
+    /// Its stored form, where its borrows have this lifetime.
+    fn encoded(&self, lifetime: &str) -> TokenStream {
+        let (private, ident) = (paths::private(), self.ident);
+        let ty = types::with_lifetime(&self.parameter.ty, lifetime);
+        let ty = paths::checked(&ty, &quote!(__CHECKED));
+        quote!(#private::encode_argument::<#ty>(&#ident))
+    }
+
+    /// The `Location` of `&Location` or `&[Location]`, and whether it is the list.
+    fn location(&self) -> Option<(&'a Type, bool)> {
+        let found = match self.passing {
+            Passing::Borrowed(Type::Slice(list)) => (&*list.elem, true),
+            Passing::Borrowed(one) => (one, false),
+            _ => return None,
+        };
+        types::is_named(found.0, "Location").then_some(found)
+    }
+
+    /// Its type and its stored form in a job's body.
+    fn widened(&self) -> (TokenStream, TokenStream) {
+        let (private, ident) = (paths::private(), self.ident);
+        let Some((location, is_list)) = self.location() else {
+            return (self.parameter.ty.to_token_stream(), self.encoded("'_"));
+        };
+        let location = types::outside(location);
+        let passes = quote!(#private::checks::PassesFor<#location>);
+        match is_list {
+            true => (quote!(&[impl #passes]), quote!(<_ as #passes>::encode_all(#ident))),
+            false => (
+                quote!(&(impl #passes + ?::core::marker::Sized)),
+                quote!(<_ as #passes>::encode(#ident)),
+            ),
+        }
     }
 
     /// The type that is read back: `PathBuf` for `&Path`.

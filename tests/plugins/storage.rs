@@ -53,7 +53,7 @@ fn url(key: &str) -> Location {
 }
 
 #[step(chunk = 2)]
-fn copy(input: &Path, output: &Location) -> impl ChunkStep {
+fn copy(input: &Location, output: &Location) -> impl ChunkStep {
     read(Lines::from(input)).skip(100, when!(_)).write(LinesWriter::to(output)).skip(100, when!(_))
 }
 
@@ -92,6 +92,7 @@ fn a_store_that_breaks_a_promise_fails_the_kit() {
         (Flaw::ReadsAnyVersion, "no byte of another version"),
         (Flaw::TrustsEarlierOwners, "absent until its owner publishes it"),
         (Flaw::NeverCutsBack, "just what was not cut back"),
+        (Flaw::OpensUnderAnotherTag, "the version that is listed"),
     ] {
         let folder = TempDir::new().unwrap();
         let mut store = FlatStore::new(folder.path());
@@ -246,6 +247,31 @@ fn an_output_replaces_nothing_that_came_since_it_began() {
 }
 
 #[test]
+fn a_crash_around_publishing_lets_no_later_round_replace_the_output() {
+    #[job]
+    fn one_by_one(pattern: Location) -> JobResult {
+        for file in find_files(&pattern)? {
+            copy(&file, "flat://s/out")?;
+        }
+        Ok(())
+    }
+
+    for call in ["publish", "remove", "discard"] {
+        let has_failed = AtomicBool::new(false);
+        let mut world = world_with(move |now, _| {
+            let fails = now == call && !has_failed.swap(true, Ordering::Relaxed);
+            if fails { Err(Error::new("cut off")) } else { Ok(()) }
+        });
+        world.store.put("s/in/a", "a\n");
+        world.store.put("s/in/b", "b\n");
+        assert!(world.test.run(one_by_one::with(url("s/in/*"))).failed().contains("cut off"));
+        let error = world.test.run(one_by_one::with(url("s/in/*"))).failed();
+        assert!(error.contains("in another round"), "{call}: {error}");
+        assert_eq!(world.text("s/out"), "a\n");
+    }
+}
+
+#[test]
 fn an_outage_at_any_call_is_waited_out_and_skips_nothing() {
     for failing in 0.. {
         let calls = Arc::new(AtomicU64::new(0));
@@ -358,7 +384,7 @@ fn a_reader_of_ones_own_never_skips_a_change_or_an_outage() {
 
 #[job(name = "copy-one")]
 fn copy_one_by_path(input: PathBuf, output: PathBuf) -> JobResult {
-    copy(&input, &output.clone().into())?;
+    copy(&input, &output)?;
     Ok(())
 }
 
@@ -404,6 +430,66 @@ fn misuse(case: usize, file: Option<PathBuf>) -> JobResult {
 }
 
 #[test]
+fn a_damaged_url_makes_no_local_folder_and_a_joined_one_hides_its_secret() {
+    let mut world = world();
+    let (input, folder) = (world.test.file("in", "a\n"), Location::new(world.test.path("")));
+    for output in [folder.join("flat:/s/out"), folder.join("FLAT://me:hunter2@s/out")] {
+        let error = world.test.try_run(copy_one::with(input.clone().into(), output)).err().unwrap();
+        assert!(error.message().contains("damaged URL") && !error.message().contains("hunter2"));
+    }
+    assert_eq!(url("s").join("a?token=hunter2").to_string(), "flat://s/a?***=***");
+}
+
+#[test]
+fn all_spellings_of_a_url_are_one_file_and_one_instance() {
+    let mut world = world();
+    world.store.put("s/in/a", "a\n");
+    let mut run = |input: &str, output: &str| {
+        world.test.try_run(copy_all::with(
+            Location::new(input),
+            url(output),
+            Some(url("s/x/../in")),
+        ))
+    };
+    run("flat://s/in/a", "s/x/../out").unwrap().completed();
+    for (input, output) in [("FLAT://s/in/./a", "s/out/"), ("flat://s/../in//a", "s/out")] {
+        assert_eq!(run(input, output).err().unwrap().kind(), ErrorKind::AlreadyComplete);
+    }
+    assert_eq!(world.store.keys(), ["s/in/a", "s/out/a"]);
+}
+
+#[test]
+fn a_job_gives_paths_and_locations_alike_and_may_have_a_location_type_of_its_own() {
+    mod own {
+        #[derive(serde::Serialize, serde::Deserialize)]
+        pub struct Location(pub u8);
+    }
+
+    #[step]
+    fn sum<'a>(one: &'a own::Location, more: &[own::Location], unit: &'a str) -> String {
+        format!("{}{unit}", one.0 + more[0].0)
+    }
+
+    #[job]
+    fn collect(folder: Location, last: Location) -> JobResult<String> {
+        for file in find_files(&folder.join("*.csv"))? {
+            copy(&file, &file.with_extension("txt"))?;
+            delete_files(&[file])?;
+        }
+        copy(&last, "flat://s/copy")?;
+        delete_files(&[last])?;
+        let more = Vec::from([own::Location(2)]);
+        sum(&Box::new(own::Location(1)), &more, "m")
+    }
+
+    let mut world = world();
+    world.store.put("s/a.csv", "a\n");
+    world.store.put("s/last", "b\n");
+    assert_eq!(world.test.run(collect::with(url("s"), url("s/last"))).completed(), "3m");
+    assert_eq!(world.store.keys(), ["s/a.txt", "s/copy"]);
+}
+
+#[test]
 fn a_url_that_cannot_be_used_is_refused_and_shows_no_secret() {
     let mut world = world();
     let input = world.test.file("in", "a\n");
@@ -412,7 +498,7 @@ fn a_url_that_cannot_be_used_is_refused_and_shows_no_secret() {
         let launched =
             test.try_run(copy_one::with(input.clone().into(), output.into())).err().unwrap();
         assert_eq!(launched.kind(), ErrorKind::Usage);
-        let written = test.run(copy::with(&input, &output.into())).failed();
+        let written = test.run(copy::with(&input.clone().into(), &output.into())).failed();
         let moved = test.run(misuse::with(case, Some(input.clone()))).failed();
         let listed = test.run(misuse::with(case, None)).failed();
         for error in [launched.to_string(), written, moved, listed] {

@@ -26,6 +26,7 @@ pub enum Flaw {
     ReadsAnyVersion,
     TrustsEarlierOwners,
     NeverCutsBack,
+    OpensUnderAnotherTag,
 }
 
 type Hook = dyn Fn(&str) -> Result<()> + Send + Sync;
@@ -218,7 +219,11 @@ impl OpenFile for Download {
     }
 
     fn version(&self) -> Result<FileVersion> {
-        Ok(self.version.clone())
+        let mut version = self.version.clone();
+        if self.store.flaw == Some(Flaw::OpensUnderAnotherTag) {
+            version.tag = format!("{:?}", version.tag);
+        }
+        Ok(version)
     }
 
     fn age(&self) -> Duration {

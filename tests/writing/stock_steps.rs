@@ -33,7 +33,7 @@ fn a_job_deletes_just_the_files_that_it_found() {
 #[test]
 fn nothing_is_deleted_if_the_list_has_a_folder() {
     let mut test = Test::new();
-    let files = [test.file("folder/a", ""), test.path("folder")];
+    let files = [test.file("folder/a", ""), test.path("folder")].map(Location::from);
     assert!(test.run(delete_files::with(&files)).failed().contains("is a folder"));
     assert!(files[0].exists());
 }
@@ -70,6 +70,15 @@ fn a_move_loses_no_file_and_does_not_pretend() {
     test.file("b", "new");
     test.run(rename_file::with(&from, &to)).completed();
     assert_eq!(names(test.path("")), ["b"]);
+}
+
+#[test]
+fn a_move_tells_apart_files_that_end_in_their_own_crc() {
+    let mut test = Test::new();
+    let (old, new) = (b"a\x43\xBE\xB7\xE8", b"b\xF9\xEF\xBE\x71");
+    let (from, to) = (test.file("from", new), test.file("to", old));
+    assert!(test.run(rename_file::with(&from, &to)).failed().contains("with other content"));
+    assert_eq!(std::fs::read(to).unwrap(), old);
 }
 
 /// A link is copied, as a file on another file system is.

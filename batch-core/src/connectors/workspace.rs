@@ -36,8 +36,10 @@ impl Workspace {
         let root = |caller: &Caller| folder.location.join(caller.hidden_name(name));
         for &step_id in context.abandoned_step_ids() {
             let last = Caller { step_id, epoch: u64::MAX, ..caller.clone() };
-            if let Err(error) = storage.stage(&root(&last), &last).and_then(|mut it| it.discard()) {
-                tracing::warn!("could not remove {}: {error}", root(&last));
+            match storage.stage(&root(&last), &last).and_then(|mut it| it.discard()) {
+                Err(error) if error.kind() == ErrorKind::Transient => return Err(error),
+                Err(error) => tracing::warn!("could not remove {}: {error}", root(&last)),
+                Ok(()) => {}
             }
         }
         let own = root(&caller).join(caller.epoch.to_string());

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use super::input::{InputFile, changed_while_read};
 use super::{Checksum, FileRef, StepFiles};
-use crate::{ErrorKind, Result};
+use crate::Result;
 
 #[derive(Default)]
 pub(crate) struct ReaderFiles {
@@ -22,18 +22,11 @@ impl ReaderFiles {
     /// For a function that keeps its file open, and whose items a restart compares.
     pub fn opened_once(paths: Vec<Option<&Path>>, step: &Arc<StepFiles>) -> Result<Self> {
         let mut inputs = Vec::new();
-        // A URL that no store serves is the function's own business.
-        for file in paths.into_iter().flatten().filter_map(|path| step.locator.file(path).ok()) {
-            match is_plain_file(&file) {
-                Ok(true) => {
-                    step.add_input(&file);
-                    let input = inputs.push_mut(InputFile::open(&file, true, step)?);
-                    Checksum::of(input, &step.locator.stop)
-                        .map_err(|it| it.context(&file.location))?;
-                }
-                Err(error) if error.kind() != ErrorKind::Failed => return Err(error),
-                _ => {}
-            }
+        let files = paths.into_iter().flatten().filter_map(|path| step.locator.file(path).ok());
+        for file in files.filter(|file| is_plain_file(file).unwrap_or(false)) {
+            step.add_input(&file);
+            let input = inputs.push_mut(InputFile::open(&file, true, step)?);
+            Checksum::of(input, &step.locator.stop).map_err(|it| it.context(&file.location))?;
         }
         Ok(Self { inputs, reopens: false })
     }
@@ -70,9 +63,10 @@ impl ReaderFiles {
 }
 
 /// Not so for a database, nor for all that is no readable file: the function knows what to do then.
+/// A URL may be an API's. If it is a file's, the function opens it with `Context::open`, which checks.
 fn is_plain_file(file: &FileRef) -> Result<bool> {
     const SQLITE: &[u8] = b"SQLite format 3\0";
-    if file.find()?.is_none() || file.is_live_database() {
+    if file.location.scheme().is_some() || file.find()?.is_none() || file.is_live_database() {
         return Ok(false);
     }
     let mut start = Vec::new();

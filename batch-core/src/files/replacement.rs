@@ -40,7 +40,14 @@ impl StepFiles {
         let has_been_read =
             notes.iter().filter(is_read).any(|it| it.note.version.has_tag_of(&found.version));
 
-        for other in self.publishers(file, &found.version)? {
+        let mut publishers = self.publishers(file, &found.version)?;
+        // A store may give a file a new tag with its name, and a crash can lose the note of that.
+        if publishers.is_empty() && file.location.scheme().is_some() {
+            for output in notes.iter().filter(|it| it.note.role.is_output()) {
+                publishers.extend(found.is(&output.note.version)?.then(|| output.clone()));
+            }
+        }
+        for other in publishers {
             if other.instance != own.instance {
                 let repository = self.history.as_ref().map(|history| &history.repository);
                 let running = repository.map(|it| it.running_execution(&other.instance));

@@ -3,10 +3,16 @@
 //! The assertions sit in the constant that every generated type depends on. When one fails, rustc
 //! reports it and treats those types as already reported, so one mistake gives one error.
 
+use std::borrow::Borrow;
+use std::path::{Path, PathBuf};
+
 use serde::Serialize;
+use serde_json::Value;
 
 use crate::flow::{JobResult, Unit};
 use crate::item::{StageError, Stored};
+use crate::model::encode_argument;
+use crate::storage::Location;
 use crate::{Error, Result};
 
 /// `Self`, provided that the constant compiles.
@@ -240,3 +246,40 @@ pub trait Unbound {
 }
 
 impl<T> Unbound for T {}
+
+/// What a job's body may give for a parameter of type `&Location`, or put in a `&[Location]`.
+///
+/// The macro sees only the name, so `T` may also be a `Location` of the user's own.
+#[diagnostic::on_unimplemented(message = "expected `{T}`, found `{Self}`")]
+pub trait PassesFor<T> {
+    /// The stored form of the `T`.
+    fn encode(&self) -> Result<Value>;
+
+    /// The stored form of a list of them.
+    fn encode_all(all: &[Self]) -> Result<Value>
+    where
+        Self: Sized,
+    {
+        all.iter().map(Self::encode).collect()
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Serialize, B: ?Sized + Borrow<T>> PassesFor<T> for B {
+    fn encode(&self) -> Result<Value> {
+        encode_argument::<T>(self.borrow())
+    }
+}
+
+macro_rules! paths {
+    ($($path:ty),*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl PassesFor<Location> for $path {
+            fn encode(&self) -> Result<Value> {
+                encode_argument(&Location::new(self))
+            }
+        }
+    )*};
+}
+
+paths!(Path, &Path, PathBuf, &PathBuf, str, &str);

@@ -37,6 +37,8 @@ impl Location {
     pub(crate) const SERDE_NAME: &str = "batch_core::Location";
 
     /// A URL if it starts with `scheme://`, and otherwise a local path. `file://` is a local path.
+    ///
+    /// In a URL, `.` and `..` are worked out at once.
     pub fn new(path: impl AsRef<Path>) -> Self {
         let path = path.as_ref();
         let Some((scheme, rest)) = split_url(path) else { return Self(path.to_owned()) };
@@ -49,7 +51,7 @@ impl Location {
             return Self(decoded.as_ref().into());
         }
         let masked = mask_secrets(&scheme, rest);
-        Self(format!("{scheme}://{}", masked.as_deref().unwrap_or(rest)).into())
+        Self(format!("{scheme}://{}", without_dots(masked.as_deref().unwrap_or(rest))).into())
     }
 
     /// The scheme of a URL, in lower case.
@@ -76,7 +78,7 @@ impl Location {
     /// What has this name, or relative path, in this folder.
     #[must_use]
     pub fn join(&self, name: impl AsRef<Path>) -> Self {
-        Self(self.0.join(name))
+        Self::new(self.0.join(name))
     }
 
     /// The folder that holds it. `None` at the top.
@@ -90,7 +92,7 @@ impl Location {
     /// The same, with another extension.
     #[must_use]
     pub fn with_extension(&self, extension: impl AsRef<OsStr>) -> Self {
-        Self(self.0.with_extension(extension))
+        Self::new(self.0.with_extension(extension))
     }
 
     /// The same, whatever the working directory.
@@ -108,6 +110,19 @@ fn split_url(path: &Path) -> Option<(&str, &str)> {
     let is_scheme = scheme.starts_with(|c: char| c.is_ascii_alphabetic())
         && scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c));
     is_scheme.then_some((scheme, rest))
+}
+
+/// The first part is the authority, which `..` does not leave.
+fn without_dots(rest: &str) -> String {
+    let mut parts = Vec::new();
+    for part in rest.split('/') {
+        match part {
+            ".." if parts.len() > 1 => _ = parts.pop(),
+            "." | ".." if !parts.is_empty() => {}
+            _ => parts.push(part),
+        }
+    }
+    parts.join("/")
 }
 
 /// `None` if it has neither a password nor a query. Outside HTTP, a lone `?` is a wildcard.

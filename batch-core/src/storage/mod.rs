@@ -41,7 +41,8 @@ pub trait Storage: Send + Sync + 'static {
     fn open(&self, file: &Location) -> Result<Option<Box<dyn OpenFile>>>;
 
     /// Takes over what earlier owners of the step have staged in this hidden folder, if anything.
-    /// Fails with [`Replaced`](crate::ErrorKind::Replaced) if a later epoch has it.
+    /// Fails with [`Replaced`](crate::ErrorKind::Replaced) if a later epoch has it. What an
+    /// abandoned instance has left is taken over with the epoch `u64::MAX`, and discarded.
     fn stage(&self, folder: &Location, caller: &Caller) -> Result<Box<dyn Staging>>;
 
     /// Deletes each file that is still this version, and says of each why it stays, if it does.
@@ -75,7 +76,8 @@ pub trait Storage: Send + Sync + 'static {
         Ok(())
     }
 
-    /// One spelling for all that lead to the same place, which need not exist.
+    /// One spelling for all that lead to the same place, which need not exist. A store with links,
+    /// or with several names for a host, needs its own: a move must know when it goes nowhere.
     fn canonical(&self, location: &Location) -> Location {
         location
             .parent()

@@ -20,7 +20,7 @@ impl Storages {
     }
 
     pub fn find(&self, location: &Location) -> Result<Arc<dyn Storage>> {
-        let Some(scheme) = location.scheme() else { return Ok(Arc::new(Local)) };
+        let Some(scheme) = location.scheme() else { return self.local(location) };
         let problem = match self.0.get(scheme) {
             Some(storage) if !location.has_secret() => return Ok(storage.clone()),
             Some(_) => format!(
@@ -39,5 +39,18 @@ impl Storages {
             ),
         };
         Err(Error::new(problem))
+    }
+
+    /// A URL that has lost a slash, or was joined to a folder, must not make a local folder `s3:`.
+    fn local(&self, location: &Location) -> Result<Arc<dyn Storage>> {
+        let mut schemes = location.iter().filter_map(|part| part.to_str()?.strip_suffix(':'));
+        match schemes.find(|scheme| self.0.contains_key(&scheme.to_ascii_lowercase())) {
+            // The rest is not shown, as a password in it is not masked.
+            Some(scheme) => Err(Error::new(format!(
+                "a local path has the folder `{scheme}:` in it, and so looks like a damaged URL. \
+                 Give a URL that starts with `{scheme}://`"
+            ))),
+            None => Ok(Arc::new(Local)),
+        }
     }
 }

@@ -72,8 +72,11 @@ impl Kit<'_> {
         let mut found = self.storage.list(&self.folder, "")?;
         found.sort_by(|one, other| one.0.cmp(&other.0));
         assert_eq!(found, listed, "a folder lists its files and folders, with their versions");
+        assert!(self.storage.list(&self.folder, "b")?.contains(&listed[1]), "a prefix matches");
+        assert_eq!(self.storage.list(&self.folder.join("c"), "")?, [], "a missing folder is empty");
 
         let mut open = self.storage.open(&file)?.expect("a published file opens");
+        assert_eq!(open.version()?, first, "an open file has the version that is listed");
         for (offset, rest) in [(7, "789"), (0, "0123456789"), (10, ""), (11, "")] {
             let mut cursor = Cursor::new(&mut *open);
             cursor.position = offset;
@@ -117,6 +120,11 @@ impl Kit<'_> {
             "a move is whole or not at all"
         );
         let version = self.version(here)?.unwrap_or_default();
+        assert_eq!(
+            self.put(gone, "x", Some(&new))?,
+            None,
+            "a version that is gone is not replaced"
+        );
         for _ in 0..2 {
             let reasons = storage.delete(&[(here, &version)], caller)?;
             assert_eq!(
@@ -159,7 +167,8 @@ impl Kit<'_> {
             );
             // Each may fail, or do nothing.
             let _ = (file.truncate(1), file.append(b"stale"), file.sync());
-            let _ = (old.publish(STAGED, &target, None), old.remove(STAGED), old.discard());
+            let _ = (old.publish(STAGED, &target, None), old.remove(STAGED));
+            let _ = (old.retain("files", &|_| false), old.clear(), old.discard());
             let late = self.stage(2).err().map(|error| error.kind());
             assert_eq!(late, Some(ErrorKind::Replaced), "an earlier epoch cannot take over");
         }
@@ -170,7 +179,10 @@ impl Kit<'_> {
         let mut last = self.stage(4)?;
         assert!(last.open(STAGED)?.is_none(), "a file that is published is no longer staged");
         let _ = last.publish(STAGED, &target, self.version(&target)?.as_ref());
-        last.discard()?;
+        // It dies too, and its instance is given up.
+        last.create("left")?.sync()?;
+        drop(last);
+        self.stage(u64::MAX)?.discard()?;
         let content = self.content(&target)?;
         assert_eq!(
             content.as_deref(),

@@ -3,6 +3,7 @@
 //! Moving and deleting take two rounds. The first commits what the files look like, so that after a
 //! crash the second can tell its own work from a new file that has arrived under the same name.
 
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use crate::connectors::pattern::matching_files;
@@ -10,7 +11,7 @@ use crate::connectors::workspace::{Scratch, sync_folders_of};
 use crate::files::{FileRef, Found, Removal, Stamp, StepFiles};
 use crate::item::Context;
 use crate::repository::FILE_PAGE;
-use crate::storage::{Caller, FileVersion, KeepReason, Metadata};
+use crate::storage::{Caller, FileVersion, KeepReason, Location, Metadata};
 use crate::{Error, Repeat, Result, step};
 
 /// Lists the files that match a pattern such as `in/*.csv`, sorted. It fails if there is none.
@@ -32,7 +33,7 @@ pub fn find_files(pattern: &Path) -> Result<Vec<PathBuf>> {
 /// written. Nothing is deleted if an output of an earlier step is lost.
 #[step]
 pub fn delete_files(
-    files: &[PathBuf],
+    files: &[Location],
     #[state] seen: &mut Vec<Option<Stamp>>,
     context: &Context<'_>,
 ) -> Result<Repeat> {
@@ -142,11 +143,29 @@ fn report(file: &FileRef, verb: &str, reason: KeepReason, step: &StepFiles) {
 /// A move replaces only a file of the same content.
 fn check_is_twin(target: Option<&Found>, source: &Found) -> Result<()> {
     match target {
-        Some(target) if !target.has(source.checksum()?)? => {
+        Some(target) if !is_same_content(target, source)? => {
             let why = "exists, with other content. Delete that, or choose another name";
             Err(cannot_move(&source.file, &format!("{} {why}", target.file.location)))
         }
         _ => Ok(()),
+    }
+}
+
+/// A CRC cannot tell: it is the same for all files of one size that end in their own CRC.
+fn is_same_content(one: &Found, other: &Found) -> Result<bool> {
+    if one.version.size != other.version.size {
+        return Ok(false);
+    }
+    let open = |found: &Found| found.file.open().map(|it| BufReader::with_capacity(64 << 10, it));
+    let (mut left, mut right) = (open(one)?, open(other)?);
+    loop {
+        let blocks = (left.fill_buf()?, right.fill_buf()?);
+        let length = blocks.0.len().min(blocks.1.len());
+        if length == 0 || blocks.0[..length] != blocks.1[..length] {
+            return Ok(blocks.0 == blocks.1);
+        }
+        left.consume(length);
+        right.consume(length);
     }
 }
 
