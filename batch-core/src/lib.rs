@@ -54,6 +54,7 @@
 //! | run jobs, from a command line or from Rust | [`App`], [`Launch`] |
 //! | see what happened | [`Repository`], [`Event`] |
 //! | name a file by a URL, or add a store | [`storage`] |
+//! | add a file format | [`format`](mod@format) |
 //! | test | [`testing`] |
 //! | write a connector of your own | [`item`] |
 //!
@@ -88,6 +89,7 @@ mod error;
 mod executor;
 mod files;
 mod flow;
+pub mod format;
 mod functions;
 pub mod item;
 mod launch;

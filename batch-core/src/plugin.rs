@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::Result;
 use crate::database::driver::Driver;
 use crate::database::{Database, Drivers};
+use crate::format::{Format, Formats};
 use crate::storage::{Storage, Storages};
 
 /// Databases, stores and formats to add to an [`App`](crate::App).
@@ -13,6 +14,7 @@ use crate::storage::{Storage, Storages};
 pub struct Plugin {
     pub(crate) databases: Drivers,
     pub(crate) storages: Storages,
+    pub(crate) formats: Formats,
 }
 
 impl Plugin {
@@ -39,9 +41,16 @@ impl Plugin {
         self
     }
 
+    /// Has `FileReader` and `FileWriter` read and write the files with this extension, such as `"parquet"`.
+    pub fn format(mut self, extension: &str, format: Format) -> Self {
+        self.formats.add(extension, format);
+        self
+    }
+
     /// Adds all that `other` has. Where both have a scheme or an extension, `other` serves it.
     pub(crate) fn extend(&mut self, other: Self) {
         self.databases.0.extend(other.databases.0);
         self.storages.extend(other.storages);
+        self.formats.extend(other.formats);
     }
 }

@@ -1,4 +1,5 @@
 //! Stores, databases and formats that are written on the public API alone.
 
 mod database;
+mod format;
 mod storage;

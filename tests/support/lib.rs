@@ -1,5 +1,6 @@
 //! What the suites share.
 
+pub mod block_format;
 pub mod flat_store;
 pub mod other_sql;
 pub mod postgres;

@@ -1,16 +1,15 @@
 //! The built-in readers, writers and steps.
 
 mod combine;
-mod format;
 mod group_by;
 mod input;
-pub mod layout;
 pub mod output;
 mod pattern;
 mod sql;
 mod tasklets;
 mod workspace;
 
+pub use crate::format::fixed_width::layout;
 pub use batch_macros::FixedLayout;
 pub use combine::{OneOf, Route, route};
 pub use group_by::{Grouped, Groups};

@@ -1,6 +1,6 @@
 //! A file in its store: its name, and what is there now.
 
-use std::io::{self, Read};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::DerefMut;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
@@ -213,5 +213,20 @@ impl<F: DerefMut<Target: OpenFile>> Read for Cursor<F> {
         }
         self.position += length as u64;
         Ok(length)
+    }
+}
+
+impl<F: DerefMut<Target: OpenFile>> Seek for Cursor<F> {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let position = match to {
+            _ if self.file.is_stream() => return Err(io::ErrorKind::NotSeekable.into()),
+            SeekFrom::Start(position) => Some(position),
+            SeekFrom::End(offset) => {
+                self.file.version().map_err(io::Error::other)?.size.checked_add_signed(offset)
+            }
+            SeekFrom::Current(offset) => self.position.checked_add_signed(offset),
+        };
+        self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(self.position)
     }
 }

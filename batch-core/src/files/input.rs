@@ -4,7 +4,10 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use xxhash_rust::xxh3::Xxh3Default;
+
 use super::{Checksum, Cursor, FileRef, StepFiles};
+use crate::format::StoredBytes;
 use crate::model::{FileRole, FileVersion};
 use crate::{Action, Error, Result};
 
@@ -63,17 +66,28 @@ impl InputFile {
         self.version.size
     }
 
-    pub(crate) fn position(&self) -> u64 {
-        self.cursor.position.min(self.size())
+    /// Counts all of it as read, and gives a hash that any other content would change.
+    ///
+    /// A local file is read through for that, so a copy of it is the same. Any other is known by its
+    /// version, since its decoder may need only a small part.
+    pub(crate) fn take_whole(&mut self) -> Result<u64> {
+        let (mut hasher, stop) = (Xxh3Default::new(), self.step.locator.stop.clone());
+        if self.name.location.as_local().is_some() {
+            Checksum::of_each(&mut *self, &stop, |block| {
+                hasher.update(block);
+                Ok(())
+            })?;
+            self.rewind()?;
+        } else {
+            self.wait_until_whole()?;
+            self.step.note(&self.name, FileRole::Read, self.version.clone());
+            hasher.update(format!("{} {}", self.version.size, self.version.tag).as_bytes());
+        }
+        Ok(hasher.digest())
     }
 
     pub(crate) fn is_stream(&self) -> bool {
         self.cursor.file.is_stream()
-    }
-
-    /// Whether this is a pipe whose writer has paused.
-    pub(crate) fn has_stalled(&self) -> bool {
-        self.is_stream() && !self.cursor.file.is_ready().unwrap_or(true)
     }
 
     pub(super) fn name(&self) -> &FileRef {
@@ -212,13 +226,16 @@ impl Read for InputFile {
 
 impl Seek for InputFile {
     fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        let position = match to {
-            _ if self.is_stream() => return Err(io::ErrorKind::NotSeekable.into()),
-            SeekFrom::Start(position) => Some(position),
-            SeekFrom::End(offset) => self.size().checked_add_signed(offset),
-            SeekFrom::Current(offset) => self.cursor.position.checked_add_signed(offset),
-        };
-        self.cursor.position = position.ok_or(io::ErrorKind::InvalidInput)?;
-        Ok(self.cursor.position)
+        self.cursor.seek(to)
+    }
+}
+
+impl StoredBytes for InputFile {
+    fn position(&self) -> u64 {
+        self.cursor.position.min(self.size())
+    }
+
+    fn has_stalled(&self) -> bool {
+        self.is_stream() && !self.cursor.file.is_ready().unwrap_or(true)
     }
 }

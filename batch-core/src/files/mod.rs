@@ -3,7 +3,6 @@
 //! Each step notes the versions that it reads and publishes, and commits them with its checkpoint.
 //! Restarts, repeated launches, moves, deletions and replacements are checked against those notes.
 
-mod checksum;
 mod file;
 mod fresh;
 mod history;
@@ -15,7 +14,7 @@ mod stamp;
 mod step;
 mod tracker;
 
-pub(crate) use checksum::Checksum;
+pub(crate) use crate::model::Checksum;
 pub(crate) use file::{Cursor, FileRef, Found, Locator, no_such_file};
 pub(crate) use history::{History, Stale, changed_input};
 pub use input::InputFile;

@@ -6,11 +6,11 @@ mod key;
 mod processor;
 mod reader;
 pub mod recovery;
-mod trail;
 mod writer;
 
 pub use crate::error::{Fault, StageError};
 pub use crate::files::InputFile;
+pub use crate::format::{Source, Trail};
 pub use crate::model::{BranchPath, Stop};
 pub use context::Context;
 pub(crate) use context::{Origin, Scope, Services, missing_resource};
@@ -20,7 +20,6 @@ pub use key::ItemKey;
 pub use processor::{ConcurrentProcessor, Output, Processor};
 pub(crate) use reader::Polling;
 pub use reader::{Acknowledger, Reader, Rewind};
-pub use trail::{Source, Trail};
 pub use writer::{ConcurrentWriter, Prepared, Preparer, Writer};
 
 /// What a reader or processor touches, which decides when the executor may call it.

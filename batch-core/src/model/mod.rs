@@ -1,6 +1,7 @@
 //! Plain data that every layer shares.
 
 mod branch_path;
+mod checksum;
 mod counts;
 mod event;
 mod execution;
@@ -16,6 +17,7 @@ mod text;
 mod value;
 
 pub use branch_path::BranchPath;
+pub(crate) use checksum::Checksum;
 pub use counts::Counts;
 pub use event::Event;
 pub use execution::{Execution, Status, StepExecution};

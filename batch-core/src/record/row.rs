@@ -44,6 +44,11 @@ impl Row {
         self.values.len()
     }
 
+    /// The bytes of memory that its values take.
+    pub(crate) fn size(&self) -> usize {
+        self.values.size()
+    }
+
     /// The name of a value. Panics if there is no such value.
     #[inline]
     pub fn name(&self, index: usize) -> Option<&str> {

@@ -98,7 +98,7 @@ impl Test {
     }
 
     /// Runs or resumes a step that writes the items, and says how many it has skipped.
-    fn write_all<T: Clone + Send + Sync + 'static, W: Writer<T>>(
+    pub(super) fn write_all<T: Clone + Send + Sync + 'static, W: Writer<T>>(
         &self,
         items: &[T],
         writer: W,

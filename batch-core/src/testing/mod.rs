@@ -29,6 +29,7 @@
 //! ```
 
 mod check_database;
+mod check_format;
 mod check_reader;
 mod check_storage;
 mod check_writer;
@@ -39,6 +40,7 @@ mod trouble;
 
 pub use crate::executor::Point;
 pub use check_database::check_database;
+pub use check_format::Detects;
 pub use lists::Collected;
 pub use outcome::Outcome;
 pub use test::Test;

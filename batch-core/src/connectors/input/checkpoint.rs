@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 /// The place of a file reader, with hashes of the text before it.
@@ -11,7 +12,8 @@ pub struct FileCheckpoint {
     #[serde(default, skip_serializing_if = "Earlier::is_empty")]
     pub(super) earlier: Earlier,
     pub(super) file: Arc<str>,
-    /// In bytes of the decompressed text as UTF-8, which is also what `hash` covers.
+    /// In bytes of the decompressed text as UTF-8, which is also what `hash` covers. The hash of a
+    /// binary file covers all of it.
     pub(super) offset: u64,
     pub(super) hash: u64,
     pub(super) line: u64,
@@ -19,8 +21,9 @@ pub struct FileCheckpoint {
     /// Whether the end of the file was reached.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) whole: bool,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(super) nesting: Vec<String>,
+    /// The decoder's own.
+    #[serde(rename = "nesting", default, skip_serializing_if = "Value::is_null")]
+    pub(super) position: Value,
 }
 
 /// The files before the current one, in a size that does not grow past a bound.

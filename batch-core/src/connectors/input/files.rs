@@ -2,62 +2,69 @@
 
 use std::fmt::Display;
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use encoding_rs::UTF_8;
+use serde::de::DeserializeOwned;
 
-use super::bytes::{Bytes, encoding_named};
 use super::checkpoint::{Earlier, FileCheckpoint};
-use super::parser::{Next, Options, Parser};
-use super::text::Text;
+use super::formats::InputFormat;
+use super::{Input, Selection};
 use crate::connectors::pattern::matching_files;
-use crate::files::{FileRef, StepFiles, no_such_file};
-use crate::item::{Context, Fault, Trail};
+use crate::files::{InputFile, no_such_file};
+use crate::format::compression::Compression;
+use crate::format::{BinaryRecords, Bytes, Decoder, Next, Text, TextStyle};
+use crate::item::{Context, Description, Effects, Fault, Reader, Trail};
 use crate::model::FileRole;
+use crate::record::Schema;
 use crate::storage::Metadata;
-use crate::{Action, Error, ErrorKind, Result};
+use crate::{Action, Error, ErrorKind, RecordError, Result};
 
-/// Which files to read.
-pub(super) enum Selection {
-    List(Vec<PathBuf>),
-    Pattern(PathBuf),
+/// The file that is being read.
+pub(super) enum Current {
+    Text(Box<Text>),
+    Binary(Box<BinaryRecords>),
 }
 
-pub(super) struct Files<P> {
-    pub parser: P,
-    pub options: Options,
-    selection: Selection,
-    files: Vec<FileRef>,
-    /// For each file, the stored size of it and all before it.
-    sizes_through: Vec<u64>,
-    earlier: Earlier,
-    name: Arc<str>,
-    text: Option<Box<Text>>,
-    /// Whether the last file has been read to its end.
-    finished: bool,
-    step: Arc<StepFiles>,
-}
+impl Current {
+    fn hash(&mut self) -> u64 {
+        match self {
+            Self::Text(text) => text.hash(),
+            Self::Binary(binary) => binary.hash,
+        }
+    }
 
-impl<P> Files<P> {
-    pub fn new(selection: Selection, parser: P) -> Self {
-        Self {
-            parser,
-            options: Options::default(),
-            selection,
-            files: Vec::new(),
-            sizes_through: Vec::new(),
-            earlier: Earlier::default(),
-            name: Arc::default(),
-            text: None,
-            finished: false,
-            step: Arc::default(),
+    fn records(&self) -> u64 {
+        match self {
+            Self::Text(text) => text.records,
+            Self::Binary(binary) => binary.records,
+        }
+    }
+
+    #[inline(always)]
+    fn next<T: DeserializeOwned>(
+        &mut self,
+        decoder: &mut impl Decoder<T>,
+        trail: &mut Trail,
+    ) -> Next<T> {
+        match self {
+            Self::Text(text) => decoder.next(text, trail),
+            Self::Binary(binary) => binary.next(trail),
         }
     }
 }
 
-impl<P: Parser> Files<P> {
-    pub fn open(&mut self, from: Option<FileCheckpoint>, context: &Context<'_>) -> Result<()> {
+impl<D: InputFormat + Decoder<T>, T: DeserializeOwned + Send + 'static> Reader for Input<D, T> {
+    type Item = T;
+    type Error = RecordError;
+    type Checkpoint = FileCheckpoint;
+
+    const EFFECTS: Effects = Effects::Pure;
+    // Unless it reads a pipe, which it says as it opens.
+    const MAY_STALL: bool = false;
+
+    fn open(&mut self, from: Option<FileCheckpoint>, context: &Context<'_>) -> Result<()> {
         self.step = context.scope.files.clone();
+        self.formats = context.scope.services.plugins.formats.clone();
+        self.options.schema = Schema::of::<T>;
         self.list(context)?;
         self.reset();
         let Some(from) = from else { return self.begin_next() };
@@ -72,12 +79,12 @@ impl<P: Parser> Files<P> {
     }
 
     #[inline]
-    pub fn read(&mut self, trail: &mut Trail) -> Next<P::Item> {
+    fn read(&mut self, trail: &mut Trail, _: &Context<'_>) -> Next<T> {
         loop {
-            let Some(text) = self.text.as_deref_mut().filter(|_| !self.finished) else {
+            let Some(current) = self.current.as_mut().filter(|_| !self.finished) else {
                 return Ok(None);
             };
-            let next = self.parser.next(text, &self.options, trail);
+            let next = current.next(&mut self.decoder, trail);
             if !matches!(next, Ok(None)) {
                 return next;
             }
@@ -85,27 +92,36 @@ impl<P: Parser> Files<P> {
         }
     }
 
-    pub fn checkpoint(&mut self) -> FileCheckpoint {
-        let Some(text) = &mut self.text else { return FileCheckpoint::default() };
-        FileCheckpoint {
-            earlier: self.earlier.clone(),
-            file: Arc::clone(&self.name),
-            offset: text.offset(),
-            hash: text.hash(),
-            line: text.line,
-            records: text.records,
-            whole: self.finished,
-            nesting: self.parser.nesting(),
-        }
+    fn checkpoint(&mut self) -> Result<FileCheckpoint> {
+        let Some(current) = &mut self.current else {
+            return Ok(FileCheckpoint::default());
+        };
+        let (offset, line, position) = match current {
+            Current::Text(text) => (text.offset(), text.line, self.decoder.position()),
+            Current::Binary(binary) => (0, 0, binary.position()),
+        };
+        let (earlier, file, whole) = (self.earlier.clone(), self.name.clone(), self.finished);
+        let (hash, records) = (current.hash(), current.records());
+        Ok(FileCheckpoint { earlier, file, offset, hash, line, records, whole, position })
     }
 
-    pub fn progress(&self) -> Option<f64> {
-        let total = *self.sizes_through.last().filter(|&&total| total > 0)?;
-        let before = self.earlier.count.checked_sub(1).map_or(0, |last| self.sizes_through[last]);
-        let passed = before as f64 + self.text.as_ref()?.stored_bytes_passed();
-        Some((passed / total as f64).min(1.0))
+    fn progress(&self) -> Option<f64> {
+        let Self { sizes_through, earlier, current, .. } = self;
+        let total = *sizes_through.last().filter(|&&total| total > 0)?;
+        let before = earlier.count.checked_sub(1).map_or(0, |last| sizes_through[last]);
+        let passed = match current.as_ref()? {
+            Current::Text(text) => text.stored_bytes_passed(),
+            Current::Binary(binary) => binary.stored_bytes_passed(),
+        };
+        Some(((before as f64 + passed) / total as f64).min(1.0))
     }
 
+    fn describe() -> Description {
+        Description::new(D::NAME).giving::<T>()
+    }
+}
+
+impl<D: InputFormat + Decoder<T>, T: DeserializeOwned> Input<D, T> {
     /// Finds the files, so that a missing one fails the step before anything is read.
     fn list(&mut self, context: &Context<'_>) -> Result<()> {
         let mut listed = Vec::new();
@@ -129,7 +145,7 @@ impl<P: Parser> Files<P> {
                 None | Some(Metadata::Broken) => return Err(no_such_file().context(&file.location)),
                 Some(_) => context.input_comes_once(),
             }
-            P::accepts(&file.location)?;
+            self.decoder.choose(&file.location, &self.formats)?;
             self.step.add_input(&file);
             self.sizes_through.push(total);
             self.files.push(file);
@@ -138,53 +154,80 @@ impl<P: Parser> Files<P> {
     }
 
     fn reset(&mut self) {
-        (self.earlier, self.text, self.finished) = (Earlier::default(), None, false);
+        (self.earlier, self.current, self.finished) = (Earlier::default(), None, false);
     }
 
     /// The file after the earlier ones, if there is one.
-    fn open_next(&mut self) -> Result<Option<Box<Text>>> {
+    fn open_next(&mut self) -> Result<Option<Current>> {
         let Some(file) = self.files.get(self.earlier.count) else { return Ok(None) };
         self.name = file.location.to_string_lossy().into();
-        let bytes = Bytes::open(file, &self.step)?;
-        let encoding = match &self.options.encoding {
-            Some(label) => encoding_named(label),
-            None => self
-                .parser
-                .declared_encoding(&file.location, bytes.block())
-                .map(|found| found.unwrap_or(UTF_8)),
+        let binary = self.decoder.choose(&file.location, &self.formats)?;
+        let compression = Compression::of(&file.location)?;
+        let is_plain_text = binary.is_none() && compression == Compression::None;
+        let mut stored = Box::new(InputFile::open(file, is_plain_text, &self.step)?);
+        let name = self.name.to_string();
+        let opened = || -> Result<Current> {
+            if let Some(decoder) = binary {
+                if stored.is_stream() {
+                    return Err(Error::new(
+                        "this format cannot be read from a pipe. Save it as a file",
+                    ));
+                }
+                let (size, hash) = (stored.size(), stored.take_whole()?);
+                return Ok(Current::Binary(Box::new(BinaryRecords::new(
+                    name, stored, size, hash, decoder,
+                ))));
+            }
+            let bytes = Bytes::open(stored, compression)?;
+            let encoding = match self.options.encoding() {
+                Some(label) => TextStyle::new(Some(label), false)?.encoding,
+                None => {
+                    let declared = self.decoder.declared_encoding(bytes.block());
+                    // A declaration that could be read as ASCII is not in UTF-16, whatever it says.
+                    TextStyle::new(declared.as_deref(), false)?.encoding.output_encoding()
+                }
+            };
+            Ok(Current::Text(Box::new(Text::new(
+                name,
+                bytes,
+                encoding,
+                self.options.max_record_size,
+            ))))
         };
-        let encoding = encoding.map_err(|error| error.context(&self.name))?;
-        let limit = self.options.max_record_size;
-        Ok(Some(Box::new(Text::new(self.name.to_string(), bytes, encoding, limit))))
+        opened().map(Some).map_err(|error| error.context(&self.name))
     }
 
     /// Opens the file after the earlier ones, and goes to its first record.
     fn begin_next(&mut self) -> Result<()> {
-        let Some(mut text) = self.open_next()? else { return Ok(()) };
+        let Some(mut current) = self.open_next()? else { return Ok(()) };
+        match &mut current {
+            Current::Text(text) => self.begin_text(text)?,
+            Current::Binary(binary) => binary.start(&self.options)?,
+        }
+        self.current = Some(current);
+        Ok(())
+    }
+
+    fn begin_text(&mut self, text: &mut Text) -> Result<()> {
         for _ in 0..self.options.skip_lines {
             let Some(line) = text.peek_line()? else { break };
             text.pass(line);
         }
         let skipped = "\n".repeat(text.line as usize - 1);
-        let mut frame = self.parser.start(
-            &self.files[self.earlier.count].location,
-            &mut text,
-            &self.options,
-        )?;
+        let mut frame = self.decoder.start(text, &self.options)?;
         // Raw records are kept as UTF-8. The mark tells this same reader so, whatever it expects.
-        let recoded = self.options.encoding.as_deref().map(encoding_named).transpose()?;
-        let mark = if recoded.is_some_and(|encoding| encoding != UTF_8) { "\u{FEFF}" } else { "" };
+        let is_recoded = !TextStyle::new(self.options.encoding(), false)?.is_utf8();
+        let mark = if is_recoded { "\u{FEFF}" } else { "" };
         frame.opening = format!("{mark}{skipped}{}", frame.opening);
         text.set_frame(frame);
-        self.text = Some(text);
         Ok(())
     }
 
     #[cold]
     fn end_file(&mut self) -> Result<()> {
-        match &mut self.text {
-            Some(text) if self.earlier.count + 1 < self.files.len() => {
-                self.earlier.push(&self.name, text.hash());
+        match &mut self.current {
+            Some(current) if self.earlier.count + 1 < self.files.len() => {
+                self.earlier.push(&self.name, current.hash());
                 self.begin_next()
             }
             _ => {
@@ -217,22 +260,13 @@ impl<P: Parser> Files<P> {
         let started = self.begin_next();
         if started.is_err() {
             // The start was good once. Saying that it has changed is of more use than saying how.
-            self.text = self.open_next()?;
+            self.current = self.open_next()?;
         }
-        let text = self.text.as_deref_mut().ok_or_else(gone)?;
-        let last = text.pass_to(from.offset, context)?;
-        let mut same = text.offset() == from.offset && text.hash() == from.hash;
-        text.fill(2)?;
-        (text.line, text.records) = (from.line, from.records);
-        if from.whole {
-            same &= text.rest().is_empty();
-        } else if same && self.parser.reads_lines() && !matches!(last, Some('\n' | '\r')) {
-            // The last record had no line end. It may have gained one, but nothing else.
-            if let Some(line) = text.peek_line()? {
-                same = line.length == 0;
-                text.pass(line);
-            }
-        }
+        let current = self.current.as_mut().ok_or_else(gone)?;
+        let same = match current {
+            Current::Text(text) => pass_committed(text, from, self.decoder.reads_lines(), context)?,
+            Current::Binary(binary) => binary.hash == from.hash,
+        };
         if !same {
             let cause = if self.name == from.file {
                 format!("the part already read ({} records) has changed", from.records)
@@ -242,7 +276,10 @@ impl<P: Parser> Files<P> {
             return Err(changed(&self.name, cause));
         }
         started?;
-        self.parser.resume(from.nesting.clone());
+        match current {
+            Current::Text(text) => self.decoder.resume(text, from.position.clone())?,
+            Current::Binary(binary) => binary.resume(from.records, from.position.clone())?,
+        }
         if from.whole { self.end_file() } else { Ok(()) }
     }
 
@@ -275,10 +312,10 @@ impl<P: Parser> Files<P> {
             (0..last).try_for_each(|_| self.pass_file(context).map(drop))?;
         }
         self.begin_next()?;
-        let Some(text) = self.text.as_deref_mut() else { return Ok(()) };
-        while text.records < records {
+        let Some(current) = &mut self.current else { return Ok(()) };
+        while current.records() < records {
             context.check_stop()?;
-            match self.parser.next(text, &self.options, &mut Trail::default()) {
+            match current.next(&mut self.decoder, &mut Trail::default()) {
                 Ok(None) => return self.end_file(),
                 Err(Fault::Fatal(error)) => return Err(error),
                 _ => {}
@@ -298,11 +335,36 @@ impl<P: Parser> Files<P> {
 
     /// Counts the next file among the earlier ones, if there is one.
     fn pass_file(&mut self, context: &Context<'_>) -> Result<Option<()>> {
-        let Some(mut text) = self.open_next()? else { return Ok(None) };
-        text.pass_to(u64::MAX, context)?;
-        self.earlier.push(&self.name, text.hash());
+        let Some(mut current) = self.open_next()? else { return Ok(None) };
+        if let Current::Text(text) = &mut current {
+            text.pass_to(u64::MAX, &context.scope.stop)?;
+        }
+        self.earlier.push(&self.name, current.hash());
         Ok(Some(()))
     }
+}
+
+/// Moves the window to the checkpoint, and says whether the text before it is what was read.
+fn pass_committed(
+    text: &mut Text,
+    from: &FileCheckpoint,
+    reads_lines: bool,
+    context: &Context<'_>,
+) -> Result<bool> {
+    let last = text.pass_to(from.offset, &context.scope.stop)?;
+    let mut same = text.offset() == from.offset && text.hash() == from.hash;
+    text.fill(2)?;
+    (text.line, text.records) = (from.line, from.records);
+    if from.whole {
+        same &= text.rest().is_empty();
+    } else if same && reads_lines && !matches!(last, Some('\n' | '\r')) {
+        // The last record had no line end. It may have gained one, but nothing else.
+        if let Some(line) = text.peek_line()? {
+            same = line.length == 0;
+            text.pass(line);
+        }
+    }
+    Ok(same)
 }
 
 fn changed(file: &str, cause: impl Display) -> Error {

@@ -3,21 +3,20 @@
 use std::io::Read;
 use std::path::Path;
 
-use super::charset::BYTE_ORDER_MARK;
-use super::formats::Style;
 use super::store::PartialFile;
+use crate::format::{BYTE_ORDER_MARK, TextStyle};
 use crate::{Error, Result};
 
 /// Copies the text that is appended to, and ends its last line. Says whether there was any.
 pub(super) fn keep_existing(
     mut existing: impl Read,
     column_names: &[u8],
-    style: Style,
+    style: TextStyle,
     text: &mut PartialFile,
     path: &Path,
 ) -> Result<bool> {
     const PIECE: u64 = 1 << 20;
-    let encode = |text| style.charset.encode(text).unwrap_or_default();
+    let encode = |text| style.encode(text).unwrap_or_default();
     let (line_feed, line_end) = (encode("\n"), encode(style.line_end()));
     let named = |error| Error::from(error).context(path.display());
     let mut next =

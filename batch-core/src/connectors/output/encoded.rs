@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
-use super::formats::{Encode, Memory, Style};
+use crate::format::{Encoder, TextStyle};
 use crate::item::{Prepared, Preparer};
 
 /// The text of items, none of which is the first in its file.
 #[derive(Default)]
 pub(super) struct Encoded {
     /// What the text takes the file's first item to have decided.
-    pub memory: Memory,
+    pub state: Vec<String>,
     text: Vec<u8>,
     starts: Vec<usize>,
 }
@@ -21,7 +21,10 @@ impl Encoded {
 }
 
 /// Gives up on a batch with a bad item in it, which the write itself then finds.
-pub(super) fn preparer<F: Encode<T>, T: 'static>(mut format: F, style: Style) -> Preparer<T> {
+pub(super) fn preparer<F: Encoder<T> + 'static, T: 'static>(
+    mut format: F,
+    style: TextStyle,
+) -> Preparer<T> {
     // The text's memory was last read by the writer's core. Small stores would each wait for it, so
     // the items are formatted here first, and moved in pieces.
     const PIECE: usize = 16 << 10;
@@ -29,16 +32,16 @@ pub(super) fn preparer<F: Encode<T>, T: 'static>(mut format: F, style: Style) ->
     Box::new(move |items, spent: Option<Prepared>| {
         let mut encoded: Box<Encoded> =
             spent.and_then(|spent| spent.downcast().ok()).unwrap_or_default();
-        let Encoded { memory, text, starts } = &mut *encoded;
-        *memory = format.opening(Some(items.first()?), style, &mut piece).ok()?;
+        let Encoded { state, text, starts } = &mut *encoded;
+        *state = format.opening(Some(items.first()?), style, &mut piece).ok()?;
         piece.clear();
         text.clear();
         starts.clear();
         for item in items {
             let start = piece.len();
             starts.push(text.len() + start);
-            format.item(item, false, memory, style, &mut piece).ok()?;
-            style.charset.convert(&mut piece, start).ok()?;
+            format.item(item, false, state, style, &mut piece).ok()?;
+            style.convert(&mut piece, start).ok()?;
             if piece.len() >= PIECE {
                 text.append(&mut piece);
             }

@@ -1,7 +1,6 @@
 //! The file writers. Each is an [`Output`] in one of the [`formats`].
 
 mod append;
-mod charset;
 mod encoded;
 pub mod formats;
 mod options;
@@ -14,12 +13,8 @@ pub use options::Output;
 pub use writer::OutputCheckpoint;
 
 #[cfg(feature = "xml")]
-pub use self::formats::xml::XmlWriter;
+pub use self::formats::XmlWriter;
 pub use self::formats::{
-    by_extension::FileWriter,
-    csv::CsvWriter,
-    fixed_width::FixedWidthWriter,
-    json::{JsonArrayWriter, JsonLinesWriter},
-    lines::LinesWriter,
-    rejects::RejectsWriter,
+    CsvWriter, FileWriter, FixedWidthWriter, JsonArrayWriter, JsonLinesWriter, LinesWriter,
+    RejectsWriter,
 };

@@ -2,14 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use super::formats::{Format, LineFormat, Margin, Style, TextFormat, Written};
+use super::formats::{Format, LineFormat, Margin, TextFormat};
 use super::writer::Session;
+use crate::format::{TextStyle, Written};
 
 type OfItem<'a, T, R> = Box<dyn Fn(&T) -> R + Send + Sync + 'a>;
 
 /// Writes a header or a footer, given the file's count and total.
 pub(super) type WriteMargin<'a> =
-    Box<dyn Fn(u64, i64, Style, &mut Vec<u8>) -> Written + Send + Sync + 'a>;
+    Box<dyn Fn(u64, i64, TextStyle, &mut Vec<u8>) -> Written + Send + Sync + 'a>;
 
 /// Writes items of type `T` to files in the format `F`.
 ///

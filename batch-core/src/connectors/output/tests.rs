@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::formats::Encode;
-use super::{CsvWriter, FileWriter, LinesWriter, Output, OutputCheckpoint};
+use super::formats::Format;
+use super::{CsvWriter, LinesWriter, Output, OutputCheckpoint};
 use crate::database::Database;
+use crate::format::Encoder;
 use crate::item::{Scope, Writer};
 use crate::{ErrorKind, Result};
 
@@ -18,7 +19,7 @@ struct Owner<F, T> {
 
 type Stored = Option<String>;
 
-impl<F: Encode<T>, T> Owner<F, T> {
+impl<F: Format + Encoder<T>, T> Owner<F, T> {
     fn open(writer: Output<'static, F, T>, epoch: u64, from: &Stored) -> Result<Self> {
         Self::of_step(writer, 1, epoch, from)
     }
@@ -70,104 +71,6 @@ fn files(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
 fn hidden(folder: &Path, name: &str) -> PathBuf {
     let pattern = folder.join(".*.batch-tmp-*/*").join(name);
     glob::glob(pattern.to_str().unwrap()).unwrap().next().unwrap().unwrap()
-}
-
-type Row = (usize, String);
-type Make = Box<dyn Fn(&Path) -> FileWriter<'static, Row>>;
-
-/// Commits, rolls back and crashes at random. What it leaves must be what a calm run leaves.
-fn assert_any_history_gives_the_same(make: &Make, rows: &[Row], seeds: u64) {
-    let prepared = || {
-        let folder = tempfile::tempdir().unwrap();
-        fs::write(folder.path().join("old.csv"), "0,old").unwrap();
-        folder
-    };
-    let calm = prepared();
-    let before = files(calm.path());
-    Owner::open(make(calm.path()), 0, &None).unwrap().complete(rows);
-    let expected = files(calm.path());
-    assert!(
-        expected != before && expected.keys().all(|name| !name.to_str().unwrap().starts_with('.'))
-    );
-
-    for seed in 0..seeds {
-        let (folder, mut random) = (prepared(), fastrand::Rng::with_seed(seed));
-        let (mut stored, mut done, mut finished, mut frozen) = (None, 0, false, Vec::new());
-        'owners: for epoch in 0.. {
-            let mut owner = Owner::open(make(folder.path()), epoch, &stored).unwrap();
-            owner.writer.publish().unwrap();
-            if finished && random.bool() {
-                break;
-            }
-            while !finished {
-                let mut at = done;
-                let mut savepoints = Vec::new();
-                for _ in 0..random.usize(..8) {
-                    if random.bool() {
-                        owner.writer.savepoint().unwrap();
-                        savepoints.push(at);
-                    }
-                    let end = rows.len().min(at + random.usize(1..4));
-                    owner.write(&rows[at..end]).unwrap();
-                    at = end;
-                    if let Some(back) = savepoints.pop_if(|_| random.u8(..3) == 0) {
-                        owner.writer.roll_back().unwrap();
-                        at = back;
-                    }
-                }
-                savepoints.iter().for_each(|_| owner.writer.release().unwrap());
-                let next = if at == rows.len() { owner.finish() } else { owner.checkpoint() };
-                let fate = random.u8(..6);
-                if fate > 0 {
-                    (stored, done, finished) = (next, at, at == rows.len());
-                }
-                let mut visible = files(folder.path());
-                visible.retain(|name, _| !name.to_str().unwrap().starts_with('.'));
-                assert!(visible == before, "seed {seed}: output shows before its last commit");
-                if fate < 2 {
-                    frozen.extend(random.bool().then_some(owner));
-                    continue 'owners;
-                }
-                owner.writer.publish().unwrap();
-            }
-        }
-        assert!(files(folder.path()) == expected, "seed {seed}: {:?}", files(folder.path()).keys());
-    }
-}
-
-fn names(formats: &[&str]) -> Vec<String> {
-    let endings = [(true, ""), (cfg!(feature = "gzip"), ".gz"), (cfg!(feature = "zstd"), ".zst")];
-    let endings = endings.into_iter().filter(|ending| ending.0);
-    endings
-        .flat_map(|(_, ending)| formats.iter().map(move |format| format!("out.{format}{ending}")))
-        .collect()
-}
-
-#[test]
-fn the_bytes_do_not_depend_on_commits_rollbacks_or_crashes() {
-    let rows: Vec<Row> = (0..14).map(|id| (id, format!("é {id}"))).collect();
-    let mut writers: Vec<Make> =
-        vec![Box::new(|folder| FileWriter::to(folder.join("old.csv")).append())];
-    for name in names(&["csv", "json"]) {
-        let (one, two) = (name.clone(), name.clone());
-        writers.push(Box::new(move |folder| FileWriter::to(folder.join(&one))));
-        writers.push(Box::new(move |folder| FileWriter::to(folder.join(&two)).roll_over(4)));
-        writers.push(Box::new(move |folder| {
-            let name = name.clone();
-            FileWriter::to(folder)
-                .file_per_item(move |row: &Row| format!("{}/{}-{name}", row.0 / 3, row.0))
-        }));
-    }
-    writers.iter().for_each(|make| assert_any_history_gives_the_same(make, &rows, 4));
-}
-
-#[test]
-fn nor_do_they_past_the_buffer_and_across_compressed_blocks() {
-    let rows: Vec<Row> = (0..11).map(|id| (id, id.to_string().repeat(200_000))).collect();
-    for name in names(&["jsonl"]) {
-        let make: Make = Box::new(move |folder| FileWriter::to(folder.join(&name)));
-        assert_any_history_gives_the_same(&make, &rows, 2);
-    }
 }
 
 #[test]

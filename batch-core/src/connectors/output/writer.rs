@@ -1,15 +1,17 @@
 //! Joins a format to the store: which text goes into which file.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::append::keep_existing;
-use super::charset::{BYTE_ORDER_MARK, Charset};
 use super::encoded::{self, Encoded};
-use super::formats::{Encode, Memory, Style, Written};
+use super::formats::Format;
 use super::options::{Options, Output};
 use super::store::{Destination, OutputMode, OutputPosition, StagedOutput};
+use crate::format::compression::is_compressed;
+use crate::format::{BYTE_ORDER_MARK, Encoder, Framing, TextStyle, Written};
 use crate::item::recovery::RollsBack;
 use crate::item::{Context, Description, Fault, Prepared, Preparer, Writer};
 use crate::{Action, Error, ErrorKind, RecordError, Result};
@@ -31,13 +33,15 @@ pub struct OutputCheckpoint {
 struct Content {
     items: u64,
     total: i64,
-    memory: Memory,
+    /// The encoder's.
+    #[serde(rename = "memory")]
+    state: Arc<[String]>,
 }
 
 /// A writer that has been opened.
 pub(super) struct Session {
     store: StagedOutput,
-    style: Style,
+    style: TextStyle,
     items_per_file: u64,
     content: Content,
     savepoints: Vec<(OutputPosition, Content)>,
@@ -46,7 +50,7 @@ pub(super) struct Session {
     broken: Option<Error>,
 }
 
-impl<F: Encode<T>, T> Writer<T> for Output<'_, F, T> {
+impl<F: Format + Encoder<T>, T> Writer<T> for Output<'_, F, T> {
     type Error = RecordError;
     type Checkpoint = OutputCheckpoint;
     type Recovery = RollsBack;
@@ -58,9 +62,8 @@ impl<F: Encode<T>, T> Writer<T> for Output<'_, F, T> {
         let options = &self.options;
         let file = context.file(&options.path)?;
         let (shape, items_per_file) = options.shape()?;
-        let charset = options.encoding.as_deref().map(Charset::named).transpose()?;
-        let style = Style { charset: charset.unwrap_or_default(), crlf: options.crlf };
-        let encoding = style.charset.name();
+        let style = TextStyle::new(options.encoding.as_deref(), options.crlf)?;
+        let encoding = style.encoding_name();
         if from.as_ref().is_some_and(|from| from.shape != shape || from.encoding != encoding) {
             return Err(Error::changed(format!(
                 "{}: this output was begun with another encoding, or another choice of `append`, \
@@ -70,14 +73,9 @@ impl<F: Encode<T>, T> Writer<T> for Output<'_, F, T> {
             .suggest("change that back", [])
             .suggest("write it all again", [Action::RERUN]));
         }
+        self.format.serve(&context.scope.services.plugins.formats);
         if shape != OutputMode::PerItem {
-            self.format.prepare(&options.path)?;
-        }
-        if !self.format.is_lines() && options.needs_lines() {
-            return Err(Error::new(format!(
-                "{}: `append`, `header` and `footer` need a format with one record a line",
-                options.path.display()
-            )));
+            options.prepare(&mut self.format, &options.path)?;
         }
         let (mark, content) = from.map(|from| (from.store, from.content)).unzip();
         let destination = Destination::new(&file, shape)?;
@@ -133,7 +131,7 @@ impl<F: Encode<T>, T> Writer<T> for Output<'_, F, T> {
     ) -> Written {
         let is_written = with(&mut self.session, |session| {
             let encoded =
-                prepared.downcast_ref::<Encoded>().filter(|it| it.memory == session.content.memory);
+                prepared.downcast_ref::<Encoded>().filter(|it| it.state == *session.content.state);
             let (Some(encoded), Some(text)) = (encoded, session.store.text()) else {
                 return Ok(false);
             };
@@ -171,7 +169,7 @@ impl<F: Encode<T>, T> Writer<T> for Output<'_, F, T> {
         with(&mut self.session, |session| {
             Ok(OutputCheckpoint {
                 shape: session.store.destination.mode,
-                encoding: session.style.charset.name().to_owned(),
+                encoding: session.style.encoding_name().to_owned(),
                 store: session.store.checkpoint()?,
                 content: session.content.clone(),
             })
@@ -222,8 +220,21 @@ impl<T> Options<'_, T> {
         Err(Error::new(problem).context(self.path.display()))
     }
 
-    fn needs_lines(&self) -> bool {
-        self.append || self.header.is_some() || self.footer.is_some()
+    /// Readies the format for a file of this name, unless it cannot honour an option.
+    fn prepare(&self, format: &mut impl Encoder<T>, path: &Path) -> Result<()> {
+        format.prepare(path)?;
+        let needs_lines = self.append || self.header.is_some() || self.footer.is_some();
+        let needs_text = self.encoding.is_some() || self.crlf || is_compressed(path);
+        let problem = match format.framing() {
+            Framing::Document | Framing::Binary if needs_lines => {
+                "`append`, `header` and `footer` need a format with one record a line"
+            }
+            Framing::Binary if needs_text => {
+                "`encoding`, `crlf`, .gz and .zst need a format that is text"
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::new(problem).context(path.display()))
     }
 }
 
@@ -234,7 +245,7 @@ impl Session {
 
     /// Writes one item. After a record's fault nothing of it remains.
     #[inline]
-    fn put<F: Encode<T>, T>(
+    fn put<F: Encoder<T>, T>(
         &mut self,
         item: &T,
         format: &mut F,
@@ -248,10 +259,10 @@ impl Session {
             })?;
         }
         if let Some(text) = self.store.text() {
-            let (out, memory) = (&mut text.buffer, &self.content.memory);
+            let (out, state) = (&mut text.buffer, &self.content.state);
             let start = out.len();
-            let written = format.item(item, false, memory, self.style, out);
-            if let Err(fault) = written.and_then(|()| Ok(self.style.charset.convert(out, start)?)) {
+            let written = format.item(item, false, state, self.style, out);
+            if let Err(fault) = written.and_then(|()| Ok(self.style.convert(out, start)?)) {
                 out.truncate(start);
                 return Err(fault);
             }
@@ -269,7 +280,7 @@ impl Session {
 
     /// A file starts with its first item, which may decide its name and its header.
     #[cold]
-    fn start_file<F: Encode<T>, T>(
+    fn start_file<F: Encoder<T>, T>(
         &mut self,
         first: Option<&T>,
         format: &mut F,
@@ -280,60 +291,59 @@ impl Session {
                 let name = name_of(item).into_os_string().into_string();
                 let name =
                     name.map_err(|name| RecordError::Refused(format!("{name:?} is not UTF-8")))?;
-                format.prepare(Path::new(&name))?;
+                options.prepare(format, Path::new(&name))?;
                 name
             }
             _ => self.store.next_name(),
         };
-        let (style, charset) = (self.style, self.style.charset);
+        let (style, is_binary) = (self.style, format.framing() == Framing::Binary);
         let (mut header, mut opening, mut record) = (Vec::new(), Vec::new(), Vec::new());
         if let Some(write) = &options.header {
             let written = write(0, 0, style, &mut header);
-            margin(written, &mut header, charset).map_err(|error| error.context("the header"))?;
+            margin(written, &mut header, style).map_err(|error| error.context("the header"))?;
         }
-        let memory = format.opening(first, style, &mut opening)?;
-        charset.convert(&mut opening, 0)?;
+        let state = format.opening(first, style, &mut opening)?;
+        style.convert(&mut opening, 0)?;
         if let Some(item) = first {
-            format.item(item, true, &memory, style, &mut record)?;
-            charset.convert(&mut record, 0)?;
+            format.item(item, true, &state, style, &mut record)?;
+            style.convert(&mut record, 0)?;
         }
 
         let existing = self.store.existing_text()?;
-        let text = self.store.start_file(name)?;
+        let text = self.store.start_file(name, is_binary)?;
         let kept = existing.map(|old| keep_existing(old, &opening, style, text, &options.path));
         if !kept.transpose()?.unwrap_or(false) {
             let top = [header, opening].concat();
             // A reader drops one mark, so an item that itself starts with one needs another.
             let is_marked = format.wants_byte_order_mark()
-                || (top.is_empty() && record.starts_with(BYTE_ORDER_MARK.as_bytes()));
-            if charset.is_utf16() || (charset.is_utf8() && is_marked) {
-                text.buffer.extend_from_slice(&charset.encode(BYTE_ORDER_MARK)?);
+                || (!is_binary && top.is_empty() && record.starts_with(BYTE_ORDER_MARK.as_bytes()));
+            if style.is_utf16() || (style.is_utf8() && is_marked) {
+                text.buffer.extend_from_slice(&style.encode(BYTE_ORDER_MARK)?);
             }
             text.buffer.extend(top);
         }
         text.buffer.extend(record);
-        self.content.memory = memory;
+        self.content.state = state.into();
         Ok(text.write_if_full()?)
     }
 
     #[cold]
-    fn close_file<F: Encode<T>, T>(&mut self, format: &F, options: &Options<'_, T>) -> Result<()> {
+    fn close_file<F: Encoder<T>, T>(&mut self, format: &F, options: &Options<'_, T>) -> Result<()> {
         let Some(text) = self.store.text() else { return Ok(()) };
-        let Content { items, total, memory } = std::mem::take(&mut self.content);
+        let Content { items, total, state } = std::mem::take(&mut self.content);
         let mut end = Vec::new();
-        format.closing(items, &memory, self.style, &mut end);
+        format.closing(items, &state, self.style, &mut end);
         let written =
             options.footer.iter().try_for_each(|write| write(items, total, self.style, &mut end));
-        margin(written, &mut end, self.style.charset)
-            .map_err(|error| error.context("the footer"))?;
+        margin(written, &mut end, self.style).map_err(|error| error.context("the footer"))?;
         text.buffer.extend(end);
-        self.store.close_file()
+        self.store.close_file(&|spool, file| format.assemble(spool, &state, file))
     }
 }
 
 /// Encodes a header or a footer. What is wrong with one is no record's fault.
-fn margin(written: Written, text: &mut Vec<u8>, charset: Charset) -> Result<()> {
+fn margin(written: Written, text: &mut Vec<u8>, style: TextStyle) -> Result<()> {
     written
-        .and_then(|()| Ok(charset.convert(text, 0)?))
+        .and_then(|()| Ok(style.convert(text, 0)?))
         .map_err(|fault| fault.into_error().into_kind(ErrorKind::Failed))
 }

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::connectors::format::{Compression, is_compressed};
 use crate::connectors::workspace::Workspace;
 use crate::files::{FileRef, Found};
+use crate::format::compression::{Compression, is_compressed};
 use crate::item::Context;
 use crate::storage::TEMPORARY_MARK;
 use crate::{Error, RecordError, Result};

@@ -1,18 +1,22 @@
 //! One output file in the making, compressed or not.
 
-use std::io::Read;
+use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
 
 use serde::{Deserialize, Serialize};
 
-use super::compress::{BLOCK, pack};
-use super::partial::{PartialFile, damaged};
-use crate::connectors::format::Compression;
+use super::partial::{PartialFile, damaged, verify_start};
 use crate::connectors::workspace::Workspace;
 use crate::files::Checksum;
+use crate::format;
+use crate::format::compression::{BLOCK, Compression, pack};
+use crate::model::Stop;
 use crate::{Error, Result};
 
 /// The folder of the workspace that holds the spools.
 pub const SPOOLS: &str = "spools";
+
+/// Makes a binary file of its whole spool.
+pub type Assemble<'a> = &'a dyn Fn(&mut dyn format::Spool, &mut (dyn Write + Send)) -> Result<()>;
 
 /// How far a [`Draft`] has come.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -28,7 +32,7 @@ pub struct Draft {
     spool: Option<Spool>,
 }
 
-/// Text that waits to be compressed. Unlike the file, it can be cut back to any byte.
+/// What waits to be compressed or, with no compression, to be assembled. Unlike the file, it can be cut back to any byte.
 struct Spool {
     compression: Compression,
     packed: Checksum,
@@ -37,9 +41,14 @@ struct Spool {
 
 impl Draft {
     /// Starts on a new `file`, which is the `number`th of its writer.
-    pub fn start(file: PartialFile, number: u64, workspace: &mut Workspace) -> Result<Self> {
+    pub fn start(
+        file: PartialFile,
+        is_assembled: bool,
+        number: u64,
+        workspace: &mut Workspace,
+    ) -> Result<Self> {
         let (compression, packed) = (Compression::of(&file.location)?, Checksum::default());
-        if compression == Compression::None {
+        if compression == Compression::None && !is_assembled {
             return Ok(Self { file, spool: None });
         }
         let waiting = new_spool(number, packed, workspace)?;
@@ -90,7 +99,8 @@ impl Draft {
     pub fn sync(&mut self, number: u64, workspace: &mut Workspace) -> Result<bool> {
         let mut moved = false;
         if let Some(spool) = &mut self.spool {
-            moved = spool.waiting.checksum().length >= BLOCK;
+            moved =
+                spool.compression != Compression::None && spool.waiting.checksum().length >= BLOCK;
             if moved {
                 let rest = spool.pack_full_blocks(&mut self.file)?;
                 spool.waiting = new_spool(number, spool.packed, workspace)?;
@@ -103,10 +113,21 @@ impl Draft {
     }
 
     /// The whole file, written out but not synced.
-    pub fn close(mut self) -> Result<PartialFile> {
-        if let Some(spool) = &mut self.spool {
-            let rest = spool.pack_full_blocks(&mut self.file)?;
-            pack_into(&mut self.file, spool.compression, spool.packed, &rest, true)?;
+    pub fn close(mut self, assemble: Assemble<'_>, stop: &Stop) -> Result<PartialFile> {
+        match &mut self.spool {
+            Some(Spool { compression: Compression::None, waiting, .. }) => {
+                let (whole, location) = (waiting.checksum(), waiting.location.clone());
+                verify_start(waiting.read()?, whole, &location, stop)?;
+                let mut spool =
+                    BufReader::with_capacity(BLOCK as usize, Stoppable(waiting.read()?, stop));
+                assemble(&mut spool, &mut self.file)
+                    .map_err(|error| error.context(&self.file.location))?;
+            }
+            Some(spool) => {
+                let rest = spool.pack_full_blocks(&mut self.file)?;
+                pack_into(&mut self.file, spool.compression, spool.packed, &rest, true)?;
+            }
+            None => {}
         }
         self.file.close()?;
         Ok(self.file)
@@ -135,6 +156,22 @@ impl Spool {
             return Err(damaged(&location, "changed"));
         }
         Ok(block)
+    }
+}
+
+/// Lets a stop end the assembly of a large file.
+struct Stoppable<'a, R>(R, &'a Stop);
+
+impl<R: Read> Read for Stoppable<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.1.check().map_err(io::Error::other)?;
+        self.0.read(buffer)
+    }
+}
+
+impl<R: Seek> Seek for Stoppable<'_, R> {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        self.0.seek(to)
     }
 }
 

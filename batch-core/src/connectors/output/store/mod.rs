@@ -1,9 +1,8 @@
 //! What lies under every format: files that grow out of sight, can be cut back to a savepoint or a
 //! checkpoint, and take their real names when the step has committed its last.
 //!
-//! Their workspace holds `files/`, `spools/` with text that is not compressed yet, and `manifest`.
+//! Their workspace holds `files/`, `spools/` with what is not compressed or assembled yet, and `manifest`.
 
-mod compress;
 mod destination;
 mod draft;
 mod manifest;
@@ -19,12 +18,12 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use self::destination::check_name;
 pub use self::destination::{Destination, OutputMode};
-use self::draft::{Draft, DraftPosition, SPOOLS};
+use self::draft::{Assemble, Draft, DraftPosition, SPOOLS};
 use self::manifest::{MANIFEST, WholeFile};
 pub use self::partial::PartialFile;
-use crate::connectors::format::Compression;
 use crate::connectors::workspace::Workspace;
 use crate::files::{Checksum, Stamp, StepFiles};
+use crate::format::compression::Compression;
 use crate::item::{Context, Fault};
 use crate::{Error, ErrorKind, RecordError, Result};
 
@@ -172,7 +171,11 @@ impl StagedOutput {
     }
 
     /// Starts the next file, and gives its text. After a record's fault nothing has changed.
-    pub fn start_file(&mut self, name: String) -> Result<&mut PartialFile, Fault<RecordError>> {
+    pub fn start_file(
+        &mut self,
+        name: String,
+        is_assembled: bool,
+    ) -> Result<&mut PartialFile, Fault<RecordError>> {
         let from_data = self.destination.mode == OutputMode::PerItem;
         if from_data {
             check_name(&name)?;
@@ -189,7 +192,7 @@ impl StagedOutput {
                     None => return Fault::Fatal(error.without_record()),
                 })
             })?;
-        let draft = Draft::start(file, self.position.files, &mut self.workspace)?;
+        let draft = Draft::start(file, is_assembled, self.position.files, &mut self.workspace)?;
         self.has_old_spools |= draft.spool(self.position.files).is_some();
         self.started.push(name.clone());
         self.position.draft = Some((name, DraftPosition::default()));
@@ -197,14 +200,14 @@ impl StagedOutput {
     }
 
     /// The file that is being written is whole.
-    pub fn close_file(&mut self) -> Result<()> {
+    pub fn close_file(&mut self, assemble: Assemble<'_>) -> Result<()> {
         let (Some(draft), Some((name, _)), Some(manifest)) =
             (self.draft.take(), self.position.draft.take(), &mut self.manifest)
         else {
             return Ok(());
         };
         self.has_old_spools |= draft.spool(self.position.files).is_some();
-        let mut file = draft.close()?;
+        let mut file = draft.close(assemble, &self.workspace.caller.stop)?;
         manifest::add(
             manifest,
             self.position.last.insert(WholeFile { name, checksum: file.checksum() }),

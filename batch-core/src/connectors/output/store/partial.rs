@@ -1,6 +1,6 @@
 //! A file that only grows, and that can be cut back to an earlier length.
 
-use std::io::Read;
+use std::io::{self, Read, Seek, Write};
 
 use crate::connectors::workspace::Workspace;
 use crate::files::{Checksum, Cursor};
@@ -145,8 +145,19 @@ impl PartialFile {
     }
 
     /// Reads all of it from the start.
-    pub fn read(&mut self) -> Result<impl Read> {
+    pub fn read(&mut self) -> Result<impl Read + Seek> {
         self.write_out()?;
         Ok(Cursor::new(&mut *self.file).take(self.written))
+    }
+}
+
+impl Write for PartialFile {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.buffer.extend_from_slice(bytes);
+        self.write_if_full().map(|()| bytes.len()).map_err(io::Error::other)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }

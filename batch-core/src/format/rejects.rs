@@ -1,0 +1,58 @@
+use std::path::Path;
+
+use super::{BuiltIn, Encoder, TextStyle, Written};
+use crate::model::SkippedRecord;
+use crate::{Frame, Result};
+
+/// The format of [`RejectsWriter`](crate::connectors::RejectsWriter).
+#[derive(Clone, Debug, Default)]
+pub struct RejectsFormat {
+    /// What a file with no records holds, there being no frame to go by.
+    empty: &'static str,
+}
+
+/// The state is the first record's frame.
+impl Encoder<SkippedRecord> for RejectsFormat {
+    fn prepare(&mut self, path: &Path) -> Result<()> {
+        self.empty = match BuiltIn::of(path) {
+            Some(BuiltIn::Json) => "[]\n",
+            Some(BuiltIn::Xml) => "<items/>\n",
+            _ => "",
+        };
+        Ok(())
+    }
+
+    fn closing(&self, _: u64, frame: &[String], _: TextStyle, out: &mut Vec<u8>) {
+        out.extend(frame.last().map_or(self.empty, String::as_str).bytes());
+    }
+
+    fn opening(
+        &mut self,
+        first: Option<&SkippedRecord>,
+        _: TextStyle,
+        out: &mut Vec<u8>,
+    ) -> Written<Vec<String>> {
+        let Some(record) = first else { return Ok(Vec::new()) };
+        let Frame { opening, separator, closing } = record.frame.clone();
+        out.extend(opening.bytes());
+        Ok([opening, separator, closing].into())
+    }
+
+    fn item(
+        &mut self,
+        record: &SkippedRecord,
+        is_first: bool,
+        frame: &[String],
+        _: TextStyle,
+        out: &mut Vec<u8>,
+    ) -> Written {
+        record.check_fits_under(frame.first().map_or("", String::as_str)).map_err(|error| {
+            error.advise("Write the rejects of each kind of input to a file of their own")
+        })?;
+        if !is_first {
+            out.extend(record.frame.separator.bytes());
+        }
+        out.extend_from_slice(&record.raw);
+        Ok(())
+    }
+}
