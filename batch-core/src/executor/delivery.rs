@@ -24,9 +24,6 @@ const LONGEST_SHARE: Duration = Duration::from_millis(100);
 /// The same, while somebody waits for SQLite's write lock.
 const LONGEST_CONTESTED_SHARE: Duration = Duration::from_millis(20);
 
-/// A result whose error says which stage it came from.
-pub(super) type Staged<T> = Result<T, (Stage, Error)>;
-
 pub(super) struct Delivery<'a, T> {
     pub progress: Progress<'a>,
     pub sink: &'a mut dyn DynWriter<T>,
@@ -123,7 +120,7 @@ impl<T> Delivery<'_, T> {
         } else {
             (self.held, batch.items) = (items.split_off(whole), items);
         }
-        self.deliver_one_by_one(batch, count).map_err(|(_, error)| self.fail(error))
+        self.deliver_one_by_one(batch, count).map_err(|error| self.fail(error))
     }
 
     fn deliver_chunks(&mut self, batch: &mut Batch<T>, count: usize) -> Result<()> {

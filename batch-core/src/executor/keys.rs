@@ -20,7 +20,7 @@ impl Progress<'_> {
         }
         let known: HashSet<_> = offered.values().collect();
         for record in records {
-            let position = info.first_record + u64::from(record);
+            let position = info.absolute(record);
             if offered.get(&position).is_none_or(|digest| info.trail.has_digest(record, *digest)) {
                 continue;
             }
@@ -43,7 +43,7 @@ impl Progress<'_> {
         {
             return;
         }
-        let entry = |record| (info.first_record + u64::from(record), info.trail.digest(record));
+        let entry = |record| (info.absolute(record), info.trail.digest(record));
         self.position.offered.extend(records.map(entry));
         if let Err(error) = self.session.transaction.rollback().and_then(|()| self.commit()) {
             tracing::warn!(

@@ -7,7 +7,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Mutex, mpsc};
 
 use super::batch::{Batch, BatchInfo, Incidents, Reject, among};
-use super::delivery::{Delivery, Staged};
+use super::delivery::Delivery;
 use super::position::Sent;
 use super::progress::Progress;
 use super::sink::WriteAt;
@@ -16,55 +16,40 @@ use crate::item::{Context, Origin};
 use crate::model::Stage;
 use crate::policy::CallError;
 use crate::threads::locked;
-use crate::{Error, threads};
+use crate::{Result, threads};
 
 impl<T> Delivery<'_, T> {
-    pub(super) fn deliver_one_by_one(&mut self, batch: &mut Batch<T>, until: usize) -> Staged<()> {
+    pub(super) fn deliver_one_by_one(&mut self, batch: &mut Batch<T>, until: usize) -> Result<()> {
         let records = batch.info.span(&(batch.info.delivered..until));
-        self.progress.check_keys(&batch.info, records).map_err(|error| (Stage::Read, error))?;
-        let mut tracker = ItemTracker::new(
-            &batch.items.origins,
-            &batch.info,
-            until,
-            &self.progress.position.sent,
-            self.upstream_writes,
-        );
+        self.progress.check_keys(&batch.info, records)?;
+        let (origins, earlier) = (&batch.items.origins, &self.progress.position.sent);
+        let mut tracker =
+            ItemTracker::new(origins, &batch.info, until, earlier, self.upstream_writes);
         if let Some(write) = self.sink.overlapping(&batch.items.values) {
             let calls = self.traits.concurrency.min(tracker.open.len());
-            return tracker.overlap(
-                &write,
-                calls,
-                &batch.items.origins,
-                &mut batch.info,
-                &mut self.progress,
-            );
+            return tracker.overlap(&write, calls, origins, &mut batch.info, &mut self.progress);
         }
         loop {
-            self.progress.position.writer = Some(self.sink.checkpoint().map_err(at_write)?);
+            self.progress.position.writer = Some(self.sink.checkpoint()?);
             if tracker.record(&batch.items.origins, &mut batch.info, &mut self.progress)? {
-                self.publish().map_err(at_write)?;
+                self.publish()?;
             }
             let Some(&index) = tracker.open.first() else { return Ok(()) };
-            self.progress.session.scope.stop.check().map_err(at_write)?;
-            let written = self.write_run(batch, index..index + 1, self.traits.can_recover, false);
-            tracker.finish(index, written.map_err(at_write)?);
+            self.progress.session.scope.stop.check()?;
+            let written =
+                self.write_run(batch, index..index + 1, self.traits.can_recover, false)?;
+            tracker.finish(index, written);
         }
     }
 }
 
-fn at_write(error: Error) -> (Stage, Error) {
-    (Stage::Write, error)
-}
-
 /// Which items of a batch are done.
 struct ItemTracker {
-    /// The first boundary that is not accounted for.
-    boundary: usize,
     /// The first boundary whose items are not all here.
     until: usize,
     /// The items that are neither written nor rejected.
     open: BTreeSet<usize>,
-    /// The items past the boundary that are written.
+    /// The items that are written, and not accounted for.
     written: BTreeSet<usize>,
     /// What an earlier execution sent beyond this batch.
     sent_later: Vec<Sent>,
@@ -74,8 +59,7 @@ struct ItemTracker {
 }
 
 fn sent(origin: Origin, info: &BatchInfo) -> Sent {
-    let digest = info.trail.digest(origin.record);
-    Sent(info.first_record + u64::from(origin.record), origin.part, digest)
+    Sent(info.absolute(origin.record), origin.part, info.trail.digest(origin.record))
 }
 
 impl ItemTracker {
@@ -91,13 +75,12 @@ impl ItemTracker {
             earlier.iter().map(|Sent(record, part, digest)| ((*record, *part), *digest)).collect();
         let was_sent = |index: &usize| {
             let Origin { record, part } = origins[*index];
-            let digest = known.get(&(info.first_record + u64::from(record), part));
+            let digest = known.get(&(info.absolute(record), part));
             digest.is_some_and(|digest| info.trail.has_digest(record, *digest))
         };
         let (written, open) = (0..origins.len()).partition(was_sent);
         let sent_later = earlier.iter().filter(|sent| sent.0 >= end).copied().collect();
         Self {
-            boundary: info.delivered,
             until,
             open,
             written,
@@ -124,7 +107,7 @@ impl ItemTracker {
         origins: &[Origin],
         info: &mut BatchInfo,
         progress: &mut Progress<'_>,
-    ) -> Staged<bool> {
+    ) -> Result<bool> {
         let advanced = self.advance(origins, info, progress);
         let commits = progress.uncommitted.is_some() || (self.has_news && !self.upstream_writes);
         if commits {
@@ -134,7 +117,7 @@ impl ItemTracker {
                 let digests = progress.position.sent.iter().map(|sent| (sent.0, sent.2));
                 progress.position.offered = digests.collect();
             }
-            progress.commit().map_err(at_write)?;
+            progress.commit()?;
             self.has_news = false;
         }
         advanced.map(|()| commits)
@@ -146,35 +129,20 @@ impl ItemTracker {
         origins: &[Origin],
         info: &mut BatchInfo,
         progress: &mut Progress<'_>,
-    ) -> Staged<()> {
-        while self.boundary < self.until {
-            let boundaries = self.boundary..self.boundary + 1;
+    ) -> Result<()> {
+        for boundary in info.delivered..self.until {
+            let boundaries = boundary..boundary + 1;
             let records = info.span(&boundaries);
             let items = among(origins, &records, |origin| origin.record);
             if self.open.first().is_some_and(|first| *first < items.end) {
                 break;
             }
-            let rejects = info
-                .incidents
-                .rejects_in(&records)
-                .iter()
-                .chain(self.incidents.rejects_in(&records));
-            let mut stage = Stage::Write;
-            let charge_all = || {
-                for reject in rejects {
-                    stage = reject.stage;
-                    progress.charge(reject, info)?;
-                }
-                Ok(())
-            };
-            progress
-                .session
-                .work()
-                .undoably(charge_all)
-                .map_err(|call_error| (stage, call_error.error))?;
-            progress.account(origins, info, boundaries, &self.incidents).map_err(at_write)?;
+            let earlier = info.incidents.rejects_in(&records);
+            let mut rejects = earlier.iter().chain(self.incidents.rejects_in(&records));
+            let charge_all = || Ok(rejects.try_for_each(|reject| progress.charge(reject, info))?);
+            progress.session.work().undoably(charge_all).map_err(|call_error| call_error.error)?;
+            progress.account(origins, info, boundaries, &self.incidents)?;
             self.written = self.written.split_off(&items.end);
-            self.boundary += 1;
         }
         Ok(())
     }
@@ -188,7 +156,7 @@ impl ItemTracker {
         origins: &[Origin],
         info: &mut BatchInfo,
         progress: &mut Progress<'_>,
-    ) -> Staged<()> {
+    ) -> Result<()> {
         let (scope, observer) = (progress.session.scope.clone(), progress.session.observer.clone());
         let first_record = info.first_record;
         let (order, orders) = mpsc::channel::<usize>();
@@ -197,11 +165,8 @@ impl ItemTracker {
         let next_order = || locked(&orders).recv().ok();
         let serve = || {
             while let Some(index) = next_order() {
-                let context = Context {
-                    first_record,
-                    origins: &origins[index..=index],
-                    ..scope.context(None)
-                };
+                let origins = &origins[index..=index];
+                let context = Context { first_record, origins, ..scope.context(None) };
                 let _ = report
                     .send((index, write_one(write, index, &Work { context, observer: &observer })));
             }
@@ -209,8 +174,7 @@ impl ItemTracker {
         std::thread::scope(|threads| {
             let order = order;
             for _ in 0..calls {
-                threads::spawn(threads, "batch-writer", serve)
-                    .map_err(|error| at_write(error.into()))?;
+                threads::spawn(threads, "batch-writer", serve)?;
             }
             let mut waiting = self.open.clone().into_iter();
             let (mut running, mut failure) = (0, None);
@@ -218,7 +182,7 @@ impl ItemTracker {
                 // Calls that are under way are seen through, so that what they write is recorded.
                 failure = failure.or(self.record(origins, info, progress).err());
                 if failure.is_none() && waiting.len() > 0 {
-                    failure = scope.stop.check().map_err(at_write).err();
+                    failure = scope.stop.check().err();
                 }
                 if failure.is_none() {
                     running += waiting
@@ -235,8 +199,7 @@ impl ItemTracker {
                     match outcome {
                         Ok(incidents) => self.finish(index, incidents),
                         Err(error) => {
-                            failure = failure
-                                .or(Some(at_write(info.locate(origins[index].record, error))))
+                            _ = failure.get_or_insert(info.locate(origins[index].record, error))
                         }
                     }
                 }
@@ -245,14 +208,11 @@ impl ItemTracker {
     }
 }
 
-fn write_one(write: &WriteAt<'_>, index: usize, work: &Work<'_>) -> crate::Result<Incidents> {
+fn write_one(write: &WriteAt<'_>, index: usize, work: &Work<'_>) -> Result<Incidents> {
     let record = work.context.origins[0].record;
     let mut incidents = Incidents::default();
-    match work.with_retries(
-        Stage::Write,
-        || incidents.retried.push(record),
-        || write(index, &work.context),
-    ) {
+    let count_retry = || incidents.retried.push(record);
+    match work.with_retries(Stage::Write, count_retry, || write(index, &work.context)) {
         Ok(()) => {}
         Err(CallError { skip: Some(allowance), error, .. }) => {
             incidents.rejects.push(Reject { record, stage: Stage::Write, allowance, error })

@@ -11,7 +11,7 @@ use super::source::Acknowledge;
 use crate::item::Origin;
 use crate::model::SkippedRecord;
 use crate::policy::Allowance;
-use crate::repository::{Checkpoint, NewSkip};
+use crate::repository::NewSkip;
 use crate::{Action, Counts, Error, Event, Result};
 
 /// What the listeners hear after the commit.
@@ -89,7 +89,7 @@ impl<'s> Progress<'s> {
     /// Fails the step if a rule has skipped more than its share of the whole input, or a connector
     /// has refused all of it.
     pub fn judge_shares(&self, allowances: &[Allowance]) -> Result<()> {
-        let read = self.session.checkpoint().counts.read;
+        let counts @ Counts { read, .. } = self.session.checkpoint().counts;
         for Allowance { rule, limit } in allowances {
             let Some(percent) = limit.percent else { continue };
             let skipped = self.session.claim.skips_under(&self.session.transaction, rule)?;
@@ -101,11 +101,10 @@ impl<'s> Progress<'s> {
                 .suggest("raise the limit to let the step complete", []));
             }
         }
-        let Checkpoint { counts, .. } = self.session.checkpoint();
         // Accepting some other change must not pass records that nobody has looked at.
         match self.session.scope.accepts_changes && self.position.records == self.first_record {
             true => Ok(()),
-            false => self.position.refusals.check(*counts),
+            false => self.position.refusals.check(counts),
         }
     }
 
