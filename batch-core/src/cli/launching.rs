@@ -13,15 +13,16 @@ pub(super) fn run(app: &App, matches: &ArgMatches, output: Output) -> Result<u8>
     let (name, matches) = matches.subcommand().ok_or_else(|| Error::usage("`run` needs a job"))?;
     let job = app.job_named(name)?;
     let parameters = (job.parameters)();
-    let given = parameters::from_text(&parameters, |it| {
+    let mut arguments = parameters::from_text(&parameters, |it| {
         Some(matches.get_many(it.name)?.map(String::as_str).collect())
     });
-    // The launch would refuse these too, but not by the name of their option.
+    // Here, so that a refusal names the option.
     for parameter in &parameters {
-        parameter
-            .canonical(&format!("--{}", parameter.name), given.get(parameter.name).cloned())?;
+        let name = parameter.name;
+        let value = parameter.canonical(&format!("--{name}"), arguments.remove(name))?;
+        arguments.insert(name.to_owned(), value);
     }
-    let call = Call::new(Unit::Job(job), Ok(given));
+    let call = Call::new(Unit::Job(job), Ok(arguments));
     let mut launch = Launch::from(call.clone());
     launch.request.options.afresh = matches.get_flag("new");
     match launch_and_report(app, launch, matches, output) {

@@ -33,10 +33,12 @@ pub async fn show(state: AppState, job: &'static JobDefinition) -> HttpResult {
 }
 
 pub async fn launch(state: AppState, job: &'static JobDefinition, form: Fields) -> HttpResult {
-    let parameters = parameters::from_text(&(job.parameters)(), |it| entered(it, &form));
+    let declared = (job.parameters)();
+    let given = parameters::from_text(&declared, |it| entered(it, &form));
     // No parameter can be called `new`, which is a flag of `run`.
-    let options = LaunchOptions { parameters, new: form.get("new").is_some() };
-    match options.launch(&state, job) {
+    let new = form.get("new").is_some();
+    let launch = |parameters| LaunchOptions { parameters, new }.launch(&state, job);
+    match parameters::canonical(&declared, given).map_err(HttpError::from).and_then(launch) {
         Ok(id) => Ok(Redirect::to(&format!("/executions/{id}")).into_response()),
         Err(error) => with_form(&state, job, &form, Some(error)),
     }
