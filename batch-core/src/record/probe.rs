@@ -1,25 +1,25 @@
 //! Learns a [`Schema`] from what a type asks a deserializer for.
 //!
-//! There are no values to give, so each probe leads the type along one path and then fails.
+//! Each probe leads the type along one path and then fails. It makes up no value and no key of a
+//! map, since the user's own parser might panic on one.
 
 use std::any::type_name;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use jiff::Timestamp;
 use jiff::civil::{Date, DateTime};
-use serde::de::value::U64Deserializer;
+use serde::de::value::{StrDeserializer, U64Deserializer};
 use serde::de::{
     DeserializeOwned, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess,
     VariantAccess, Visitor,
 };
 
-use super::decode::{Locale, TextValue};
 use super::walk::Done;
 use super::{DataType, Field, Mismatch, Names, Schema};
 use crate::record::type_names::{is_decimal, is_type, short_name};
 
 /// Types that hold each other have very many paths.
-const MOST_PROBES: usize = 2000;
+const MOST_COMPOUNDS: usize = 500;
 /// Ends a type that is nothing but an `Option` of itself.
 const MOST_WRAPPERS: usize = 100;
 
@@ -32,15 +32,16 @@ const UNKNOWN: Schema = Schema {
     ignores_unknown: false,
 };
 
-/// Chooses a field, a variant or an element.
+/// Chooses a field or a variant, or goes into a list or a map.
 #[derive(Clone, Copy)]
 enum Turn {
     Name(&'static str),
     Number(usize),
+    Element,
 }
 
 pub(super) fn describe<T: DeserializeOwned>() -> Schema {
-    Search { run: run::<T>, probes: 0, within: Vec::new() }.describe(&[])
+    Search { run: run::<T>, compounds: 0, within: Vec::new() }.describe(&[])
 }
 
 /// The names that a struct reads. This is quicker than its whole schema.
@@ -55,7 +56,7 @@ fn run<T: DeserializeOwned>(path: &[Turn]) -> Probe<'_> {
         turns: 0,
         wrappers: 0,
         found: UNKNOWN,
-        full_name: "",
+        visitor: "",
         key: None,
         is_ignored: false,
     };
@@ -65,38 +66,38 @@ fn run<T: DeserializeOwned>(path: &[Turn]) -> Probe<'_> {
 
 struct Search {
     run: fn(&[Turn]) -> Probe<'_>,
-    probes: usize,
-    /// The types that the path leads through.
+    compounds: usize,
+    /// The visitors that the path leads through.
     within: Vec<&'static str>,
 }
 
 impl Search {
     fn describe(&mut self, path: &[Turn]) -> Schema {
-        self.probes += 1;
-        if self.probes > MOST_PROBES {
-            return UNKNOWN;
-        }
-        let Probe { found: mut schema, full_name, .. } = (self.run)(path);
-        if self.within.contains(&full_name) {
+        let Probe { found: mut schema, visitor, .. } = (self.run)(path);
+        if self.within.contains(&visitor) {
             return Schema { data_type: DataType::Any, ..schema };
         }
-        self.within.push(full_name);
+        self.within.push(visitor);
         let (run, names) = (self.run, schema.names);
         let to = |turn| [path, &[turn]].concat();
-        let mut field =
-            |names: Vec<_>| Field { schema: self.describe(&to(Turn::Name(names[0]))), names };
+        let may_enter = self.compounds < MOST_COMPOUNDS;
         match &mut schema.data_type {
-            DataType::List(inner) | DataType::Map(inner) => **inner = field(vec!["0"]).schema,
-            DataType::Enum(variants) => {
-                variants.extend(names.iter().map(|name| field(vec![*name])))
+            DataType::List(inner) | DataType::Map(inner) if may_enter => {
+                self.compounds += 1;
+                **inner = self.describe(&to(Turn::Element));
             }
-            DataType::Struct(fields) => {
+            DataType::Struct(fields) | DataType::Enum(fields) if may_enter => {
+                self.compounds += 1;
                 let numbered = by_number(names, |turn| run(&to(turn)).key);
                 schema.is_numbered = numbered.is_some();
-                schema.ignores_unknown = run(&to(Turn::Name("\0"))).is_ignored;
+                schema.ignores_unknown =
+                    schema.is_numbered && run(&to(Turn::Name("\0"))).is_ignored;
                 let each = || names.iter().map(|name| vec![*name]).collect();
-                fields.extend(numbered.unwrap_or_else(each).into_iter().map(field));
+                for names in numbered.unwrap_or_else(each) {
+                    fields.push(Field { schema: self.describe(&to(Turn::Name(names[0]))), names });
+                }
             }
+            DataType::Struct(_) | DataType::Enum(_) => schema.data_type = DataType::Unknown,
             _ => {}
         }
         self.within.pop();
@@ -104,7 +105,7 @@ impl Search {
     }
 }
 
-/// The names of each field of a struct, if it knows its fields by number.
+/// The names of each field or variant, if the type knows them by number too.
 fn by_number(names: Names, key: impl Fn(Turn) -> Option<u64>) -> Option<Vec<Vec<&'static str>>> {
     let keys: Vec<_> = (0..=names.len()).map(|number| key(Turn::Number(number))).collect();
     let mut fields = Vec::new();
@@ -124,7 +125,8 @@ struct Probe<'a> {
     wrappers: usize,
     /// What is at the end of the path, without what is in it.
     found: Schema,
-    full_name: &'static str,
+    /// The type name of its visitor. That of its value would not tell an enum from its variants.
+    visitor: &'static str,
     /// Tells the key of the last turn from those of other fields.
     key: Option<u64>,
     is_ignored: bool,
@@ -135,22 +137,27 @@ fn stop<T>() -> Done<T> {
 }
 
 impl Probe<'_> {
-    /// The type wants a `T`. The probe stops if the path ends here.
-    fn pass<T>(&mut self, data_type: DataType, names: Names) -> Done<&mut Self> {
-        if self.turns < self.path.len() {
+    /// The probe stops if the path ends at this visitor.
+    fn pass<'de, V: Visitor<'de>>(&mut self, data_type: DataType, names: Names) -> Done<&mut Self> {
+        if !self.is_at_end() {
             return Ok(self);
         }
         self.found.data_type = match data_type {
-            _ if is_decimal::<T>() => DataType::Decimal,
-            _ if is_type::<T, Date>() => DataType::Date,
-            _ if is_type::<T, DateTime>() => DataType::DateTime,
-            _ if is_type::<T, Timestamp>() => DataType::Timestamp,
-            _ if is_type::<T, Vec<u8>>() && self.turns > 0 => DataType::Bytes,
+            _ if is_decimal::<V::Value>() => DataType::Decimal,
+            _ if is_type::<V::Value, Date>() => DataType::Date,
+            _ if is_type::<V::Value, DateTime>() => DataType::DateTime,
+            _ if is_type::<V::Value, Timestamp>() => DataType::Timestamp,
+            _ if is_type::<V::Value, Vec<u8>>() && self.turns > 0 => DataType::Bytes,
             other => other,
         };
-        (self.found.name, self.found.names, self.full_name) =
-            (short_name::<T>(), names, type_name::<T>());
+        (self.found.name, self.found.names) = (short_name::<V::Value>(), names);
+        self.visitor = type_name::<V>();
         stop()
+    }
+
+    /// Past the end a list or a map has no more, or a type that passes over errors would ask for ever.
+    fn is_at_end(&self) -> bool {
+        self.turns >= self.path.len()
     }
 
     fn unwrap(&mut self) -> Done<&mut Self> {
@@ -160,11 +167,16 @@ impl Probe<'_> {
 
     fn turn<'de, S: DeserializeSeed<'de>>(&mut self, seed: S) -> Done<S::Value> {
         self.turns += 1;
-        match self.path.get(self.turns - 1) {
-            Some(Turn::Name(name)) => seed.deserialize(TextValue::new(name, &Locale::default())),
+        let key = match self.path.get(self.turns - 1) {
+            Some(Turn::Name(name)) => seed.deserialize(StrDeserializer::new(name)),
             Some(Turn::Number(number)) => seed.deserialize(U64Deserializer::new(*number as u64)),
-            None => stop(),
-        }
+            Some(Turn::Element) | None => stop(),
+        }?;
+        // A derived type reads its keys into an enum with a variant for each.
+        let kind =
+            BuildHasherDefault::<DefaultHasher>::new().hash_one(std::mem::discriminant(&key));
+        self.key = self.is_at_end().then_some(kind);
+        Ok(key)
     }
 }
 
@@ -172,7 +184,7 @@ macro_rules! ends {
     ($($method:ident($($argument:tt: $type:ty),*) $data_type:expr;)*) => {$(
         fn $method<V: Visitor<'de>>(self, $($argument: $type,)* _: V) -> Done<V::Value> {
             use DataType::*;
-            self.pass::<V::Value>($data_type, &[]).and(stop())
+            self.pass::<V>($data_type, &[]).and(stop())
         }
     )*};
 }
@@ -202,7 +214,7 @@ impl<'de> Deserializer<'de> for &mut Probe<'_> {
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Done<V::Value> {
-        self.found.is_optional = self.turns == self.path.len();
+        self.found.is_optional = self.is_at_end();
         visitor.visit_some(self.unwrap()?)
     }
 
@@ -211,15 +223,15 @@ impl<'de> Deserializer<'de> for &mut Probe<'_> {
     }
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Done<V::Value> {
-        visitor.visit_seq(self.pass::<V::Value>(DataType::List(Box::new(UNKNOWN)), &[])?)
+        visitor.visit_seq(self.pass::<V>(DataType::List(Box::new(UNKNOWN)), &[])?)
     }
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Done<V::Value> {
-        visitor.visit_map(self.pass::<V::Value>(DataType::Map(Box::new(UNKNOWN)), &[])?)
+        visitor.visit_map(self.pass::<V>(DataType::Map(Box::new(UNKNOWN)), &[])?)
     }
 
     fn deserialize_struct<V: Visitor<'de>>(self, _: &str, names: Names, v: V) -> Done<V::Value> {
-        v.visit_map(self.pass::<V::Value>(DataType::Struct(Vec::new()), names)?)
+        v.visit_map(self.pass::<V>(DataType::Struct(Vec::new()), names)?)
     }
 
     fn deserialize_enum<V: Visitor<'de>>(
@@ -228,7 +240,7 @@ impl<'de> Deserializer<'de> for &mut Probe<'_> {
         names: Names,
         visitor: V,
     ) -> Done<V::Value> {
-        let passed = self.pass::<V::Value>(DataType::Enum(Vec::new()), names).map(drop);
+        let passed = self.pass::<V>(DataType::Enum(Vec::new()), names).map(drop);
         self.found.name = name;
         passed.and_then(|()| visitor.visit_enum(self))
     }
@@ -238,6 +250,9 @@ impl<'de> SeqAccess<'de> for Probe<'_> {
     type Error = Mismatch;
 
     fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Done<Option<S::Value>> {
+        if self.is_at_end() {
+            return Ok(None);
+        }
         self.turns += 1;
         seed.deserialize(self).and(stop())
     }
@@ -247,12 +262,15 @@ impl<'de> MapAccess<'de> for Probe<'_> {
     type Error = Mismatch;
 
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Done<Option<S::Value>> {
-        let key = self.turn(seed)?;
-        // A derived struct reads its keys into an enum with a variant for each field.
-        let kind =
-            BuildHasherDefault::<DefaultHasher>::new().hash_one(std::mem::discriminant(&key));
-        self.key = (self.turns == self.path.len()).then_some(kind);
-        Ok(Some(key))
+        (!self.is_at_end()).then(|| self.turn(seed)).transpose()
+    }
+
+    fn next_entry_seed<K, S>(&mut self, _: K, seed: S) -> Done<Option<(K::Value, S::Value)>>
+    where
+        K: DeserializeSeed<'de>,
+        S: DeserializeSeed<'de>,
+    {
+        self.next_element_seed(seed).map(|_| None)
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Done<S::Value> {
@@ -280,12 +298,11 @@ impl<'de> VariantAccess<'de> for &mut Probe<'_> {
         seed.deserialize(self)
     }
 
-    fn tuple_variant<V: Visitor<'de>>(self, length: usize, _: V) -> Done<V::Value> {
-        self.pass::<V>(DataType::Tuple(length), &[]).and(stop())
+    fn tuple_variant<V: Visitor<'de>>(self, length: usize, visitor: V) -> Done<V::Value> {
+        self.deserialize_tuple(length, visitor)
     }
 
-    // The visitor stands for the variant, whose value has the enum's type and would seem to recur.
     fn struct_variant<V: Visitor<'de>>(self, names: Names, visitor: V) -> Done<V::Value> {
-        visitor.visit_map(self.pass::<V>(DataType::Struct(Vec::new()), names)?)
+        self.deserialize_struct("", names, visitor)
     }
 }

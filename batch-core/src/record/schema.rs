@@ -26,7 +26,7 @@ pub struct Schema {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Field {
-    /// Its name and its aliases: at least one. serde does not say which is which.
+    /// Its name and its aliases: at least one. serde sorts them, and does not say which is the name.
     pub names: Vec<&'static str>,
     /// Its type.
     pub schema: Schema,
@@ -58,13 +58,13 @@ pub enum DataType {
     DateTime,
     /// A `Timestamp`.
     Timestamp,
-    /// An enum with these variants. An alias is listed as a variant of its own.
+    /// An enum with these variants, in their order.
     Enum(Vec<Field>),
     /// A list of these.
     List(Box<Schema>),
     /// A tuple or an array of this length. serde shows a later element only given the earlier ones.
     Tuple(usize),
-    /// A map with these values, or a struct that uses `#[serde(flatten)]`.
+    /// A map with these values. A struct that uses `#[serde(flatten)]` is a map of `Unknown`.
     Map(Box<Schema>),
     /// A struct with these fields, in their order.
     Struct(Vec<Field>),

@@ -122,13 +122,13 @@ impl fmt::Display for Value<'_> {
 /// A list of values that share their storage, so that adding one does not allocate.
 #[derive(Clone, Debug, Default)]
 pub struct Values {
-    cells: Vec<Cell>,
+    slots: Vec<Slot>,
     text: String,
     bytes: Vec<u8>,
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Cell {
+enum Slot {
     Null,
     Bool(bool),
     Integer(i64),
@@ -143,66 +143,66 @@ impl Values {
     /// Adds a copy of a value.
     #[inline(always)]
     pub fn push(&mut self, value: Value<'_>) {
-        let mut store = |cell: fn(usize, usize) -> Cell, text: &str| {
+        let mut store = |slot: fn(usize, usize) -> Slot, text: &str| {
             self.text.push_str(text);
-            cell(self.text.len() - text.len(), self.text.len())
+            slot(self.text.len() - text.len(), self.text.len())
         };
-        let cell = match value {
-            Value::Null => Cell::Null,
-            Value::Bool(value) => Cell::Bool(value),
-            Value::Integer(value) => Cell::Integer(value),
-            Value::Real(value) => Cell::Real(value),
-            Value::Number(text) => store(Cell::Number, text),
-            Value::Text(text) => store(Cell::Text, text),
-            Value::Json(text) => store(Cell::Json, text),
+        let slot = match value {
+            Value::Null => Slot::Null,
+            Value::Bool(value) => Slot::Bool(value),
+            Value::Integer(value) => Slot::Integer(value),
+            Value::Real(value) => Slot::Real(value),
+            Value::Number(text) => store(Slot::Number, text),
+            Value::Text(text) => store(Slot::Text, text),
+            Value::Json(text) => store(Slot::Json, text),
             Value::Bytes(bytes) => {
                 self.bytes.extend_from_slice(bytes);
-                Cell::Bytes(self.bytes.len() - bytes.len(), self.bytes.len())
+                Slot::Bytes(self.bytes.len() - bytes.len(), self.bytes.len())
             }
         };
-        self.cells.push(cell);
+        self.slots.push(slot);
     }
 
     /// A value. Panics if there is no such value.
     #[inline(always)]
     pub fn get(&self, index: usize) -> Value<'_> {
-        match self.cells[index] {
-            Cell::Null => Value::Null,
-            Cell::Bool(value) => Value::Bool(value),
-            Cell::Integer(value) => Value::Integer(value),
-            Cell::Real(value) => Value::Real(value),
-            Cell::Number(start, end) => Value::Number(&self.text[start..end]),
-            Cell::Text(start, end) => Value::Text(&self.text[start..end]),
-            Cell::Json(start, end) => Value::Json(&self.text[start..end]),
-            Cell::Bytes(start, end) => Value::Bytes(&self.bytes[start..end]),
+        match self.slots[index] {
+            Slot::Null => Value::Null,
+            Slot::Bool(value) => Value::Bool(value),
+            Slot::Integer(value) => Value::Integer(value),
+            Slot::Real(value) => Value::Real(value),
+            Slot::Number(start, end) => Value::Number(&self.text[start..end]),
+            Slot::Text(start, end) => Value::Text(&self.text[start..end]),
+            Slot::Json(start, end) => Value::Json(&self.text[start..end]),
+            Slot::Bytes(start, end) => Value::Bytes(&self.bytes[start..end]),
         }
     }
 
     /// Whether there are none.
     pub fn is_empty(&self) -> bool {
-        self.cells.is_empty()
+        self.slots.is_empty()
     }
 
     /// The number of values.
     #[inline]
     pub fn len(&self) -> usize {
-        self.cells.len()
+        self.slots.len()
     }
 
     /// The bytes of memory in use.
     #[inline]
     pub fn size(&self) -> usize {
-        size_of_val(&*self.cells) + self.text.len() + self.bytes.len()
+        size_of_val(&*self.slots) + self.text.len() + self.bytes.len()
     }
 
     /// Drops the later values. Their storage stays in use until `clear`.
     pub fn truncate(&mut self, length: usize) {
-        self.cells.truncate(length);
+        self.slots.truncate(length);
     }
 
     /// Drops the values, and keeps their memory.
     pub fn clear(&mut self) {
-        self.cells.clear();
+        self.slots.clear();
         self.text.clear();
         self.bytes.clear();
     }

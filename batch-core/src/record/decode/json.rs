@@ -37,20 +37,21 @@ struct Builder<'a> {
 impl Builder<'_> {
     fn add(&mut self, name: &str, value: &RawValue) -> serde_json::Result<()> {
         let json = value.get();
+        let text = json.starts_with('"').then(|| serde_json::from_str::<String>(json));
         let kind = match json.as_bytes().first() {
             Some(b'{') => Kind::Object,
             Some(b'[') => Kind::Array,
-            Some(b'"') => Kind::String,
+            Some(b'"') if matches!(text, Some(Ok(_))) => Kind::String,
+            Some(b'"') => Kind::BrokenString,
             Some(b't' | b'f') => Kind::Bool,
             Some(b'n') => Kind::Null,
             _ => Kind::Number,
         };
         self.tree.open(kind, [name, ""]).map_err(Error::custom)?;
-        if kind == Kind::String {
-            self.tree.push_text(&serde_json::from_str::<String>(json)?);
-        } else {
-            let start = json.as_ptr().addr() - self.json.as_ptr().addr();
-            self.tree.set_text(start..start + json.len());
+        let start = json.as_ptr().addr() - self.json.as_ptr().addr();
+        self.tree.set_json(start..start + json.len());
+        if let Some(Ok(text)) = text {
+            self.tree.push_text(&text);
         }
         if matches!(kind, Kind::Object | Kind::Array) {
             value.deserialize_any(&mut *self)?;

@@ -20,31 +20,20 @@ macro_rules! forward {
     )*};
 }
 
-/// For an item that is one value: passes the request on to the row's `only` column.
-macro_rules! lone_values {
-    ($($method:ident)*) => {$(
-        fn $method<V: Visitor<'de>>(self, visitor: V) -> Done<V::Value> {
-            self.only(|value| value.$method(visitor))
-        }
-    )*};
-}
-
+mod cell;
 mod date;
 mod json;
 mod number;
-mod text_row;
-mod text_value;
+mod row;
+mod source;
 mod tree;
-mod typed_row;
-mod typed_value;
 
 pub(crate) use json::json_reason;
-pub(crate) use text_row::{Cells, Mapping, TextRow};
-pub(super) use text_value::TextValue;
+pub(super) use source::decode;
+pub(crate) use source::{Cells, Mapping, TextRow};
 #[cfg(feature = "xml")]
 pub(crate) use tree::MAX_DEPTH;
 pub(crate) use tree::{Kind, Tree};
-pub(super) use typed_row::decode;
 
 /// What the user said about spellings that could be read in two ways.
 #[derive(Clone, Debug, Default)]
@@ -52,3 +41,6 @@ pub(crate) struct Locale {
     pub date_format: Option<String>,
     pub decimal_mark: Option<char>,
 }
+
+/// For what programs have written, such as a number in JSON, whatever the text beside it looks like.
+static PLAIN: Locale = Locale { date_format: None, decimal_mark: Some('.') };

@@ -1,5 +1,8 @@
 //! Numbers as people write them, and what a type can hold of them.
 
+use std::num::IntErrorKind::{NegOverflow, PosOverflow};
+use std::str::FromStr;
+
 use serde::de::Visitor;
 
 use super::Locale;
@@ -8,8 +11,57 @@ use crate::record::walk::Done;
 
 pub(super) const TOO_MANY_DIGITS: &str =
     "it has more digits than a `Decimal` holds, which is about 28";
+pub(super) const TOO_LARGE: &str = "the number is too large";
 const SETTLE: &str = "Call `.decimal_comma()` on the reader if the file writes numbers like \
                       1.234,5, or `.decimal_point()` if like 1,234.5";
+
+/// An integer that cannot overflow, perhaps after spaces.
+#[inline(always)]
+pub(super) fn short_integer(mut digits: &[u8]) -> Option<i64> {
+    let mut sign = 1;
+    if !digits.first()?.is_ascii_digit() {
+        digits = digits.trim_ascii_start();
+        if let [b'-', rest @ ..] = digits {
+            (sign, digits) = (-1, rest);
+        }
+    }
+    if !(1..=18).contains(&digits.len()) {
+        return None;
+    }
+    let add = |number: i64, byte: &u8| {
+        byte.is_ascii_digit().then(|| number * 10 + i64::from(byte - b'0'))
+    };
+    Some(sign * digits.iter().try_fold(0, add)?)
+}
+
+/// A number that a `Decimal` can be given as it is.
+#[inline(always)]
+pub(super) fn short_decimal<'a>(text: &'a str, locale: &Locale) -> Option<&'a str> {
+    let text = text.trim_ascii();
+    let is_plain = (1..=28).contains(&text.len())
+        && locale.decimal_mark != Some(',')
+        && text.ends_with(|last: char| last.is_ascii_digit())
+        && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'.' | b'-'));
+    is_plain.then_some(text)
+}
+
+#[inline]
+pub(super) fn float<F: FromStr + Into<f64> + Copy>(text: &str, locale: &Locale) -> Done<F> {
+    let is_in_range = |number: &F| (*number).into().is_finite() || !has_digits(text);
+    let misleads = locale.decimal_mark == Some(',') && text.contains('.');
+    match text.trim_ascii().parse().ok().filter(is_in_range) {
+        Some(number) if !misleads => Ok(number),
+        _ => {
+            let number = plain(text, locale)?.parse().ok();
+            number.filter(is_in_range).ok_or_else(|| Mismatch::new(TOO_LARGE))
+        }
+    }
+}
+
+/// `inf` and `NaN` have none. A number that has overflowed does.
+pub(super) fn has_digits(number: &str) -> bool {
+    number.bytes().any(|byte| byte.is_ascii_digit())
+}
 
 /// The digits of a whole number, with its sign. `12.0` is whole.
 pub(super) fn whole(text: &str, locale: &Locale) -> Done<String> {
@@ -114,15 +166,20 @@ pub(super) fn is_own_spelling(number: &str, shortest: impl Fn(f64) -> String) ->
     number.parse().is_ok_and(|near| significant(&shortest(near)) == significant(number))
 }
 
-/// Gives a whole number as the narrowest type that serde has for it.
-pub(super) fn visit_digits<'de, V: Visitor<'de>>(
-    digits: &str,
-    visitor: V,
-) -> Option<Done<V::Value>> {
-    Some(match (digits.parse(), digits.parse(), digits.parse()) {
+/// Gives a plain number with no fraction but zeros as the narrowest type that serde has for it.
+pub(super) fn visit_whole<'de, V: Visitor<'de>>(number: &str, visitor: V) -> Done<V::Value> {
+    let digits = match number.split_once('.') {
+        Some((whole, fraction)) if fraction.bytes().all(|digit| digit == b'0') => whole,
+        _ => number,
+    };
+    match (digits.parse(), digits.parse(), digits.parse(), digits.parse()) {
         (Ok(number), ..) => visitor.visit_i64(number),
-        (_, Ok(number), _) => visitor.visit_u64(number),
-        (.., Ok(number)) => visitor.visit_i128(number),
-        _ => visitor.visit_u128(digits.parse().ok()?),
-    })
+        (_, Ok(number), ..) => visitor.visit_u64(number),
+        (_, _, Ok(number), _) => visitor.visit_i128(number),
+        (.., Ok(number)) => visitor.visit_u128(number),
+        (_, _, Err(error), _) if matches!(error.kind(), PosOverflow | NegOverflow) => {
+            Err(Mismatch::new(TOO_LARGE))
+        }
+        _ => Err(Mismatch::new("expected a whole number")),
+    }
 }

@@ -9,8 +9,9 @@ use serde::de::{
 };
 use serde_json::value::RawValue;
 
-use super::typed_value::{TypedValue, visit_number, visit_raw, visit_text};
-use super::{Locale, TextValue};
+use super::cell::Cell;
+use super::number::is_own_spelling;
+use super::{Locale, PLAIN};
 use crate::record::names::variant_named;
 use crate::record::type_names::{is_decimal, is_type};
 use crate::record::walk::Done;
@@ -19,15 +20,14 @@ use crate::record::{Mismatch, Names, Value, find_name};
 pub(crate) const MAX_DEPTH: usize = 128;
 const MAX_NODES: usize = 500_000;
 
-/// The format fixes how a JSON number is written, whatever the text in the same file looks like.
-static JSON_NUMBERS: Locale = Locale { date_format: None, decimal_mark: Some('.') };
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
     Null,
     Bool,
     Number,
     String,
+    /// A JSON string that is no Unicode. It is a fault only if it is read as text.
+    BrokenString,
     Array,
     Object,
     /// An XML attribute, or an element with no element in it.
@@ -53,6 +53,8 @@ struct Node {
     kind: Kind,
     name: Range<usize>,
     text: Range<usize>,
+    /// Its JSON, as it was written.
+    json: Range<usize>,
     /// The index after its last descendant.
     end: usize,
 }
@@ -63,7 +65,7 @@ impl Tree {
         Self { is_unlimited: true, ..Self::default() }
     }
 
-    /// Empties the tree, and keeps a text whose parts [`set_text`](Self::set_text) can name.
+    /// Empties the tree, and keeps a text whose parts [`set_json`](Self::set_json) can name.
     pub fn start_with(&mut self, source: &str) {
         self.nodes.clear();
         self.open.clear();
@@ -82,7 +84,8 @@ impl Tree {
         self.strings.push_str(name[0]);
         self.strings.push_str(name[1]);
         self.open.push(self.nodes.len());
-        self.nodes.push(Node { kind, name: start..self.strings.len(), text: 0..0, end: 0 });
+        let name = start..self.strings.len();
+        self.nodes.push(Node { kind, name, text: 0..0, json: 0..0, end: 0 });
         Ok(())
     }
 
@@ -104,10 +107,13 @@ impl Tree {
         }
     }
 
-    pub(super) fn set_text(&mut self, part_of_source: Range<usize>) {
-        if let Some(&index) = self.open.last() {
-            self.nodes[index].text = part_of_source;
+    /// Says where in the source the open value is. That is its text too, unless it is a string.
+    pub(super) fn set_json(&mut self, part_of_source: Range<usize>) {
+        let Some(node) = self.open.last().map(|&index| &mut self.nodes[index]) else { return };
+        if node.kind != Kind::String {
+            node.text = part_of_source.clone();
         }
+        node.json = part_of_source;
     }
 
     pub fn close(&mut self) {
@@ -169,14 +175,34 @@ impl<'a> Nested<'a> {
         Siblings { tree: self.tree, left: self.index + 1..self.node().end }
     }
 
-    fn cell(self) -> Done<TextValue<'a>> {
+    fn cell(self) -> Done<Cell<'a, &'a str>> {
         match self.node().kind {
             Kind::Null => Err(Mismatch::new("it is null. Make the field an `Option` if it may be")),
             Kind::Array | Kind::Object | Kind::Branch => {
                 Err(Mismatch::new("expected one value, and this holds others"))
             }
-            Kind::Number => Ok(TextValue::new(self.text(), &JSON_NUMBERS)),
-            _ => Ok(TextValue::new(self.text(), self.locale.unwrap_or(&JSON_NUMBERS))),
+            Kind::BrokenString => Err(Mismatch::new("it has half of a surrogate pair")),
+            Kind::Number => Ok(Cell::new(self.text(), &PLAIN)),
+            _ => Ok(Cell::new(self.text(), self.locale.unwrap_or(&PLAIN))),
+        }
+    }
+
+    /// A number in a typed value, for a type that takes whatever comes, such as `serde_json::Value`.
+    fn exact_number<'de, V: Visitor<'de>>(self, visitor: V) -> Done<V::Value> {
+        let text = self.text();
+        match (text.parse(), text.parse(), text.parse::<f64>()) {
+            (Ok(number), ..) => visitor.visit_u64(number),
+            (_, Ok(number), _) => visitor.visit_i64(number),
+            _ if is_decimal::<V::Value>() => {
+                Cell::typed(Value::Number(text)).deserialize_str(visitor)
+            }
+            (.., Ok(near)) if is_own_spelling(text, |near| near.to_string()) => {
+                visitor.visit_f64(near)
+            }
+            _ => Err(Mismatch::new(format_args!(
+                "the number {text} would be rounded. Read it into a `Decimal`, an `i128` or an \
+                 `f64`, or the JSON into a `Box<RawValue>`"
+            ))),
         }
     }
 
@@ -208,7 +234,7 @@ macro_rules! scalars {
             match (self.locale, self.node().kind) {
                 (Some(_), _) => self.cell()?.$method(visitor),
                 (None, Kind::Number) if $are_numbers => {
-                    TypedValue::new(Value::Number(self.text())).$method(visitor)
+                    Cell::typed(Value::Number(self.text())).$method(visitor)
                 }
                 (None, _) => self.deserialize_any(visitor),
             }
@@ -221,8 +247,10 @@ impl<'de> Deserializer<'de> for Nested<'_> {
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Done<V::Value> {
         match self.node().kind {
-            Kind::Number if self.locale.is_none() => visit_number(self.text(), visitor),
-            Kind::String if self.locale.is_none() => visit_text(self.text(), visitor),
+            Kind::Number if self.locale.is_none() => self.exact_number(visitor),
+            Kind::String if self.locale.is_none() => {
+                Cell::typed(Value::Text(self.text())).deserialize_str(visitor)
+            }
             _ if is_decimal::<V::Value>() => self.cell()?.deserialize_any(visitor),
             Kind::Null => visitor.visit_unit(),
             Kind::Bool => visitor.visit_bool(self.text() == "true"),
@@ -235,7 +263,7 @@ impl<'de> Deserializer<'de> for Nested<'_> {
             Kind::Leaf if self.text().is_empty() && self.children().next().is_some() => {
                 self.deserialize_map(visitor)
             }
-            Kind::String | Kind::Leaf => self.cell()?.deserialize_any(visitor),
+            Kind::String | Kind::BrokenString | Kind::Leaf => self.cell()?.deserialize_any(visitor),
         }
     }
 
@@ -263,15 +291,11 @@ impl<'de> Deserializer<'de> for Nested<'_> {
         name: &'static str,
         visitor: V,
     ) -> Done<V::Value> {
-        match self.node().kind {
-            _ if self.is_xml() || !is_type::<V::Value, Box<RawValue>>() => {
-                visitor.visit_newtype_struct(self)
-            }
-            Kind::String => {
-                visit_raw(&serde_json::Value::from(self.text()).to_string(), name, visitor)
-            }
-            _ => visit_raw(self.text(), name, visitor),
+        if self.is_xml() || !is_type::<V::Value, Box<RawValue>>() {
+            return visitor.visit_newtype_struct(self);
         }
+        let json = &self.tree.strings[self.node().json.clone()];
+        Cell::typed(Value::Json(json)).deserialize_newtype_struct(name, visitor)
     }
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Done<V::Value> {
@@ -416,8 +440,8 @@ impl<'de> MapAccess<'de> for Entries<'_> {
         };
         // A map's keys may be numbers or dates.
         match self.parent.locale {
-            Some(locale) => seed.deserialize(TextValue::new(key, locale)).map(Some),
-            None => seed.deserialize(TypedValue::new(Value::Text(key))).map(Some),
+            Some(locale) => seed.deserialize(Cell::new(key, locale)).map(Some),
+            None => seed.deserialize(Cell::typed(Value::Text(key))).map(Some),
         }
     }
 
