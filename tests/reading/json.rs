@@ -95,3 +95,16 @@ fn a_decimal_keeps_digits_that_a_float_would_lose() {
         assert_eq!(read[0].sums[0].unwrap().to_string(), "123456789012345.67");
     }
 }
+
+#[test]
+fn a_decimal_beside_a_flattened_field_keeps_its_digits() {
+    #[derive(Debug, Deserialize)]
+    struct Sum {
+        sum: Decimal,
+        #[serde(flatten)]
+        rest: Number,
+    }
+    let json = r#"{"sum":12345678901234567.89,"n":1}"#;
+    let read = all(JsonLines::<Sum>::from(file("a.jsonl", json))).clean();
+    assert_eq!((read[0].sum.to_string().as_str(), read[0].rest.n), ("12345678901234567.89", 1));
+}
