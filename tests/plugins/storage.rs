@@ -302,6 +302,44 @@ fn an_outage_at_any_call_is_waited_out_and_skips_nothing() {
     }
 }
 
+#[test]
+fn a_url_that_is_mere_text_gets_no_request() {
+    #[step]
+    fn next_page(api: &str) -> String {
+        format!("{api}/2")
+    }
+
+    #[reader]
+    fn pages(api: &str) -> Vec<String> {
+        vec![api.to_owned()]
+    }
+
+    #[step]
+    fn fetch(api: &str, output: &Location) -> impl ChunkStep {
+        read(pages::with(api)).write(LinesWriter::to(output))
+    }
+
+    #[job]
+    fn call(api: String, output: Location) -> JobResult {
+        let page = next_page(&api)?;
+        fetch(&page, &output)?;
+        Ok(())
+    }
+
+    let requests = Arc::new(AtomicU64::new(0));
+    let counted = requests.clone();
+    let mut world = world_with(move |_, _| {
+        counted.fetch_add(1, Ordering::Relaxed);
+        Ok(())
+    });
+    let output = world.test.path("out");
+    for api in ["flat://api/v1", "flat://api/v1?page=1"] {
+        world.test.run(call::with(api.into(), output.clone().into())).completed();
+        assert_eq!(std::fs::read_to_string(&output).unwrap(), format!("{api}/2\n"));
+    }
+    assert_eq!(requests.load(Ordering::Relaxed), 0);
+}
+
 /// Reads lines, and keeps its place as an offset.
 struct OwnLines {
     location: Location,

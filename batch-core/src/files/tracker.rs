@@ -20,6 +20,7 @@ pub(crate) struct Tracker<'a> {
     history: &'a History,
     /// Its name, if the step is a tasklet.
     tasklet: Option<&'static str>,
+    gives_paths: bool,
     began: i64,
     pub given: Vec<Found>,
     folders: Vec<FileRef>,
@@ -34,9 +35,14 @@ impl<'a> Tracker<'a> {
         history: &'a History,
         arguments: &Arguments,
         tasklet: Option<&'static str>,
+        path_arguments: &[&str],
+        gives_paths: bool,
     ) -> Result<Self> {
         let (mut given, mut folders, mut absent, mut recent) = (vec![], vec![], vec![], vec![]);
-        for file in files_in(arguments.values(), &history.locator) {
+        let files = arguments.iter().flat_map(|(name, value)| {
+            files_in(value, path_arguments.contains(&name.as_str()), &history.locator)
+        });
+        for file in files {
             match if_known(file.stat())?.flatten() {
                 // The key is taken now, since the step may remove a link that is in the path.
                 Some(Metadata::File(version)) => _ = given.push_mut(file.found(version)).file.key(),
@@ -52,7 +58,7 @@ impl<'a> Tracker<'a> {
                     .extend(if_known(history.locator.file(path)?.with_key(key).find())?.flatten());
             }
         }
-        Ok(Self { history, tasklet, began: clock(), given, folders, absent, recent })
+        Ok(Self { history, tasklet, gives_paths, began: clock(), given, folders, absent, recent })
     }
 
     /// Stores what a tasklet is given, which after a crash is all that says what it may have changed.
@@ -98,7 +104,7 @@ impl<'a> Tracker<'a> {
         let mut arguments = self.given.iter().map(|found| &found.file).chain(&self.absent);
         arguments.try_for_each(|file| look_at(file).map(drop))?;
         let mut named = Vec::new();
-        for file in files_in([result], &self.history.locator) {
+        for file in files_in(result, self.gives_paths, &self.history.locator) {
             if let Some(found) = look_at(&file)?.filter(|it| !given.contains(it.file.key())) {
                 let is_new = found.is_touched_since(self.began);
                 named.extend(
@@ -216,18 +222,20 @@ impl History {
 
 /// The keys of the files that these arguments would name, if they were paths.
 pub(crate) fn keys_in(arguments: &Arguments, locator: &Locator) -> HashSet<String> {
-    files_in(arguments.values(), locator).iter().map(|file| file.key().to_owned()).collect()
+    let files = arguments.values().flat_map(|value| files_in(value, true, locator));
+    files.map(|file| file.key().to_owned()).collect()
 }
 
-/// A stored path is mere text, so this is all the text in the values that could be one.
-fn files_in<'a>(values: impl IntoIterator<Item = &'a Value>, locator: &Locator) -> Vec<FileRef> {
+/// A stored path is mere text, so this is all the text in the value that could be one. But a URL may
+/// be an API's, which must get no request, so it counts only if the value's type is one of paths.
+fn files_in(value: &Value, has_paths: bool, locator: &Locator) -> Vec<FileRef> {
     const LONGEST: usize = 4096;
-    let (mut files, mut left) = (Vec::new(), Vec::from_iter(values));
+    let (mut files, mut left) = (Vec::new(), vec![value]);
     while let Some(value) = left.pop() {
         match value {
-            Value::String(text) if (1..LONGEST).contains(&text.len()) => {
-                files.extend(locator.file(text))
-            }
+            Value::String(text) if (1..LONGEST).contains(&text.len()) => files.extend(
+                locator.file(text).ok().filter(|it| has_paths || it.location.scheme().is_none()),
+            ),
             Value::Array(elements) => left.extend(elements),
             Value::Object(fields) => left.extend(fields.values()),
             _ => {}

@@ -73,7 +73,9 @@ impl JobRun {
     pub(super) fn watch_files(&self, step: &StepDefinition, task: &Task) -> Result<Tracker<'_>> {
         let history = &self.files;
         let is_tasklet = is_tasklet(step);
-        let tracker = Tracker::new(history, &task.arguments, is_tasklet.then_some(step.path))?;
+        let (arguments, tasklet) = (&task.arguments, is_tasklet.then_some(step.path));
+        let tracker =
+            Tracker::new(history, arguments, tasklet, step.path_arguments, step.gives_paths)?;
         // A tasklet may be there to fetch the file anew, or to delete it.
         for page in tracker.given.chunks(FILE_PAGE).filter(|_| !is_tasklet) {
             history.check_given(page, |stale| self.refuse_or_accept(stale))?;

@@ -36,6 +36,10 @@ pub struct StepDefinition {
     pub start_limit: Option<u32>,
     /// The arguments that may change on restart.
     pub tunables: &'static [&'static str],
+    /// The arguments whose types name `Location`, `Path` or `PathBuf`.
+    pub path_arguments: &'static [&'static str],
+    /// Whether the type of its result does.
+    pub gives_paths: bool,
     /// Describes it without running it.
     pub outline: fn() -> Outline,
     /// Makes its listeners.

@@ -47,6 +47,9 @@ pub(super) fn step(step: &Step) -> Expansion {
     let tunables =
         callable.arguments.iter().filter(|argument| argument.parameter.is_marked("tunable"));
     let (tunables, resources) = (tunables.map(|argument| &argument.name), roles.resources());
+    let path_arguments = callable.arguments.iter().filter(|it| has_paths(&it.parameter.ty));
+    let path_arguments = path_arguments.map(|argument| &argument.name);
+    let gives_paths = has_paths(&callable.function.returned());
     let beside = quote! {
         #definition
         #unlinted
@@ -62,6 +65,8 @@ pub(super) fn step(step: &Step) -> Expansion {
                     rerun: #rerun,
                     start_limit: #start_limit,
                     tunables: &[#(#tunables),*],
+                    path_arguments: &[#(#path_arguments),*],
+                    gives_paths: #gives_paths,
                     outline: || #private::Outline {
                         own: #private::Description::new(#text) #(.needs::<#resources>())*,
                         stages: #stages,
@@ -100,6 +105,12 @@ fn guarded(item: &ItemFn) -> ItemFn {
         statements.insert(first, parse_quote!(#private::refuse_stray_call(#name);));
     }
     item
+}
+
+fn has_paths(ty: &Type) -> bool {
+    let is_path =
+        |ty: &Type| ["Location", "Path", "PathBuf"].iter().any(|it| types::is_named(ty, it));
+    types::find(ty, is_path).is_some()
 }
 
 fn option(value: Option<&impl ToTokens>) -> TokenStream {
