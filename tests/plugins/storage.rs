@@ -9,7 +9,7 @@ use batch_core::item::{Fault, InputFile, Reader, Trail};
 use batch_core::prelude::*;
 use batch_core::testing::{Point, Test};
 use batch_core::{Error, ErrorKind, Result};
-use batch_tests::flat_store::{FlatStore, Flaw};
+use batch_tests::flat_store::{BREAK_OFF, FlatStore, Flaw};
 use tempfile::TempDir;
 
 struct World {
@@ -298,6 +298,24 @@ fn an_outage_at_any_call_is_waited_out_and_skips_nothing() {
         assert_eq!(world.text("s/out/a"), "a\nb\nc\n");
         if calls.load(Ordering::Relaxed) <= failing {
             return assert!(failing > 30);
+        }
+    }
+}
+
+#[test]
+fn a_download_that_breaks_off_loses_no_input_and_no_output() {
+    for failing in 0.. {
+        let reads = Arc::new(AtomicU64::new(0));
+        let counted = reads.clone();
+        let mut world = world_with(move |call, _| {
+            let fails = call == "read" && counted.fetch_add(1, Ordering::Relaxed) == failing;
+            if fails { Err(Error::new(BREAK_OFF)) } else { Ok(()) }
+        });
+        world.store.put("s/in", "a\nb\nc\n");
+        world.test.run(copy_one::with(url("s/in"), url("s/out"))).completed();
+        assert_eq!(world.store.get("s/out").as_deref(), Some(&b"a\nb\nc\n"[..]), "read {failing}");
+        if reads.load(Ordering::Relaxed) <= failing {
+            return assert!(failing > 4);
         }
     }
 }

@@ -29,6 +29,9 @@ pub enum Flaw {
     OpensUnderAnotherTag,
 }
 
+/// A read that the hook fails with this message gives an early end instead.
+pub const BREAK_OFF: &str = "break off";
+
 type Hook = dyn Fn(&str) -> Result<()> + Send + Sync;
 
 #[derive(Clone)]
@@ -209,7 +212,10 @@ impl Download {
 
 impl OpenFile for Download {
     fn read_at(&mut self, offset: u64, buffer: &mut [u8]) -> Result<usize> {
-        let objects = self.store.call("read")?;
+        let objects = match self.store.call("read") {
+            Err(error) if error.message() == BREAK_OFF => return Ok(0),
+            objects => objects?,
+        };
         let is_same = objects.version(&self.key)?.as_ref() == Some(&self.version)
             || self.store.flaw == Some(Flaw::ReadsAnyVersion);
         match objects.current(&self.key).filter(|_| is_same) {

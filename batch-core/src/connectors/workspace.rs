@@ -59,7 +59,7 @@ impl Workspace {
     }
 
     pub fn open(&self, name: &str) -> Result<Option<Cursor>> {
-        Ok(self.staging.open(name)?.map(Cursor::new))
+        self.staging.open(name)?.map(|file| Cursor::of_whole(file, &self.own.0)).transpose()
     }
 
     /// Gives a synced file its name, in place of the very version that `check` has allowed.

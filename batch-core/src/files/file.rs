@@ -124,8 +124,13 @@ impl FileRef {
         Found { file: self.clone(), version, checksum: OnceLock::new() }
     }
 
+    /// Known by SQLite's log: opening and closing the database would drop this process's locks on it.
     pub fn is_live_database(&self) -> bool {
-        self.storage.is_live_database(&self.location)
+        self.location.as_local().is_some() && {
+            let mut log = self.canonical().location.to_path_buf().into_os_string();
+            log.push("-wal");
+            matches!(self.storage.metadata(&Location::new(log)), Ok(Some(_)))
+        }
     }
 
     pub fn open(&self) -> Result<Cursor> {
@@ -138,10 +143,16 @@ impl FileRef {
 }
 
 fn open(storage: &dyn Storage, location: &Location) -> Result<Cursor> {
-    let file = storage.open(location)?.ok_or_else(no_such_file)?;
-    // What is under /sys is shorter than it says.
-    let size = if location.as_local().is_some() { 0 } else { file.version()?.size };
-    Ok(Cursor { size, ..Cursor::new(file) })
+    Cursor::of_whole(storage.open(location)?.ok_or_else(no_such_file)?, location)
+}
+
+impl Cursor {
+    /// Fails, in reading, where the file ends before its size.
+    pub fn of_whole(file: Box<dyn OpenFile>, location: &Location) -> Result<Self> {
+        // What is under /sys is shorter than it says.
+        let size = if location.as_local().is_some() { 0 } else { file.version()?.size };
+        Ok(Self { size, ..Self::new(file) })
+    }
 }
 
 pub(crate) fn no_such_file() -> Error {

@@ -89,11 +89,6 @@ pub trait Storage: Send + Sync + 'static {
     fn writer_of(&self, file: &Location, version: &FileVersion) -> Option<u32> {
         None
     }
-
-    /// Whether the file is a database in use, which must be neither opened nor replaced.
-    fn is_live_database(&self, file: &Location) -> bool {
-        false
-    }
 }
 
 /// What has a name in a store.

@@ -80,13 +80,6 @@ impl Storage for Local {
     fn writer_of(&self, file: &Location, version: &FileVersion) -> Option<u32> {
         open_files::writer_of(file, version)
     }
-
-    /// Known by SQLite's log: opening and closing the database would drop this process's locks on it.
-    fn is_live_database(&self, file: &Location) -> bool {
-        let mut log = resolve(file).into_os_string();
-        log.push("-wal");
-        Path::new(&log).exists()
-    }
 }
 
 fn metadata(path: &Path) -> io::Result<Option<Metadata>> {
