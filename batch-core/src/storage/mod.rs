@@ -227,11 +227,11 @@ pub trait StagedFile: OpenFile {
         Ok(())
     }
 
-    /// Starts to watch whether anything else opens it.
-    fn watch(&mut self) {}
-
-    /// Ends the watch. `true` if nothing else can have changed it since, which saves reading it back.
-    fn was_left_alone(&mut self) -> bool {
-        false
+    /// Starts to watch whether anything else opens it, which saves reading it back.
+    fn watch(&self) -> Option<FileWatch> {
+        None
     }
 }
+
+/// Ends a [watch](StagedFile::watch), and gives `true` if nothing else can have changed the file.
+pub type FileWatch = Box<dyn FnOnce() -> bool + Send + Sync>;

@@ -11,9 +11,8 @@ use rustix::fs::OFlags;
 use rustix::io::Errno;
 
 use super::disk::{At, folder_of, if_found, nanoseconds, sync_folder, touched, version_of};
-use super::watcher::Watcher;
 use crate::Result;
-use crate::storage::{FileVersion, Location, OpenFile, StagedFile};
+use crate::storage::{FileVersion, FileWatch, Location, OpenFile, StagedFile};
 
 const WRITEBACK: u64 = 2 << 20;
 
@@ -25,14 +24,13 @@ pub struct LocalFile {
     is_stream: bool,
     length: u64,
     written_back: u64,
-    watcher: Option<Watcher>,
 }
 
 impl LocalFile {
     fn new(file: File, path: &Path) -> io::Result<Box<Self>> {
         let metadata = file.metadata()?;
         let (path, is_stream, length) = (path.to_owned(), !metadata.is_file(), metadata.len());
-        Ok(Box::new(Self { file, path, is_stream, length, written_back: length, watcher: None }))
+        Ok(Box::new(Self { file, path, is_stream, length, written_back: length }))
     }
 
     /// Does not wait for a FIFO to have a writer.
@@ -168,12 +166,8 @@ impl StagedFile for LocalFile {
         Ok(self.file.sync_all()?)
     }
 
-    fn watch(&mut self) {
-        self.watcher = Watcher::start(&self.file, &self.path);
-    }
-
-    fn was_left_alone(&mut self) -> bool {
-        self.watcher.take().is_some_and(Watcher::has_seen_nobody)
+    fn watch(&self) -> Option<FileWatch> {
+        super::watcher::start(&self.file, &self.path)
     }
 }
 

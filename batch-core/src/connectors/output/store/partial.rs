@@ -5,7 +5,7 @@ use std::io::{self, Read, Seek, Write};
 use crate::connectors::workspace::Workspace;
 use crate::files::{Checksum, Cursor};
 use crate::model::Stop;
-use crate::storage::{Location, StagedFile};
+use crate::storage::{FileWatch, Location, StagedFile};
 use crate::{Action, Error, Result};
 
 /// Small enough to stay in the processor's cache between filling, hashing and writing.
@@ -43,8 +43,8 @@ pub struct PartialFile {
     /// Covers what is written, and perhaps some of the buffer.
     hashed: Checksum,
     synced: bool,
-    /// What had been written when the watch on it began.
-    unwatched: Option<Checksum>,
+    /// With what had been written when it began.
+    watch: Option<(FileWatch, Checksum)>,
 }
 
 impl PartialFile {
@@ -73,7 +73,7 @@ impl PartialFile {
 
     fn new(location: Location, file: Box<dyn StagedFile>, hashed: Checksum) -> Self {
         let (buffer, written) = (Vec::new(), hashed.length);
-        Self { location, file, buffer, written, hashed, synced: false, unwatched: None }
+        Self { location, file, buffer, written, hashed, synced: false, watch: None }
     }
 
     pub fn checksum(&mut self) -> Checksum {
@@ -94,7 +94,7 @@ impl PartialFile {
     fn truncate(&mut self, length: u64) -> Result<()> {
         self.file.truncate(length).map_err(|error| error.context(&self.location))?;
         (self.written, self.synced) = (length, false);
-        self.unwatched.take_if(|unwatched| length < unwatched.length);
+        self.watch.take_if(|(_, unwatched)| length < unwatched.length);
         Ok(())
     }
 
@@ -135,13 +135,14 @@ impl PartialFile {
     }
 
     fn watch(&mut self, unwatched: Checksum) {
-        self.file.watch();
-        self.unwatched = Some(unwatched);
+        self.watch = self.file.watch().map(|watch| (watch, unwatched));
     }
 
     /// If nobody else has opened the file since some point: what was written before that.
     pub fn end_watch(&mut self) -> Option<Checksum> {
-        self.unwatched.take().filter(|_| self.file.was_left_alone())
+        self.watch
+            .take()
+            .and_then(|(was_left_alone, unwatched)| was_left_alone().then_some(unwatched))
     }
 
     /// Reads all of it from the start.

@@ -132,12 +132,15 @@ impl StagedOutput {
     fn publish_file(&mut self, entry: &WholeFile) -> Result<()> {
         let (name, target, role) =
             (staged_name(&entry.name), self.destination.file(&entry.name), self.role());
-        if !self.is_staged(&name)? {
+        let Some(staged) = self.workspace.open(&name)?.map(|it| it.file.version()).transpose()?
+        else {
             let version = self.verify_published(entry)?.version;
             self.files.note(&target, role, version.once_renamed(entry.checksum.crc));
             return Ok(());
+        };
+        if staged.size != entry.checksum.length {
+            return Err(damaged(&self.workspace.location(&name), "changed"));
         }
-        let staged = self.verify_staged(&name, entry.checksum, Checksum::default())?;
         let (files, position) = (&self.files, &self.position);
         let published = self.workspace.publish(&name, &target, |old| match old {
             _ if role == FileRole::Appended => check_append(old, position, &target),
