@@ -323,5 +323,18 @@ fn a_wrapper_that_drops_the_savepoints_of_a_tuple_is_caught() {
     let make = |test: &Test| Wrapper((JsonLinesWriter::to(test.path("out")), put::with()));
     let observe = |test: &Test| std::fs::read(test.path("out")).unwrap();
     let checked = std::panic::catch_unwind(|| Test::new().check_writer(&[1, 2], make, observe));
-    assert!(checked.unwrap_err().downcast::<String>().unwrap().contains("and a retry"));
+    assert!(
+        checked.unwrap_err().downcast::<String>().unwrap().contains("does not pass `savepoint`")
+    );
+
+    #[step]
+    fn both(file: &Path) -> impl ChunkStep {
+        let writer = Wrapper((JsonLinesWriter::to(file), put::with()));
+        read(numbers::with(3)).write(writer).skip(1, when!(_))
+    }
+
+    let (_, mut test) = world_and_test();
+    let file = test.path("out");
+    assert!(test.run(both::with(&file)).failed().contains("does not pass `savepoint`"));
+    assert!(!file.exists());
 }

@@ -486,3 +486,29 @@ fn a_grouped_function_that_is_stuck_is_not_called_on_and_on() {
     assert!(test.run(tens::with()).failed().contains("no answer"));
     assert_eq!(broker.state().calls, 2);
 }
+
+#[test]
+fn a_paged_reader_that_takes_rows_off_a_table_loses_none_in_a_crash() {
+    #[reader(paged)]
+    fn take(#[state] pages: &mut u32, transaction: &Transaction) -> batch_core::Result<Vec<u32>> {
+        *pages += 1;
+        let sql =
+            "DELETE FROM inbox WHERE id IN (SELECT id FROM inbox ORDER BY id LIMIT 3) RETURNING id";
+        transaction.query(sql, ())
+    }
+
+    #[step(chunk = 2)]
+    fn shift() -> impl ChunkStep {
+        read(take::with()).write(Table::new("done"))
+    }
+
+    for point in [Point::AfterCommit(1), Point::AfterCommit(2), Point::Item(3), Point::Item(5)] {
+        let mut test = Test::new();
+        test.execute("CREATE TABLE inbox (id BIGINT); CREATE TABLE done (id BIGINT)");
+        test.execute("INSERT INTO inbox VALUES (1), (2), (3), (4), (5), (6), (7)");
+        test.crash::<shift>(point);
+        assert_eq!(test.run(shift::with()).status, Status::Crashed);
+        assert_eq!(test.run(shift::with()).completed().written, 7, "{point:?}");
+        assert_eq!(test.query::<u32>("SELECT id FROM done ORDER BY id"), [1, 2, 3, 4, 5, 6, 7]);
+    }
+}

@@ -101,10 +101,14 @@ impl<R: Reader> ReaderStage<R> {
         let fault = work.observer.hooks.item_fault();
         for _ in 0..read_limit.chunks {
             let start = info.records;
-            let end = start.saturating_add(read_limit.chunk - self.begun);
-            while info.records < end && !info.has_run_dry() && Self::size(info) <= PART {
+            let end = start.saturating_add(read_limit.chunk.saturating_sub(self.begun));
+            let goes_on = |stage: &Self, info: &BatchInfo| {
+                !info.has_run_dry() && (info.records < end || stage.cannot_commit(read_limit))
+            };
+            while goes_on(self, info) && Self::size(info) <= PART {
                 let first = info.records;
-                let until = if read_limit.marks_each || fault.is_some() { first + 1 } else { end };
+                let reads_one = read_limit.marks_each || fault.is_some() || first >= end;
+                let until = if reads_one { first + 1 } else { end };
                 let outcome = self.read_until(until, &mut items.values, info, incidents, work);
                 items
                     .origins
@@ -133,7 +137,7 @@ impl<R: Reader> ReaderStage<R> {
                 }
             }
             self.begun += info.records - start;
-            if info.records < end && !info.has_run_dry() {
+            if goes_on(self, info) {
                 self.cut(info, read_limit)?;
                 break;
             }
@@ -219,10 +223,14 @@ impl<R: Reader> ReaderStage<R> {
         })
     }
 
+    fn cannot_commit(&self, read_limit: ReadLimit) -> bool {
+        read_limit.recovery != Kind::OneByOne && self.reader.holds_records()
+    }
+
     /// Ends the batch in the middle of a chunk.
     fn cut(&mut self, info: &mut BatchInfo, read_limit: ReadLimit) -> Result<()> {
         // The chunk may commit in parts, as nothing could undo the first ones.
-        if read_limit.recovery != Kind::RollsBack {
+        if read_limit.recovery != Kind::RollsBack && !self.cannot_commit(read_limit) {
             return self.mark(info, false);
         }
         info.boundaries.push(Boundary { records: info.records, ends_chunk: false, mark: None });

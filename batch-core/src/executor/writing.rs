@@ -114,7 +114,8 @@ impl<T> Delivery<'_, T> {
         let savepoint = undoes.then(|| self.savepoint()).transpose()?;
         let work = self.progress.session.work();
         let origins = &batch.items.origins[items.clone()];
-        let context = Context { first_record: batch.info.first_record, origins, ..work.context };
+        let first_record = batch.info.first_record;
+        let context = Context { first_record, origins, may_be_undone: undoes, ..work.context };
         let prepared = batch.info.prepared.as_ref().map(|prepared| (prepared, items.start));
         let written = self.sink.write(&batch.items.values[items.clone()], prepared, &context);
         let failure = written.err().map(|call_error| {

@@ -183,6 +183,10 @@ impl<F: ReadsPages + Send> Reader for Paged<F> {
         Ok(PagedCheckpoint { state: copy(&self.place.state)?, offset, fingerprint, items })
     }
 
+    fn holds_records(&self) -> bool {
+        F::EFFECTS == Effects::Transaction && self.fetched.is_some()
+    }
+
     fn describe() -> Description {
         F::describe()
     }

@@ -103,7 +103,7 @@ impl Scope {
     }
 
     pub fn context<'a>(&'a self, transaction: Option<&'a Transaction>) -> Context<'a> {
-        Context { scope: self, transaction, first_record: 0, origins: &[] }
+        Context { scope: self, transaction, first_record: 0, origins: &[], may_be_undone: false }
     }
 }
 
@@ -122,6 +122,7 @@ pub struct Context<'a> {
     pub(crate) transaction: Option<&'a Transaction>,
     pub(crate) first_record: u64,
     pub(crate) origins: &'a [Origin],
+    pub(crate) may_be_undone: bool,
 }
 
 impl<'a> Context<'a> {
@@ -167,6 +168,11 @@ impl<'a> Context<'a> {
             record: self.first_record + u64::from(origin.record),
             part: origin.part,
         }
+    }
+
+    /// Whether this write follows a call of `savepoint`, and is to be rolled back if it fails.
+    pub fn may_be_undone(&self) -> bool {
+        self.may_be_undone
     }
 
     /// The context for a write of `items[start..]`, for a writer that passes items on to another.

@@ -67,6 +67,12 @@ pub trait Reader: Send {
         Ok(())
     }
 
+    /// Whether it holds records that it has taken through the transaction and not yet given, so that
+    /// a commit now could lose them. The chunk then goes on, unless its writer takes one item a call.
+    fn holds_records(&self) -> bool {
+        false
+    }
+
     /// The share of the input read so far, from 0 to 1, if known.
     fn progress(&self) -> Option<f64> {
         None

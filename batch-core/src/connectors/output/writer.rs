@@ -92,8 +92,14 @@ impl<F: Format + Encoder<T>, T> Writer<T> for Output<'_, F, T> {
         Ok(())
     }
 
-    fn write(&mut self, items: &[T], _context: &Context<'_>) -> Written {
+    fn write(&mut self, items: &[T], context: &Context<'_>) -> Written {
         with(&mut self.session, |session| {
+            if context.may_be_undone() && session.savepoints.is_empty() {
+                return Err(Error::new(
+                    "a writer that wraps this file writer does not pass `savepoint`, `release` and \
+                     `roll_back` on, so `skip` and `retry` would write items twice. Pass all three on",
+                ));
+            }
             session.culprit = None;
             for (index, item) in items.iter().enumerate() {
                 match session.put(item, &mut self.format, &self.options) {
