@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::io::Read;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 
 use batch_core::ErrorKind;
-use batch_core::format::{Decoder, Encoder, Format, Framing, Text, TextStyle};
+use batch_core::format::{Binary, Decoder, Encoder, Format, Framing, Text, TextStyle};
 use batch_core::item::{Fault, Reader, Trail, Writer};
 use batch_core::prelude::*;
 use batch_core::record::{Row, Value};
@@ -42,6 +44,10 @@ impl Decoder<Row> for Pairs {
             row.push(Some(name), Value::Text(value));
         }
         Ok(Some(row))
+    }
+
+    fn is_sparse(&self) -> bool {
+        true
     }
 }
 
@@ -245,7 +251,7 @@ fn bad_records_are_skipped_with_their_places_across_a_crash() {
     let outcome = test.run(copy::with(&pattern, &output));
     let skips = Vec::from_iter(outcome.skips.iter().map(|skip| (skip.place.clone(), skip.text())));
     let expected =
-        [("in/a.blk, row 3", r#"{"id":"x","note":"n"}"#), ("in/b.pairs, line 3", "nonsense")];
+        [("in/a.blk, row 3", r#"{"ID":"x","note":"n"}"#), ("in/b.pairs, line 3", "nonsense")];
     assert_eq!(skips, expected.map(|(place, raw)| (at(&test, place), raw.to_owned())));
     assert_eq!(outcome.completed().written, 5);
     let written = items(&test, FileReader::<Order>::from(output)).unwrap();
@@ -300,4 +306,86 @@ fn what_a_format_cannot_do_is_refused() {
         let error = items(&test, reader).unwrap_err();
         assert!(error.to_string().contains(words), "{error}");
     }
+}
+
+#[test]
+fn a_missing_column_fails_the_step_unless_its_field_has_a_default() {
+    #[derive(Debug, PartialEq, Deserialize)]
+    struct Noted {
+        #[serde(default)]
+        count: u8,
+        id: i64,
+        note: Option<String>,
+    }
+    let test = test();
+    let read = |row: &[(&str, serde_json::Value)], is_spelled: bool| {
+        let path = test.path("a.blk");
+        write(&test, FileWriter::to(&path), &[BTreeMap::from_iter(row.to_vec())]).unwrap();
+        let reader = FileReader::<Noted>::from(path);
+        let mut reader = if is_spelled { reader.decimal_comma() } else { reader };
+        test.with_context(|context| {
+            reader.open(None, context).unwrap();
+            reader.read(&mut Trail::default(), context)
+        })
+    };
+    let (id, note) = (|| ("ID", 7.into()), |name| (name, "n".into()));
+    for is_spelled in [false, true] {
+        let item = read(&[id(), note("Note")], is_spelled).unwrap();
+        assert_eq!(item, Some(Noted { count: 0, id: 7, note: Some("n".into()) }));
+        assert!(matches!(read(&[note("id"), note("note")], is_spelled), Err(Fault::Record(_))));
+        for (row, words) in [
+            (vec![id()], "a.blk: there is no column `note`"),
+            (vec![note("note")], "a.blk: there is no column `id`"),
+            (vec![id(), note("Note"), note("NOTE")], "could both be `note`"),
+        ] {
+            let Err(Fault::Fatal(error)) = read(&row, is_spelled) else { panic!("{words}") };
+            assert!(error.to_string().contains(words), "{error}");
+        }
+    }
+    // The rows of a sparse format have no columns in common.
+    let mut reader = FileReader::<Noted>::from(test.file("a.pairs", "note=n\nid=1\n"));
+    test.with_context(|context| {
+        reader.open(None, context).unwrap();
+        let mut next = || reader.read(&mut Trail::default(), context);
+        assert!(matches!(next(), Err(Fault::Record(_))));
+        assert_eq!(next().unwrap(), Some(Noted { count: 0, id: 1, note: None }));
+    });
+}
+
+#[test]
+fn a_decoder_cannot_hide_an_outage_or_the_rest_of_a_text() {
+    struct Careless;
+
+    impl Decoder<Row, Binary> for Careless {
+        fn next(&mut self, input: &mut Binary, _: &mut Trail) -> Outcome<Option<Row>> {
+            Ok(input.read_exact(&mut [0]).ok().map(|()| Row::default()))
+        }
+    }
+
+    impl Decoder<Row> for Careless {
+        fn next(&mut self, _: &mut Text, _: &mut Trail) -> Outcome<Option<Row>> {
+            Ok(None)
+        }
+    }
+
+    let folder = tempfile::tempdir().unwrap();
+    let mut store = FlatStore::new(folder.path());
+    store.put("s/a.bin", "x");
+    store.before = Arc::new(|call| match call {
+        "read" => Err(batch_core::Error::transient("the line is down")),
+        _ => Ok(()),
+    });
+    let plugin = store.plugin().format("bin", Format::new().binary_decoder(|| Careless));
+    let test = Test::new().plugin(plugin.format("txt", Format::new().text_decoder(|| Careless)));
+    let error = items(&test, FileReader::<()>::from("flat://s/a.bin")).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Transient, "{error}");
+    let error = items(&test, FileReader::<()>::from(test.file("a.txt", "x\n"))).unwrap_err();
+    assert!(error.to_string().contains("line 1: the decoder has ended"), "{error}");
+}
+
+#[test]
+fn rejects_are_not_given_the_name_of_a_binary_format() {
+    let test = test();
+    let error = write(&test, RejectsWriter::to(test.path("rejects.blk")), &[]).unwrap_err();
+    assert!(error.to_string().contains("Name the file .jsonl"), "{error}");
 }

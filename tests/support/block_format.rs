@@ -164,8 +164,8 @@ impl Encoder<Row> for BlockEncoder {
 struct BlockDecoder {
     flaw: Option<Flaw>,
     footer: Footer,
-    /// For each column, the item's name for it, if it needs it.
-    wanted: Vec<Option<String>>,
+    /// For each column, whether the item needs it.
+    wanted: Vec<bool>,
     rows_read: usize,
     /// The rows of the current block that are still to come, the last first.
     block: Vec<Vec<u8>>,
@@ -195,10 +195,12 @@ impl BlockDecoder {
     }
 
     fn fill(&self, row: &mut Row, mut values: &[u8]) -> Result<()> {
-        for name in &self.wanted {
+        for (name, is_wanted) in self.footer.columns.iter().zip(&self.wanted) {
             let ([tag], length) = (array(&mut values)?, u32::from_le_bytes(array(&mut values)?));
             let mut bytes = values.split_off(..length as usize).ok_or("a value is cut short")?;
-            let Some(name) = name else { continue };
+            if !is_wanted {
+                continue;
+            }
             let value = match tag {
                 b'0' => Value::Null,
                 b'b' => Value::Bool(bytes == [1]),
@@ -222,15 +224,12 @@ impl Decoder<Row, Binary> for BlockDecoder {
             (footer, _) => footer?,
         };
         let schema = options.schema();
-        let name = |column: &String| match schema.fields() {
-            [] => Some(column.clone()),
-            _ => schema.field(column).map(|field| field.names[0].to_owned()),
-        };
-        self.wanted = self.footer.columns.iter().map(name).collect();
+        let is_wanted = |name: &String| schema.fields().is_empty() || schema.field(name).is_some();
+        self.wanted = self.footer.columns.iter().map(is_wanted).collect();
         Ok(Frame::lines())
     }
 
-    fn next(&mut self, input: &mut Binary, trail: &mut Trail) -> Outcome<Option<Row>> {
+    fn next(&mut self, input: &mut Binary, _: &mut Trail) -> Outcome<Option<Row>> {
         if self.block.is_empty() {
             self.read_block(input)?;
         }
@@ -239,7 +238,6 @@ impl Decoder<Row, Binary> for BlockDecoder {
         let mut row = std::mem::take(&mut self.spare);
         row.clear();
         self.fill(&mut row, &values)?;
-        input.note(&row, self.rows_read as u64, trail);
         Ok(Some(row))
     }
 

@@ -69,7 +69,7 @@ impl InputFile {
     /// Counts all of it as read, and gives a hash that any other content would change.
     ///
     /// A local file is read through for that, so a copy of it is the same. Any other is known by its
-    /// version, since its decoder may need only a small part.
+    /// name and version, since its decoder may need only a small part.
     pub(crate) fn take_whole(&mut self) -> Result<u64> {
         let (mut hasher, stop) = (Xxh3Default::new(), self.step.locator.stop.clone());
         if self.name.location.as_local().is_some() {
@@ -81,7 +81,9 @@ impl InputFile {
         } else {
             self.wait_until_whole()?;
             self.step.note(&self.name, FileRole::Read, self.version.clone());
-            hasher.update(format!("{} {}", self.version.size, self.version.tag).as_bytes());
+            // A tag may be a time, which other files have too.
+            let (name, FileVersion { size, tag, .. }) = (self.name.key(), &self.version);
+            hasher.update(format!("{name} {size} {tag}").as_bytes());
         }
         Ok(hasher.digest())
     }

@@ -14,7 +14,8 @@ use super::compression::is_compressed;
 use super::csv::{CsvDecoder, CsvFormat};
 use super::json::{JsonArrayDecoder, JsonArrayFormat, JsonLinesDecoder, JsonLinesFormat};
 use super::registry::PluginDecoder;
-use super::rows::{Respeller, RowEncoder};
+use super::row_reader::RowReader;
+use super::rows::RowEncoder;
 #[cfg(feature = "xml")]
 use super::xml::{XmlDecoder, XmlFormat};
 use super::{
@@ -47,7 +48,7 @@ enum ChosenDecoder {
     JsonArray(JsonArrayDecoder),
     #[cfg(feature = "xml")]
     Xml(XmlDecoder),
-    Plugin(Box<dyn Decoder<Row>>, Respeller),
+    Plugin(Box<dyn Decoder<Row>>, Box<RowReader>),
 }
 
 impl Default for AnyDecoder {
@@ -62,6 +63,7 @@ impl AnyDecoder {
         &mut self,
         path: &Path,
         formats: &Formats,
+        options: &ReadOptions,
     ) -> Result<Option<BinaryDecoder>> {
         let plugin = formats.find(path).and_then(|format| format.decoder.as_ref());
         self.0 = match (plugin.map(|make| make()), BuiltIn::of(path)) {
@@ -71,7 +73,8 @@ impl AnyDecoder {
             }
             (Some(PluginDecoder::Binary(decoder)), _) => return Ok(Some(decoder)),
             (Some(PluginDecoder::Text(decoder)), _) => {
-                ChosenDecoder::Plugin(decoder, Respeller::default())
+                let rows = RowReader::new(options, true, decoder.is_sparse());
+                ChosenDecoder::Plugin(decoder, Box::new(rows))
             }
             (_, Some(BuiltIn::Csv | BuiltIn::Tsv)) => ChosenDecoder::Csv(Default::default()),
             (_, Some(BuiltIn::JsonLines)) => ChosenDecoder::JsonLines(Default::default()),
@@ -94,16 +97,13 @@ macro_rules! decoder {
 
 impl<T: DeserializeOwned> Decoder<T> for AnyDecoder {
     fn start(&mut self, text: &mut Text, options: &ReadOptions) -> Result<Frame> {
-        if let ChosenDecoder::Plugin(_, respeller) = &mut self.0 {
-            *respeller = Respeller::new(options);
-        }
         decoder!(&mut self.0, start(text, options))
     }
 
     #[inline]
     fn next(&mut self, text: &mut Text, trail: &mut Trail) -> Next<T> {
         dispatch!(&mut self.0, ChosenDecoder, it => it.next(text, trail),
-            ChosenDecoder::Plugin(it, respeller) => next_from_row(&mut **it, respeller, text, trail))
+            ChosenDecoder::Plugin(it, rows) => next_from_row(&mut **it, rows, text, trail))
     }
 
     fn position(&self) -> Value {
@@ -126,7 +126,7 @@ impl<T: DeserializeOwned> Decoder<T> for AnyDecoder {
 #[inline(never)]
 fn next_from_row<T: DeserializeOwned>(
     decoder: &mut dyn Decoder<Row>,
-    respeller: &mut Respeller,
+    rows: &mut RowReader,
     text: &mut Text,
     trail: &mut Trail,
 ) -> Next<T> {
@@ -136,10 +136,18 @@ fn next_from_row<T: DeserializeOwned>(
     if matches!(next, Ok(Some(_)) | Err(Fault::Record(_))) && text.records != before + 1 {
         return Err(text.error("the decoder must `take` each record, once").into());
     }
-    let Some(row) = next? else { return Ok(None) };
-    let item = respeller.read(&row);
+    let Some(row) = next? else {
+        return match text.peek_byte()? {
+            None => Ok(None),
+            Some(_) => Err(text.error("the decoder has ended, but the file goes on").into()),
+        };
+    };
+    let item = rows.read(&row);
     decoder.recycle(row);
-    item.map(Some)
+    item.map(Some).map_err(|fault| match fault {
+        Fault::Fatal(error) => Fault::Fatal(error.context(text.name())),
+        fault => fault,
+    })
 }
 
 /// The format of [`FileWriter`](crate::connectors::FileWriter).

@@ -39,6 +39,13 @@ pub trait Decoder<T, Input = Text>: Send {
         Ok(())
     }
 
+    /// Whether each of a plugin's rows has names of its own, as JSON objects do. A row may then lack
+    /// an `Option`, and is a bad record if it lacks another field. Otherwise the names are the file's
+    /// columns, and a missing one fails the step unless its field has `#[serde(default)]`.
+    fn is_sparse(&self) -> bool {
+        false
+    }
+
     /// The label of the encoding that text which starts with these bytes says it has.
     fn declared_encoding(&self, start: &[u8]) -> Option<String> {
         None

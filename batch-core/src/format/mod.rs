@@ -48,6 +48,7 @@
 pub(crate) mod any;
 mod binary;
 mod bytes;
+mod columns;
 pub(crate) mod compression;
 pub(crate) mod csv;
 mod decoder;
@@ -57,6 +58,7 @@ pub(crate) mod json;
 pub(crate) mod lines;
 mod registry;
 pub(crate) mod rejects;
+mod row_reader;
 mod rows;
 mod style;
 mod text;

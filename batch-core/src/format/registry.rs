@@ -13,7 +13,7 @@ use crate::record::Row;
 
 /// How the files of an extension are read and written. It may have only one of the two.
 ///
-/// In a row from text, a field takes every spelling of its name and its value. Those of a binary
+/// A field takes every spelling of its name and, from text, of its value. The values of a binary
 /// file must fit as [`Row::decode`] says, unless the reader has a date format or a decimal mark.
 #[derive(Clone, Default)]
 #[must_use]
@@ -59,6 +59,12 @@ impl Format {
 #[derive(Clone, Default)]
 pub struct Formats(BTreeMap<String, Format>);
 
+impl std::fmt::Debug for Formats {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_list().entries(self.0.keys()).finish()
+    }
+}
+
 impl Formats {
     pub(crate) fn add(&mut self, extension: &str, format: Format) {
         self.0.insert(extension.trim_start_matches('.').to_ascii_lowercase(), format);
@@ -70,6 +76,11 @@ impl Formats {
 
     pub(super) fn find(&self, path: &Path) -> Option<&Format> {
         self.0.get(&format_extension(path))
+    }
+
+    pub(super) fn is_binary(&self, path: &Path) -> bool {
+        let decoder = self.find(path).and_then(|format| format.decoder.as_ref());
+        decoder.is_some_and(|make| matches!(make(), PluginDecoder::Binary(_)))
     }
 
     /// Why this file cannot be `read` or `written`.

@@ -1,19 +1,24 @@
 use std::path::Path;
 
-use super::{BuiltIn, Encoder, TextStyle, Written};
+use super::{BuiltIn, Encoder, Formats, TextStyle, Written};
 use crate::model::SkippedRecord;
-use crate::{Frame, Result};
+use crate::{Error, Frame, Result};
 
 /// The format of [`RejectsWriter`](crate::connectors::RejectsWriter).
 #[derive(Clone, Debug, Default)]
 pub struct RejectsFormat {
     /// What a file with no records holds, there being no frame to go by.
     empty: &'static str,
+    pub(crate) formats: Formats,
 }
 
 /// The state is the first record's frame.
 impl Encoder<SkippedRecord> for RejectsFormat {
     fn prepare(&mut self, path: &Path) -> Result<()> {
+        if self.formats.is_binary(path) {
+            let problem = "the rejects of a binary format are lines of JSON. Name the file .jsonl";
+            return Err(Error::new(problem).context(path.display()));
+        }
         self.empty = match BuiltIn::of(path) {
             Some(BuiltIn::Json) => "[]\n",
             Some(BuiltIn::Xml) => "<items/>\n",

@@ -1,54 +1,22 @@
-//! Between items and the rows of a plugin's format, which cannot be generic.
+//! Takes items apart into the rows of a plugin's format, and writes a row as JSON.
 
-use serde::de::DeserializeOwned;
 use serde::{Serialize, Serializer};
 
-use super::{Encoder, ReadOptions, Written};
-use crate::RecordError;
+use super::{Encoder, Written};
 use crate::error::Fault;
-use crate::record::decode::{Locale, Tree};
-use crate::record::{Flattener, Names, Row, Value, find_name};
+use crate::record::{Flattener, Row, Value};
 
-/// Makes items of rows whose names and values may be spelled in any way.
-#[derive(Default)]
-pub(super) struct Respeller {
-    locale: Locale,
-    fields: Names,
-    json: Vec<u8>,
-    tree: Tree,
-}
-
-impl Respeller {
-    pub fn new(options: &ReadOptions) -> Self {
-        let schema = options.schema();
-        let fields = if schema.fields().is_empty() { &[] } else { schema.names };
-        Self { locale: options.locale.clone(), fields, ..Self::default() }
-    }
-
-    pub fn read<T: DeserializeOwned>(&mut self, row: &Row) -> Result<T, Fault<RecordError>> {
-        self.json.clear();
-        append_as_json(row, self.fields, &mut self.json);
-        self.tree.parse_json(&String::from_utf8_lossy(&self.json))?;
-        Ok(self.tree.read(&self.locale)?)
-    }
-}
-
-/// Appends an object or, if the values have no names, an array or the only value. A name that is
-/// another spelling of one of the `fields` becomes that.
-pub(super) fn append_as_json(row: &Row, fields: Names, out: &mut Vec<u8>) {
+/// Appends an object or, if the values have no names, an array or the only value.
+pub(super) fn append_as_json(row: &Row, out: &mut Vec<u8>) {
     let value = |index| match row.value(index) {
         // As text, its point could be taken for a separator of thousands.
         Value::Number(digits) => Value::Json(digits),
         value => value,
     };
-    let name = |index| {
-        let name = row.name(index).unwrap_or_default();
-        find_name(fields, name).map_or(name, |field| fields[field])
-    };
     let (json, all) = (&mut serde_json::Serializer::new(out), 0..row.len());
     // Neither a `Value` nor a `Vec` can fail.
     let _ = if all.clone().all(|index| row.name(index).is_some()) {
-        json.collect_map(all.map(|index| (name(index), value(index))))
+        json.collect_map(all.map(|index| (row.name(index).unwrap_or_default(), value(index))))
     } else if row.len() == 1 {
         value(0).serialize(json)
     } else {

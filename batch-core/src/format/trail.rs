@@ -198,6 +198,10 @@ impl Trail {
         self.size
     }
 
+    pub(super) fn notes(&self) -> usize {
+        self.notes.len()
+    }
+
     pub(crate) fn place(&self, record: u32) -> Option<String> {
         let note = self.notes[self.notes_of(record)].first()?;
         let source = &self.sources[note.source as usize];

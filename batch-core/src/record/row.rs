@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::decode::decode;
+use super::walk::Done;
 use super::{FieldVisitor, Flattener, Value, Values};
 use crate::Result;
 
@@ -28,10 +29,13 @@ impl Row {
     /// Makes an item. A struct takes the values by their exact names, and a tuple in their order.
     ///
     /// A value that its field would change is [the record's fault](crate::Error::record), and so is
-    /// a missing one. To match a file's columns as the text formats do, name each value after its
-    /// [`Schema::field`](super::Schema::field).
+    /// a missing one.
     pub fn decode<T: DeserializeOwned>(&self) -> Result<T> {
-        Ok(decode(&self.names[..self.len()], &self.values, 0)?)
+        Ok(self.decode_or_mismatch()?)
+    }
+
+    pub(crate) fn decode_or_mismatch<T: DeserializeOwned>(&self) -> Done<T> {
+        decode(&self.names[..self.len()], &self.values, 0)
     }
 
     /// Whether it has no values.

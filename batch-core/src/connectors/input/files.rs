@@ -145,7 +145,7 @@ impl<D: InputFormat + Decoder<T>, T: DeserializeOwned> Input<D, T> {
                 None | Some(Metadata::Broken) => return Err(no_such_file().context(&file.location)),
                 Some(_) => context.input_comes_once(),
             }
-            self.decoder.choose(&file.location, &self.formats)?;
+            self.decoder.choose(&file.location, &self.formats, &self.options)?;
             self.step.add_input(&file);
             self.sizes_through.push(total);
             self.files.push(file);
@@ -161,7 +161,7 @@ impl<D: InputFormat + Decoder<T>, T: DeserializeOwned> Input<D, T> {
     fn open_next(&mut self) -> Result<Option<Current>> {
         let Some(file) = self.files.get(self.earlier.count) else { return Ok(None) };
         self.name = file.location.to_string_lossy().into();
-        let binary = self.decoder.choose(&file.location, &self.formats)?;
+        let binary = self.decoder.choose(&file.location, &self.formats, &self.options)?;
         let compression = Compression::of(&file.location)?;
         let is_plain_text = binary.is_none() && compression == Compression::None;
         let mut stored = Box::new(InputFile::open(file, is_plain_text, &self.step)?);
@@ -175,7 +175,12 @@ impl<D: InputFormat + Decoder<T>, T: DeserializeOwned> Input<D, T> {
                 }
                 let (size, hash) = (stored.size(), stored.take_whole()?);
                 return Ok(Current::Binary(Box::new(BinaryRecords::new(
-                    name, stored, size, hash, decoder,
+                    name,
+                    stored,
+                    size,
+                    hash,
+                    decoder,
+                    &self.options,
                 ))));
             }
             let bytes = Bytes::open(stored, compression)?;

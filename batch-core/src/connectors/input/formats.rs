@@ -10,7 +10,7 @@ use crate::format::json::{JsonArrayDecoder, JsonLinesDecoder};
 use crate::format::lines::LinesDecoder;
 #[cfg(feature = "xml")]
 use crate::format::xml::XmlDecoder;
-use crate::format::{AnyDecoder, BinaryDecoder, Formats};
+use crate::format::{AnyDecoder, BinaryDecoder, Formats, ReadOptions};
 
 /// Reads each file in the format that its extension names.
 ///
@@ -220,7 +220,7 @@ pub trait InputFormat: Default {
     const NAME: &'static str;
 
     /// Gets ready for the text of a file of this name, or gives the decoder for its bytes.
-    fn choose(&mut self, _path: &Path, _formats: &Formats) -> Result<Option<BinaryDecoder>> {
+    fn choose(&mut self, _: &Path, _: &Formats, _: &ReadOptions) -> Result<Option<BinaryDecoder>> {
         Ok(None)
     }
 }
@@ -228,8 +228,13 @@ pub trait InputFormat: Default {
 impl InputFormat for AnyDecoder {
     const NAME: &'static str = "FileReader";
 
-    fn choose(&mut self, path: &Path, formats: &Formats) -> Result<Option<BinaryDecoder>> {
-        self.turn_to(path, formats)
+    fn choose(
+        &mut self,
+        path: &Path,
+        formats: &Formats,
+        options: &ReadOptions,
+    ) -> Result<Option<BinaryDecoder>> {
+        self.turn_to(path, formats, options)
     }
 }
 

@@ -233,7 +233,7 @@ impl LineFormat for LinesFormat {}
 /// Writes skipped records as they were in the input, ready to be mended and fed back.
 ///
 /// The file has the input's header line, brackets or root element, so give it the input's
-/// extension. See [`Output`] for what a restart does.
+/// extension, or `.jsonl` for a binary one. See [`Output`] for what a restart does.
 ///
 /// ```
 /// use batch_core::connectors::RejectsWriter;
@@ -244,6 +244,10 @@ pub type RejectsWriter<'a> = Output<'a, RejectsFormat, SkippedRecord>;
 
 impl Format for RejectsFormat {
     const NAME: &'static str = "RejectsWriter";
+
+    fn serve(&mut self, formats: &Formats) {
+        self.formats = formats.clone();
+    }
 }
 
 mod sealed {

@@ -5,9 +5,10 @@ use serde::de::DeserializeOwned;
 use super::split::{MAX_FIELDS, Split};
 use super::table::{Settings, Table};
 use crate::error::Fault;
+use crate::format::columns::columns_problem;
 use crate::format::{Decoder, Extent, Next, ReadOptions, Text, Trail};
 use crate::record::decode::{Cells, Locale};
-use crate::record::{Cause, Mismatch, excerpt};
+use crate::record::{Mismatch, excerpt};
 use crate::{Frame, RecordError, Result};
 
 #[derive(Default)]
@@ -131,18 +132,10 @@ impl CsvDecoder {
     /// A fault of the columns would recur on every row, so it ends the step.
     #[cold]
     fn fault(&self, mismatch: Mismatch, text: &Text) -> Fault<RecordError> {
-        let (reason, advice) = match &*mismatch.0 {
-            Cause::Missing(field) => (
-                format!("there is no column `{field}`"),
-                ". Add it, or mark the field `#[serde(default)]`",
-            ),
-            Cause::Unknown(..) | Cause::Twice(_) => (format!("the column {mismatch}"), ""),
-            _ => return Fault::Record(mismatch.into()),
-        };
         let line = self.table.header.as_ref().map_or(1, |(_, line)| *line);
-        let names = excerpt(&self.table.names.join(", "));
-        Fault::Fatal(
-            text.error_on(line, format_args!("{reason}. The columns are: {names}{advice}")),
-        )
+        match columns_problem(&mismatch, &self.table.names) {
+            Some(problem) => Fault::Fatal(text.error_on(line, problem)),
+            None => Fault::Record(mismatch.into()),
+        }
     }
 }

@@ -1,6 +1,5 @@
 //! CSV and other delimited text.
 
-mod columns;
 mod decode;
 mod encode;
 mod split;

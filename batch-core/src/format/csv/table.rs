@@ -5,8 +5,8 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 
 use super::CsvHeader;
-use super::columns::map_columns;
 use super::split::{Split, Splitter};
+use crate::format::columns::map_columns;
 use crate::format::{BuiltIn, Extent, Text};
 use crate::record::decode::{Cells, Locale, Mapping, TextRow};
 use crate::record::{DataType, Mismatch, Names, Schema, excerpt, find_name};

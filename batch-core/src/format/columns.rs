@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use crate::record::decode::Mapping;
-use crate::record::{DataType, Field, Schema, find_name};
+use crate::record::{Cause, DataType, Field, Mismatch, Schema, excerpt, find_name};
 
 /// Which column goes to which field of an item, or why that cannot be said.
 pub(super) fn map_columns(schema: &Schema, names: &[String]) -> Result<Mapping, String> {
@@ -60,4 +60,17 @@ fn by_key(named: &[(usize, &str)], fields: &[&str]) -> Result<Mapping, String> {
         }
     };
     named.iter().map(key).collect::<Result<_, _>>().map(Mapping::Keyed)
+}
+
+/// What is wrong with the columns of these names, if they are to blame and not one row.
+pub(super) fn columns_problem(mismatch: &Mismatch, names: &[String]) -> Option<String> {
+    let (reason, advice) = match &*mismatch.0 {
+        Cause::Missing(field) => (
+            format!("there is no column `{field}`"),
+            ". Add it, or mark the field `#[serde(default)]`",
+        ),
+        Cause::Unknown(..) | Cause::Twice(_) => (format!("the column {mismatch}"), ""),
+        _ => return None,
+    };
+    Some(format!("{reason}. The columns are: {}{advice}", excerpt(&names.join(", "))))
 }

@@ -1,6 +1,4 @@
 //! SIGKILL at random moments, for connectors that are written on the public API alone.
-//!
-//! This is a suite of its own, since it runs the fixture and not the examples.
 #![cfg(unix)]
 
 use std::collections::BTreeMap;

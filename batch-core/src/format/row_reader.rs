@@ -1,0 +1,176 @@
+//! Makes items of the rows of a plugin's format, matching their columns as in a CSV file.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use serde::de::{
+    Deserialize, DeserializeOwned, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess,
+    Visitor,
+};
+
+use super::ReadOptions;
+use super::columns::{columns_problem, map_columns};
+use super::rows::append_as_json;
+use crate::error::Fault;
+use crate::record::decode::{Locale, Mapping, Tree};
+use crate::record::walk::Done;
+use crate::record::{Cause, DataType, Mismatch, Row, Schema, Value};
+use crate::{Error, RecordError};
+
+/// Stands in a row for a field that has no column.
+const ABSENT: &str = "<absent>";
+
+pub(super) struct RowReader {
+    schema: Schema,
+    is_sparse: bool,
+    /// `None` if values must fit their fields exactly.
+    locale: Option<Locale>,
+    /// The names in the last row, and what they mean for a struct.
+    columns: Option<(Vec<String>, Mapping)>,
+    arranged: Row,
+    json: Vec<u8>,
+    tree: Tree,
+}
+
+impl RowReader {
+    pub fn new(options: &ReadOptions, is_text: bool, is_sparse: bool) -> Self {
+        let Locale { date_format, decimal_mark } = &options.locale;
+        let is_spelled = is_text || date_format.is_some() || decimal_mark.is_some();
+        let locale = is_spelled.then(|| options.locale.clone());
+        let (columns, arranged, json, tree) = Default::default();
+        Self { schema: options.schema(), is_sparse, locale, columns, arranged, json, tree }
+    }
+
+    /// A fault of the columns would recur on every row, so it is fatal.
+    pub fn read<T: DeserializeOwned>(&mut self, row: &Row) -> Result<T, Fault<RecordError>> {
+        self.match_and_decode(row).map_err(|mismatch| {
+            let names = Vec::from_iter(names(row).map(str::to_owned));
+            match columns_problem(&mismatch, &names).filter(|_| !self.is_sparse) {
+                Some(problem) => Fault::Fatal(Error::new(problem)),
+                None => Fault::classify(mismatch.into()),
+            }
+        })
+    }
+
+    fn match_and_decode<T: DeserializeOwned>(&mut self, row: &Row) -> Done<T> {
+        let is_one_value =
+            row.len() == 1 && matches!((row.name(0), row.value(0)), (None, Value::Json(_)));
+        if is_one_value || !matches!(self.schema.data_type, DataType::Struct(_)) {
+            return self.decode(Some(row));
+        }
+        let (_, mapping) = match &mut self.columns {
+            Some(columns) if names(row).eq(&columns.0) => columns,
+            columns => {
+                let names = Vec::from_iter(names(row).map(str::to_owned));
+                let mapping = map_columns(&self.schema, &names).map_err(|reason| {
+                    let fatal = || Cause::Failed(Error::new(&reason)).into();
+                    if self.is_sparse { Mismatch::new(&reason) } else { fatal() }
+                })?;
+                columns.insert((names, mapping))
+            }
+        };
+        let (arranged, mut has_absent) = (&mut self.arranged, false);
+        arranged.clear();
+        match mapping {
+            Mapping::Columns(columns) => {
+                for (field, column) in self.schema.fields().iter().zip(columns) {
+                    match *column {
+                        Ok(column) => arranged.push(Some(field.names[0]), row.value(column)),
+                        Err(_) if self.is_sparse => {}
+                        Err(_) => {
+                            arranged.push(Some(ABSENT), Value::Null);
+                            has_absent = true;
+                        }
+                    }
+                }
+            }
+            Mapping::Keyed(keys) => {
+                keys.iter().for_each(|(key, column)| arranged.push(Some(key), row.value(*column)));
+            }
+            _ => return self.decode(Some(row)),
+        }
+        if !has_absent {
+            return self.decode(None);
+        }
+        self.decode(None).map(|InOrder(item)| item).map_err(|mismatch| match *mismatch.0 {
+            Cause::TooFew(number, _) if let Some(field) = self.schema.fields().get(number) => {
+                Cause::Missing(field.names[0]).into()
+            }
+            _ => mismatch,
+        })
+    }
+
+    /// Decodes this row, or else the arranged one.
+    fn decode<T: DeserializeOwned>(&mut self, row: Option<&Row>) -> Done<T> {
+        let row = row.unwrap_or(&self.arranged);
+        let Some(locale) = &self.locale else { return row.decode_or_mismatch() };
+        self.json.clear();
+        append_as_json(row, &mut self.json);
+        self.tree.parse_json(&String::from_utf8_lossy(&self.json))?;
+        self.tree.read(locale)
+    }
+}
+
+fn names(row: &Row) -> impl Iterator<Item = &str> {
+    (0..row.len()).map(|column| row.name(column).unwrap_or_default())
+}
+
+/// A struct that is given its fields as a sequence. From a map, serde takes an absent `Option` for
+/// `None`; from a sequence, only a field with `#[serde(default)]` may be absent.
+struct InOrder<T>(T);
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for InOrder<T> {
+    fn deserialize<D: Deserializer<'de>>(row: D) -> Result<Self, D::Error> {
+        row.deserialize_struct("", &[], InOrder(PhantomData)).map(Self)
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Visitor<'de> for InOrder<PhantomData<T>> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a row")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, fields: A) -> Result<T, A::Error> {
+        T::deserialize(Fields(fields))
+    }
+}
+
+struct Fields<A>(A);
+
+impl<'de, A: MapAccess<'de>> Deserializer<'de> for Fields<A> {
+    type Error = A::Error;
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, A::Error> {
+        visitor.visit_seq(self)
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        _: &str,
+        visitor: V,
+    ) -> Result<V::Value, A::Error> {
+        visitor.visit_newtype_struct(self)
+    }
+
+    serde::forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf option
+        unit unit_struct seq tuple tuple_struct map struct enum identifier ignored_any
+    }
+}
+
+impl<'de, A: MapAccess<'de>> SeqAccess<'de> for Fields<A> {
+    type Error = A::Error;
+
+    fn next_element_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, A::Error> {
+        match self.0.next_key::<String>()?.as_deref() {
+            None => Ok(None),
+            Some(ABSENT) => self.0.next_value().map(|IgnoredAny| None),
+            Some(_) => self.0.next_value_seed(seed).map(Some),
+        }
+    }
+}
