@@ -273,10 +273,12 @@ impl<D: InputFormat + Decoder<T>, T: DeserializeOwned> Input<D, T> {
             Current::Binary(binary) => binary.hash == from.hash,
         };
         if !same {
-            let cause = if self.name == from.file {
-                format!("the part already read ({} records) has changed", from.records)
-            } else {
+            let cause = if self.name != from.file {
                 format!("this file now stands where {} was being read", from.file)
+            } else if let Current::Binary(_) = current {
+                format!("the file has changed since {} of its records were read", from.records)
+            } else {
+                format!("the part already read ({} records) has changed", from.records)
             };
             return Err(changed(&self.name, cause));
         }
