@@ -48,6 +48,9 @@ fn a_wrong_address_is_refused_without_its_password() {
         ("postgres://db.invalid/shop?user=ann;password=hunter2", "`?` and then `&`"),
         ("postgres://db.invalid/shop password=hunter2", "`?` and then `&`"),
         ("postgres:/ann:hunter2@db.invalid/shop", "mistyped URL"),
+        ("ann:hunter2@db.invalid/shop?proxy=http://gate", "mistyped URL"),
+        ("pwd=hunter2 server=tcp://db.invalid", "mistyped URL"),
+        ("mssql://db.invalid;user=ann;password=hunter2", "`mssql://` is not a supported database"),
         ("sqlite:a.db?mode=ro", "no options"),
         ("", "empty"),
     ] {

@@ -56,6 +56,39 @@ fn one_whose_upsert_keeps_the_old_row_fails() {
     check_other(Some(Flaw::NeverUpdates));
 }
 
+#[test]
+#[should_panic = "an upsert must update only a row that has its own key"]
+fn one_whose_upsert_takes_any_unique_key_fails() {
+    check_other(Some(Flaw::UpdatesOnAnyKey));
+}
+
+#[test]
+#[should_panic = "`key_type` must compare names exactly"]
+fn one_that_takes_two_steps_for_one_fails() {
+    check_other(Some(Flaw::IgnoresCase));
+}
+
+#[test]
+#[should_panic = "a driver must display without its password"]
+fn one_that_shows_its_password_fails() {
+    check_database(&Database::new(OtherSql {
+        path: "ann:hunter2@nowhere/kit.db".into(),
+        flaw: None,
+    }));
+}
+
+#[test]
+#[should_panic = "`migrate` must accept a statement a second time"]
+fn one_that_cannot_finish_a_migration_after_a_crash_fails() {
+    check_other(Some(Flaw::MigratesOnce));
+}
+
+#[test]
+#[should_panic = "a taken serial number must make no duplicate of a row"]
+fn one_that_ignores_a_row_for_its_serial_number_fails() {
+    check_other(Some(Flaw::RepeatsSerials));
+}
+
 fn fixture() -> Program {
     Program::new(env!("CARGO_BIN_EXE_batch-fixture"), Pairing::OneSqlite)
 }
@@ -81,6 +114,13 @@ fn options_and_variables_reach_a_plugins_driver() {
 
     program.database = Some("rows.db".into());
     assert_eq!(program.query::<u32>("SELECT id FROM ids ORDER BY id"), Vec::from_iter(1..=10));
+}
+
+#[test]
+fn a_drivers_error_does_not_repeat_the_address() {
+    let program = fixture();
+    let refusal = program.run("--database other://ann:hunter2@db/shop?tls run fill --into table");
+    assert!(!refusal.exits(2).logs("other://… has options").stderr.contains("hunter2"));
 }
 
 #[test]

@@ -16,6 +16,7 @@ for_pairings!([SqliteAndPostgres, OnePostgres]:
 for_pairings!([SqliteAndPostgres]:
     a_table_that_has_nothing_left_to_lose_holds_nothing_up,
     a_table_that_a_function_makes_after_the_first_commit_is_noticed,
+    a_table_that_another_session_makes_unlogged_is_noticed_in_a_catalogue_of_any_size,
     a_crash_that_empties_the_table_of_a_query_fails_the_step,
 );
 
@@ -107,6 +108,30 @@ fn a_table_that_a_function_makes_after_the_first_commit_is_noticed(pairing: Pair
     server.crash_and_restart();
     release(&program, "process-8");
     job.wait().exits(1).logs("has emptied the unlogged table late");
+}
+
+fn a_table_that_another_session_makes_unlogged_is_noticed_in_a_catalogue_of_any_size(
+    pairing: Pairing,
+) {
+    let server = OwnServer::start();
+    let held = [0, 3000].map(|views| {
+        let program = on(&server, pairing);
+        program.execute(&format!(
+            "CREATE TABLE ids (id BIGINT);
+             DO $$ BEGIN FOR n IN 1..{views} LOOP EXECUTE format('CREATE VIEW v%s AS SELECT', n); END LOOP; END $$"
+        ));
+        program.write("process-9.hold", "");
+        let mut job = held_at(&program, "process-4", TABLE);
+        program.execute("ALTER TABLE ids SET UNLOGGED");
+        release(&program, "process-4");
+        wait_at(&program, "process-9", &mut job);
+        (program, job)
+    });
+    server.crash_and_restart();
+    for (program, job) in held {
+        release(&program, "process-9");
+        job.wait().exits(1).logs(EMPTIED);
+    }
 }
 
 fn a_crash_that_empties_the_table_of_a_query_fails_the_step(pairing: Pairing) {

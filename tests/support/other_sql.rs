@@ -15,11 +15,14 @@ use batch_core::database::rusqlite::types::{Null, ValueRef};
 use batch_core::database::rusqlite::{self, ErrorCode};
 use batch_core::database::{Connection, Dialect};
 use batch_core::record::{Rows, Value};
-use batch_core::{Error, Plugin, RecordError, Result};
+use batch_core::{Error, ErrorKind, Plugin, RecordError, Result};
 
 /// Serves `other://PATH`.
 pub fn plugin() -> Plugin {
     Plugin::new().database("other", |url| {
+        if url.contains('?') {
+            return Err(Error::with_kind(ErrorKind::Usage, format!("{url} has options")));
+        }
         Ok(OtherSql { path: url.trim_start_matches("other://").into(), flaw: None })
     })
 }
@@ -37,6 +40,10 @@ pub enum Flaw {
     SharesLocks,
     DropsBadRows,
     NeverUpdates,
+    UpdatesOnAnyKey,
+    IgnoresCase,
+    MigratesOnce,
+    RepeatsSerials,
 }
 
 const RULES: SyntaxRules = SyntaxRules {
@@ -51,7 +58,8 @@ const RULES: SyntaxRules = SyntaxRules {
 
 impl Syntax for OtherSql {
     fn rules(&self) -> &SyntaxRules {
-        &RULES
+        const CASELESS: SyntaxRules = SyntaxRules { key_type: "TEXT COLLATE NOCASE", ..RULES };
+        if self.flaw == Some(Flaw::IgnoresCase) { &CASELESS } else { &RULES }
     }
 
     fn has_table(&self, name: &str, connection: &Connection) -> Result<bool> {
@@ -74,15 +82,19 @@ impl Syntax for OtherSql {
         Ok(())
     }
 
-    fn on_conflict(&self, columns: &[&str], _: &[&str], updated: &[&str]) -> String {
-        if updated.is_empty() || updated == ["order"] && self.flaw == Some(Flaw::NeverUpdates) {
+    fn on_conflict(&self, columns: &[&str], keys: &[&str], updated: &[&str]) -> String {
+        if updated.is_empty() || updated.contains(&"order") && self.flaw == Some(Flaw::NeverUpdates)
+        {
             return format!("ON DUPLICATE KEY UPDATE {0} = {0}", RULES.quote(columns[0]));
         }
         let set = |column: &&str| format!("{0} = fresh.{0}", RULES.quote(column));
-        format!(
-            "AS fresh ON DUPLICATE KEY UPDATE {}",
-            Vec::from_iter(updated.iter().map(set)).join(", ")
-        )
+        let mut updates = Vec::from_iter(updated.iter().map(set));
+        if self.flaw != Some(Flaw::UpdatesOnAnyKey) {
+            // The clause takes any unique key. For another than these, a NULL has the row refused.
+            let same = Vec::from_iter(keys.iter().map(set)).join(" AND ");
+            updates.push(format!("{0} = CASE WHEN {same} THEN {0} END", RULES.quote(keys[0])));
+        }
+        format!("AS fresh ON DUPLICATE KEY UPDATE {}", updates.join(", "))
     }
 
     fn migrate(&self, statement: &str, connection: &Connection) -> Result<()> {
@@ -91,7 +103,9 @@ impl Syntax for OtherSql {
         let is_done =
             |text: &str| text.contains("already exists") || text.contains("duplicate column");
         match connection.execute_batch(statement) {
-            Err(error) if is_done(error.message()) => Ok(()),
+            Err(error) if is_done(error.message()) && self.flaw != Some(Flaw::MigratesOnce) => {
+                Ok(())
+            }
             outcome => outcome,
         }
     }
@@ -192,6 +206,9 @@ impl Session {
         Ok(match self.flaw {
             Some(Flaw::IgnoresSavepoints) if sql.starts_with("ROLLBACK TO") => String::new(),
             Some(Flaw::DropsBadRows) => sql.replace("INSERT INTO `", "INSERT OR IGNORE INTO `"),
+            Some(Flaw::RepeatsSerials) if sql.starts_with("CREATE TABLE kit_keys") => {
+                sql.replace(RULES.serial_type, "BIGINT PRIMARY KEY DEFAULT 1")
+            }
             _ => sql,
         })
     }

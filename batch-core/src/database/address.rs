@@ -12,32 +12,33 @@ type Open = dyn Fn(&str) -> Result<Database> + Send + Sync;
 #[derive(Clone, Default)]
 pub(crate) struct Drivers(pub BTreeMap<String, Arc<Open>>);
 
-const BUILT_IN: [(&str, &Open); 3] =
-    [("sqlite", &sqlite::open), ("postgres", &postgresql::open), ("postgresql", &postgresql::open)];
-
 impl Drivers {
     pub fn open(&self, address: &str) -> Result<Database> {
-        let written = address.split_once("://").map(|(scheme, _)| scheme.trim());
-        let scheme = match written {
-            Some(scheme) if self.find(scheme).is_some() => Some(scheme),
-            _ => postgresql::scheme_of(address).or(sqlite::scheme_of(address)),
+        // Only a scheme may be shown: anything else before a `://` could hold a password.
+        let is_scheme = |text: &str| {
+            !text.is_empty()
+                && text.chars().all(|c| c.is_ascii_alphanumeric() || "+-._".contains(c))
         };
-        if let Some(open) = scheme.and_then(|scheme| self.find(scheme)) {
-            return open(address);
+        let (scheme, address) = match address.trim_start().split_once("://") {
+            Some((scheme, _)) if is_scheme(scheme) => (scheme, address.trim_start()),
+            _ if postgresql::is_key_value_form(address) => ("postgres", address),
+            _ => ("sqlite", address),
+        };
+        match (self.0.get(scheme), scheme) {
+            (Some(open), _) => open(address).map_err(|error| {
+                let message = error.message().replace(address, &format!("{scheme}://…"));
+                error.with_message(message)
+            }),
+            (None, "sqlite") => sqlite::open(address),
+            (None, "postgres" | "postgresql") => postgresql::open(address),
+            (None, _) => {
+                let added: String =
+                    self.0.keys().map(|added| format!(", a URL with `{added}://`")).collect();
+                Err(Error::usage(format!(
+                    "`{scheme}://` is not a supported database. Give the path of an SQLite file{added}, or a \
+                     `postgres://` URL; or add a driver for it with `App::plugin`"
+                )))
+            }
         }
-        // The rest of the URL may hold a password.
-        let scheme = written.unwrap_or_default();
-        let added: String =
-            self.0.keys().map(|added| format!(", a URL with `{added}://`")).collect();
-        Err(Error::usage(format!(
-            "`{scheme}://` is not a supported database. Give the path of an SQLite file{added}, or a \
-             `postgres://` URL; or add a driver for it with `App::plugin`"
-        )))
-    }
-
-    fn find(&self, scheme: &str) -> Option<&Open> {
-        let built_in =
-            || BUILT_IN.iter().find(|(known, _)| *known == scheme).map(|(_, open)| *open);
-        self.0.get(scheme).map(|open| &**open).or_else(built_in)
     }
 }

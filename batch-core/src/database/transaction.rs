@@ -8,7 +8,8 @@ use super::driver::{Access, RawConnection};
 use super::{Connection, Dialect};
 use crate::{Error, Result};
 
-// Indices into `SyntaxRules::savepoints`.
+const SAVEPOINT_VERBS: [&str; 3] = ["SAVEPOINT", "RELEASE SAVEPOINT", "ROLLBACK TO SAVEPOINT"];
+// Indices into those.
 const SET: usize = 0;
 const RELEASE: usize = 1;
 const ROLL_BACK: usize = 2;
@@ -243,12 +244,7 @@ impl Transaction {
         if placed < depth {
             let mut all = self.savepoints.borrow_mut();
             for number in all.len()..depth {
-                all.push(
-                    self.connection
-                        .rules()
-                        .savepoints
-                        .map(|verb| format!("{verb} _batch_{number}")),
-                );
+                all.push(SAVEPOINT_VERBS.map(|verb| format!("{verb} _batch_{number}")));
             }
             driver.control(&Vec::from_iter(all[placed..depth].iter().map(|it| &*it[SET])))?;
             self.placed.set(depth);

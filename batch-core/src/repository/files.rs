@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Repository;
 use super::ledger::{Ledger, StepAddress};
-use super::rows::{placeholders, upsert_sql};
+use super::rows::{insert_sql, placeholders};
 use crate::database::Transaction;
 use crate::model::{BranchPath, FileNote, FileRole, FileVersion};
 use crate::storage::Location;
@@ -97,14 +97,14 @@ impl NoteOwner {
             ];
             let mut rows = Vec::new();
             for FileNote { role, key, path, version } in distinct.into_values() {
-                rows.push(format!("($2, $3, {}, $1, $4, $5)", placeholders(values.len(), 7)));
+                rows.push(format!("$2, $3, {}, $1, $4, $5", placeholders(values.len(), 7)));
                 values.extend([Role(*role), Text(key), Text(path), Text(&version.tag)]);
                 let size = Some(version.size.cast_signed());
                 values.extend([size, version.touched, version.checksum.map(i64::from)].map(Number));
             }
             let columns = "instance, step, role, file; path, tag, size, touched, checksum, job, branch_path, generation";
             let updated = ["generation", "path", "tag", "size", "touched", "checksum"];
-            let sql = upsert_sql(transaction, &table, columns, &updated, &rows.join(", "));
+            let sql = insert_sql(transaction, &table, columns, &updated, &rows.join("), ("));
             transaction.execute(&sql, values)?;
         }
         Ok(())

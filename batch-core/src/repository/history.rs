@@ -248,34 +248,19 @@ impl Repository {
         })?;
         let mut steps = Vec::<StepExecution>::new();
         let mut positions = HashMap::new();
-        for StepRow {
-            step,
-            site,
-            execution,
-            status,
-            started_at,
-            ended_at,
-            error,
-            progress,
-            counts,
-        } in rows
-        {
-            let status = if status == Status::Running && of.status == Status::Crashed {
-                of.status
-            } else {
-                status
-            };
-            let position = *positions.entry(step.clone()).or_insert(steps.len());
+        for row in rows {
+            let has_crashed = row.status == Status::Running && of.status == Status::Crashed;
+            let position = *positions.entry(row.step.clone()).or_insert(steps.len());
             let attempt = StepExecution {
-                name: step,
-                site,
-                execution,
-                status,
-                counts,
-                progress,
-                started_at,
-                ended_at,
-                error,
+                name: row.step,
+                site: row.site,
+                execution: row.execution,
+                status: if has_crashed { of.status } else { row.status },
+                counts: row.counts,
+                progress: row.progress,
+                started_at: row.started_at,
+                ended_at: row.ended_at,
+                error: row.error,
             };
             match steps.get_mut(position) {
                 Some(earlier) => *earlier = attempt,

@@ -106,10 +106,7 @@ impl Repository {
             let columns = "id; job, identity, number, parameters, status, created_at";
             let row = (&id, job, key, number, identifying, Status::Running, &started_at);
             insert_new(transaction, "_batch_instance", columns, row)?;
-            Ok((
-                id.clone(),
-                begin_execution(transaction, &id, identity.job, parameters, &started_at)?,
-            ))
+            Ok((id.clone(), begin_execution(transaction, &id, job, parameters, &started_at)?))
         })
     }
 
@@ -203,11 +200,9 @@ fn begin_execution(
         (instance, job, to_json(parameters)?, started_at),
     )?;
     let id = transaction.query_one(sql, (instance, started_at))?;
-    transaction.execute(
-        "UPDATE _batch_instance SET status = 'RUNNING', execution = $2 WHERE id = $1",
-        (instance, id),
-    )?;
-    Ok(id)
+    let sql = "UPDATE _batch_instance SET status = 'RUNNING', execution = $2 WHERE id = $1";
+    // Where an insert gives way to any unique key, a rival with the same number has kept the row out.
+    if transaction.execute(sql, (instance, id))? == 1 { Ok(id) } else { Err(replaced()) }
 }
 
 fn abandon(transaction: &Transaction, instance: &Instance) -> Result<()> {

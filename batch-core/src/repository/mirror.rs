@@ -71,7 +71,7 @@ fn copy_checkpoint(
         if copy.generation < truth.generation {
             skips::forget(transaction, address)?;
         }
-        ledger::replace(transaction, address, (copy.epoch, copy.sequence), truth)?;
+        ledger::replace(transaction, address, (copy.epoch, copy.sequence), truth, None)?;
     }
     Ok(())
 }

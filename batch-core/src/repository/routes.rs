@@ -89,12 +89,12 @@ impl Repository {
         self.store().write(|transaction| {
             if let Some(outline) = &changes.outline {
                 let row = (instance, to_json(outline)?);
-                upsert(transaction, "_batch_outline", "instance; sites", &["sites"], row)?;
+                upsert(transaction, "_batch_outline", "instance; sites", row)?;
             }
             for Placement { step, call, site, left_behind } in changes.placements.values() {
                 let columns = "instance, step; call, site, left_behind";
                 let row = (instance, step, call, site, u8::from(*left_behind));
-                upsert(transaction, "_batch_placement", columns, &["call", "site", "left_behind"], row)?;
+                upsert(transaction, "_batch_placement", columns, row)?;
                 transaction.execute(
                     "UPDATE _batch_step_execution SET site = coalesce($3, site) WHERE instance = $1 AND step = $2",
                     (instance, step, site),

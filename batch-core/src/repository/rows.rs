@@ -13,36 +13,40 @@ pub(super) fn insert_new(
     columns: &str,
     values: impl Serialize,
 ) -> Result<()> {
-    upsert(transaction, table, columns, &[], values)
+    let row = placeholders(0, names(columns).len());
+    transaction.execute(&insert_sql(transaction, table, columns, &[], &row), values).map(drop)
 }
 
-/// The same, but a row that is there gets the new values in the `updated` columns.
+/// The same, but a row that is there gets the new values.
 pub(super) fn upsert(
     transaction: &Transaction,
     table: &str,
     columns: &str,
-    updated: &[&str],
     values: impl Serialize,
 ) -> Result<()> {
-    let row = format!("({})", placeholders(0, columns.split([',', ';']).count()));
-    transaction.execute(&upsert_sql(transaction, table, columns, updated, &row), values).map(drop)
+    let updated = columns.split_once(';').map_or(Vec::new(), |(_, others)| names(others));
+    let row = placeholders(0, names(columns).len());
+    transaction.execute(&insert_sql(transaction, table, columns, &updated, &row), values).map(drop)
 }
 
-/// The statement for any `rows` of placeholders.
-pub(super) fn upsert_sql(
+fn names(list: &str) -> Vec<&str> {
+    list.split([',', ';']).map(str::trim).collect()
+}
+
+/// The statement for any `values`, which go between one pair of parentheses.
+pub(super) fn insert_sql(
     transaction: &Transaction,
     table: &str,
     columns: &str,
     updated: &[&str],
-    rows: &str,
+    values: &str,
 ) -> String {
     let keys = columns.split_once(';').map_or(columns, |(keys, _)| keys);
-    let [keys, columns] =
-        [keys, columns].map(|list| Vec::from_iter(list.split([',', ';']).map(str::trim)));
+    let (keys, columns) = (names(keys), names(columns));
     let syntax = transaction.connection().syntax();
     let (names, on_conflict) =
         (syntax.rules().quote_all(&columns), syntax.on_conflict(&columns, &keys, updated));
-    format!("INSERT INTO {table} ({names}) VALUES {rows} {on_conflict}")
+    format!("INSERT INTO {table} ({names}) VALUES ({values}) {on_conflict}")
 }
 
 /// `$3, $4` for two after two.

@@ -1,6 +1,6 @@
 //! The tables, and their migrations. A released migration never changes: append another.
 
-use super::rows::upsert;
+use super::rows::insert_sql;
 use super::store::Store;
 use crate::database::Connection;
 use crate::database::driver::Syntax;
@@ -74,7 +74,9 @@ pub(super) fn migrate(store: &Store, parts: &[&Part]) -> Result<()> {
             let from = stored_version(store, connection, part)?;
             part.migrations[from..].iter().try_for_each(|script| apply(script))?;
             let row = (part.name, part.migrations.len(), uuid::Uuid::new_v4().to_string());
-            upsert(transaction, "_batch_schema", "part; version, id", &["version"], row)?;
+            let columns = "part; version, id";
+            let sql = insert_sql(transaction, "_batch_schema", columns, &["version"], "$1, $2, $3");
+            transaction.execute(&sql, row)?;
         }
         Ok(())
     });

@@ -54,12 +54,8 @@ impl Claim {
         if let Some(used) = take()? {
             return Ok(used);
         }
-        insert_new(
-            transaction,
-            &table,
-            "instance, family, rule; used",
-            (instance, family, rule, 0),
-        )?;
+        let unused = (instance, family, rule, 0);
+        insert_new(transaction, &table, "instance, family, rule; used", unused)?;
         take()?
             .ok_or_else(|| Error::new(format!("a row of {table} was deleted while it was in use")))
     }
@@ -123,15 +119,8 @@ pub(super) fn page(
         (instance, &after.step, after.number, PAGE),
     )?;
     let convert = |Row { number, rule, stage, place, error, raw, frame, repeats }| {
-        let record = SkippedRecord {
-            step: after.step.clone(),
-            stage,
-            place,
-            error,
-            raw,
-            frame: from_json(&frame)?,
-            repeats,
-        };
+        let (step, frame) = (after.step.clone(), from_json(&frame)?);
+        let record = SkippedRecord { step, stage, place, error, raw, frame, repeats };
         Ok((number, NewSkip { rule, record }))
     };
     rows.into_iter().map(convert).collect()
@@ -144,22 +133,14 @@ impl Repository {
         execution: &Execution,
     ) -> impl Iterator<Item = Result<SkippedRecord>> + use<'_> {
         let instance = execution.instance.clone();
-        let mut steps = None;
-        let mut cursor = SkipCursor::default();
+        let (mut steps, mut cursor) = (Vec::new(), SkipCursor::default());
         let mut page = Vec::new().into_iter();
         let mut next = move || -> Result<Option<SkippedRecord>> {
+            if steps.is_empty() {
+                steps.extend(self.steps_with_skips(&instance)?.into_iter().map(|(step, _)| step));
+            }
             if page.len() == 0 {
-                if steps.is_none() {
-                    steps = Some(
-                        self.steps_with_skips(&instance)?
-                            .into_iter()
-                            .map(|(step, _)| step)
-                            .collect::<Vec<_>>(),
-                    );
-                }
-                page = self
-                    .skips_after(&instance, steps.as_deref().unwrap_or_default(), &cursor)?
-                    .into_iter();
+                page = self.skips_after(&instance, &steps, &cursor)?.into_iter();
             }
             Ok(page.next().map(|(place, record)| {
                 cursor = place;
@@ -193,17 +174,11 @@ impl Repository {
     ) -> Result<Vec<(SkipCursor, SkippedRecord)>> {
         let first = steps.iter().position(|step| *step == after.step).unwrap_or(0);
         for step in &steps[first..] {
-            let from = SkipCursor {
-                step: step.clone(),
-                number: if *step == after.step { after.number } else { 0 },
-            };
+            let place = |number| SkipCursor { step: step.clone(), number };
+            let from = place(if *step == after.step { after.number } else { 0 });
             let found = self.store().read(|connection| page(connection, instance, &from))?;
             if !found.is_empty() {
-                let place = |number| SkipCursor { step: step.clone(), number };
-                return Ok(found
-                    .into_iter()
-                    .map(|(number, skip)| (place(number), skip.record))
-                    .collect());
+                return Ok(found.into_iter().map(|(at, skip)| (place(at), skip.record)).collect());
             }
         }
         Ok(Vec::new())

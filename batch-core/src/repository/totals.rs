@@ -101,12 +101,8 @@ pub(super) fn add(transaction: &Transaction, execution: u64) -> Result<()> {
     )?;
     let seconds = ended_at.map_or(0.0, |end| end.duration_since(started_at).as_secs_f64().max(0.0));
     let columns = "job, status; runs, seconds, last_seconds, read, written, filtered, skipped, retried, chunks";
-    insert_new(
-        transaction,
-        "_batch_job_total",
-        columns,
-        (&job, status, 0, 0.0, 0.0, 0, 0, 0, 0, 0, 0),
-    )?;
+    let zeroes = (&job, status, 0, 0.0, 0.0, 0, 0, 0, 0, 0, 0);
+    insert_new(transaction, "_batch_job_total", columns, zeroes)?;
     #[derive(serde::Serialize)]
     struct Gain {
         job: String,

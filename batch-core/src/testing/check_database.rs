@@ -8,11 +8,11 @@ use serde_json::json;
 
 use super::test::expect;
 use super::{Point, Test};
-use crate::connectors::{Query, SqlWriter, Table};
+use crate::connectors::{Query, Table};
 use crate::database::driver::Access;
 use crate::database::{Database, Transaction};
 use crate::repository::{Claim, Ledger, Owner, StepAddress};
-use crate::{ChunkStep, ErrorKind, Launch, RecordError, Result, Status, read};
+use crate::{ChunkStep, ErrorKind, Launch, RecordError, Repository, Result, Status, read};
 
 /// Checks that a [driver](crate::database::driver) keeps its promises, also after failed statements,
 /// dropped connections and crashes, and against rivals. Give it an empty database, which it fills.
@@ -24,13 +24,22 @@ use crate::{ChunkStep, ErrorKind, Launch, RecordError, Result, Status, read};
 /// batch_core::testing::check_database(&batch_core::database::Database::in_memory());
 /// ```
 pub fn check_database(database: &Database) {
+    let shown = database.to_string();
+    let user = shown.split_once("://").and_then(|(_, rest)| rest.split_once('@'));
+    let shows_password = user.is_some_and(|(user, _)| user.contains(':') && !user.contains('/'))
+        || shown.contains("password=");
+    assert!(!shows_password, "a driver must display without its password");
     let rules = database.rules();
-    let (text, bytes) = (rules.text_type, rules.bytes_type);
+    let (text, bytes, serial) = (rules.text_type, rules.bytes_type, rules.serial_type);
+    let order = rules.quote("order");
     let tables = [
         "kit_ids (id BIGINT PRIMARY KEY)".to_owned(),
         format!("kit_values (i BIGINT, r DOUBLE PRECISION, t {text}, b {bytes})"),
-        format!("kit_source (n BIGINT PRIMARY KEY, id BIGINT, {} {text})", rules.quote("order")),
-        format!("kit_target (id BIGINT PRIMARY KEY, {} {text} NOT NULL)", rules.quote("order")),
+        format!("kit_source (n BIGINT PRIMARY KEY, id BIGINT, {order} {text})"),
+        format!("kit_target (id BIGINT PRIMARY KEY, n BIGINT, {order} {text} NOT NULL)"),
+        format!(
+            "kit_keys (s {serial}, id BIGINT NOT NULL UNIQUE, n BIGINT UNIQUE, {order} {text})"
+        ),
     ];
     let connection = expect(database.connect());
     for table in tables {
@@ -38,7 +47,18 @@ pub fn check_database(database: &Database) {
     }
     let has = |table| expect(connection.has_table(table));
     assert!(has("kit_ids") && !has("kit_other"), "`has_table` must tell which tables there are");
-    let checks = [values, savepoints, ended_transactions, snapshots, locks, stale_owners, jobs];
+    let checks = [
+        values,
+        savepoints,
+        ended_transactions,
+        snapshots,
+        rivals,
+        locks,
+        stale_owners,
+        jobs,
+        other_keys,
+        migrations,
+    ];
     checks.into_iter().for_each(|check| expect(check(database)));
 }
 
@@ -143,6 +163,24 @@ fn snapshots(database: &Database) -> Result<()> {
     take_ids(database).map(drop)
 }
 
+/// Where one transaction writes at a time, the rivals both wait.
+fn rivals(database: &Database) -> Result<()> {
+    std::thread::scope(|scope| {
+        let transaction = Transaction::new(database.connect()?);
+        transaction.serialize_on("kit")?;
+        let count = || transaction.query_one::<u64>("SELECT count(*) FROM kit_ids", ());
+        count()?;
+        let writer = scope.spawn(|| expect(database.transaction(|it| insert(it, 1))));
+        let waiter = scope.spawn(|| expect(database.transaction(|it| it.serialize_on("kit"))));
+        std::thread::sleep(Duration::from_millis(500));
+        assert!(!waiter.is_finished(), "`serialize_on` must wait for the transaction before it");
+        let is_current = !writer.is_finished() || count()? == 1;
+        assert!(is_current, "a transaction that writes must see all that has been committed");
+        transaction.commit()
+    })?;
+    take_ids(database).map(drop)
+}
+
 fn locks(database: &Database) -> Result<()> {
     // Longer than some databases' names for locks.
     let [key, other] = ["a", "b"].map(|end| "kit".repeat(30) + end);
@@ -187,16 +225,16 @@ fn locks(database: &Database) -> Result<()> {
 }
 
 fn stale_owners(database: &Database) -> Result<()> {
-    let id = Ledger::open(database)?.database_id;
+    let ledger = Ledger::open(database)?;
     let [job, identity, instance, step, family] = ["kit"; 5].map(String::from);
     let address = StepAddress { job, identity, instance, step, family };
     let claim = |execution| -> Result<_> {
         let mut transaction = Transaction::new(database.connect()?);
-        let claim =
-            Claim::take(&mut transaction, &id, &address, Owner { execution, attempt: 0 }, 0)?;
+        let owner = Owner { execution, attempt: 0 };
+        let claim = Claim::take(&mut transaction, &ledger.database_id, &address, owner, 0)?;
         Ok((transaction, claim))
     };
-    let commit = |(transaction, claim): (Transaction, Claim), id| {
+    let commit = |(transaction, mut claim): (Transaction, Claim), id| {
         insert(&transaction, id)?;
         claim.write(&transaction, claim.checkpoint.clone()).and_then(|_| transaction.commit())
     };
@@ -205,12 +243,17 @@ fn stale_owners(database: &Database) -> Result<()> {
     assert!(is_refused && commit(stale, 1).is_err(), "an owner that was replaced must be refused");
     commit(successor, 2)?;
     assert_eq!(take_ids(database)?, [2], "only the latest owner of a step may commit");
+    for step in ["KIT", "kït", "kit "].map(String::from) {
+        let found = ledger.checkpoint(&StepAddress { step, ..address.clone() })?;
+        assert!(found.is_none(), "`key_type` must compare names exactly");
+    }
     Ok(())
 }
 
 #[derive(serde::Serialize, serde::Deserialize)]
 struct Item {
     id: i64,
+    n: i64,
     order: Option<String>,
 }
 
@@ -221,9 +264,9 @@ fn pass(item: Item) -> Item {
 }
 
 #[step(chunk = 100)]
-fn copy(mode: &str) -> impl ChunkStep {
-    let table = Table::new("kit_target");
-    read(Query::<Item>::new("SELECT * FROM kit_source", ["n"]).page_size(70))
+fn copy(table: &str, mode: &str) -> impl ChunkStep {
+    let table = Table::new(table);
+    read(Query::<Item>::new("SELECT * FROM kit_source WHERE n > $1", ["n"]).bind(0).page_size(70))
         .process(pass::with())
         .write(match mode {
             "upsert" => table.upsert(["id"]),
@@ -233,18 +276,13 @@ fn copy(mode: &str) -> impl ChunkStep {
         .skip(3, crate::when!(_))
 }
 
-#[step(chunk = 100)]
-fn delete() -> impl ChunkStep {
-    read(Query::<Item>::new("SELECT * FROM kit_target WHERE id > $1", ["id"]).bind(0))
-        .write(SqlWriter::new("DELETE FROM kit_target WHERE id = :id").must_change_a_row())
-}
-
 /// With the database as the target alone, and as the repository too.
 fn jobs(database: &Database) -> Result<()> {
     // Row 150 lacks a value, and row 261 has the key of the one before it.
     let row = |n: i64| (n, n - i64::from(n == 261), (n != 150).then(|| n.to_string()));
     let sql = "INSERT INTO kit_source VALUES ($1, $2, $3)";
     database.transaction(|it| (1..=400).try_for_each(|n| it.execute(sql, row(n)).map(drop)))?;
+    let order = database.rules().quote("order");
     let crashes = [Point::Item(170), Point::BeforeCommit(1), Point::AfterCommit(1)];
     for (mode, skipped, last) in [("insert", 2, 260), ("ignore", 1, 260), ("upsert", 1, 261)] {
         let mut test = Test::new().on(database.clone());
@@ -253,11 +291,11 @@ fn jobs(database: &Database) -> Result<()> {
         }
         for (index, point) in crashes.into_iter().enumerate() {
             test.crash::<copy>(point);
-            let launch = Launch::from(copy::with(mode));
+            let launch = Launch::from(copy::with("kit_target", mode));
             let run = test.run(if index == 0 { launch.new_instance() } else { launch });
             assert_eq!(run.status, Status::Crashed, "a step must run: {:?}", run.execution.error);
         }
-        let run = test.run(copy::with(mode));
+        let run = test.run(copy::with("kit_target", mode));
         let (skips, counts) = (run.skips.len() as u64, run.completed());
         let found = (counts.written + skipped, counts.skipped, skips);
         assert_eq!(
@@ -268,16 +306,49 @@ fn jobs(database: &Database) -> Result<()> {
         let kept = (1..=400).filter(|n| ![150, 261].contains(n));
         let expected =
             Vec::from_iter(kept.map(|n| (n, if n == 260 { last } else { n }.to_string())));
-        let found: Vec<(i64, String)> = test.query("SELECT * FROM kit_target ORDER BY id");
+        let found: Vec<(i64, String)> =
+            test.query(&format!("SELECT id, {order} FROM kit_target ORDER BY id"));
         assert!(
             found == expected,
             "after an {mode} with crashes, each good row must be there once"
         );
 
-        test.crash::<delete>(Point::Item(150));
-        assert_eq!(test.run(Launch::from(delete::with()).new_instance()).status, Status::Crashed);
-        let deleted = test.run(delete::with()).completed().written;
-        assert_eq!(deleted, 398, "a statement must run once for each item");
+        test.execute("DELETE FROM kit_target");
+    }
+    Ok(())
+}
+
+/// Rows meet others on keys that were not meant. To fail the step is right too.
+fn other_keys(database: &Database) -> Result<()> {
+    let completes = |mode| {
+        let mut test = Test::new().on(database.clone());
+        test.app = test.app.repository(database.clone());
+        test.run(Launch::from(copy::with("kit_keys", mode)).new_instance()).status
+            == Status::Completed
+    };
+    let (connection, order) = (database.connect()?, database.rules().quote("order"));
+    connection.execute("INSERT INTO kit_keys (id, n) VALUES (0, 7)", ())?;
+    completes("upsert");
+    let sql = format!("SELECT count(*) FROM kit_keys WHERE id = 0 AND {order} IS NULL");
+    let is_kept = connection.query_one::<u8>(&sql, ())? == 1;
+    assert!(is_kept, "an upsert must update only a row that has its own key");
+
+    // This takes a number that the table's sequence has yet to give.
+    let last: i64 = connection.query_one("SELECT max(s) FROM kit_keys", ())?;
+    connection.execute("DELETE FROM kit_keys", ())?;
+    connection.execute("INSERT INTO kit_keys (s, id, n) VALUES ($1, 0, 0)", last + 100)?;
+    let sql = "SELECT count(*) FROM kit_keys";
+    let has_lost_rows = completes("ignore") && connection.query_one::<u64>(sql, ())? != 400;
+    assert!(!has_lost_rows, "a taken serial number must make no duplicate of a row");
+    Ok(())
+}
+
+/// As after a crash between a migration and the note of it.
+fn migrations(database: &Database) -> Result<()> {
+    if !database.rules().transactional_ddl {
+        database.connect()?.execute("UPDATE _batch_schema SET version = 0", ())?;
+        let error = Repository::open_or_create(database).err();
+        assert!(error.is_none(), "`migrate` must accept a statement a second time: {error:?}");
     }
     Ok(())
 }

@@ -2,7 +2,8 @@
 //!
 //! A [`Driver`] is a database at one address. It has a [`Syntax`], which knows its SQL, and opens
 //! [`RawConnection`]s, which carry it. The two are apart, so that another client library can
-//! use [`PostgresSyntax`] as it is. The required methods are enough for every connector.
+//! use [`PostgresSyntax`] as it is. The required methods are enough for every connector, unless a plain
+//! `INSERT` can drop or change the wrong row: then a [`Loader`] must guard against that.
 //!
 //! Give a driver its URL scheme with [`Plugin::database`](crate::Plugin::database), and test it with
 //! [`check_database`](crate::testing::check_database). `tests/support/other_sql.rs`, in this crate's
@@ -140,7 +141,7 @@ pub trait RawConnection: Any + Send {
     }
 
     /// The bulk path: a faster or stricter way than plain `INSERT`s. `connection` is this one.
-    fn loader(&self, _: &Insert<'_>, _connection: &Connection) -> Result<Option<Box<dyn Loader>>> {
+    fn loader(&self, _: &Insert, _connection: &Connection) -> Result<Option<Box<dyn Loader>>> {
         Ok(None)
     }
 

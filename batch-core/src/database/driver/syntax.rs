@@ -23,7 +23,8 @@ pub trait Syntax: Send + Sync {
     fn serialize_on(&self, key: &str, connection: &Connection) -> Result<()>;
 
     /// What ends an `INSERT` of `columns` so that, where `keys` are taken, the old row gets the new
-    /// one's values in `updated`. That may be none. No `keys` stands for any unique key.
+    /// one's values in `updated`. That may be none. No `keys` stands for any unique key. A row that
+    /// has only some other unique key in common must never be updated.
     fn on_conflict(&self, _columns: &[&str], keys: &[&str], updated: &[&str]) -> String {
         let rules = self.rules();
         let set = |column: &&str| format!("{0} = excluded.{0}", rules.quote(column));
@@ -49,6 +50,12 @@ pub trait Syntax: Send + Sync {
     /// The tables that the open transaction has changed, and that its commit does not make safe.
     fn fragile_tables_written(&self, _: &Connection) -> Result<Vec<FragileTable>> {
         Ok(Vec::new())
+    }
+
+    /// A cheap SQL condition that is false only if there can be no such table. It is tested with each
+    /// checkpoint, and until it is true the tables are not asked for. Without one they always are.
+    fn may_have_fragile_tables(&self) -> Option<&str> {
+        None
     }
 
     /// Present if a session chooses where a name without a schema leads.
@@ -85,8 +92,6 @@ pub struct SyntaxRules {
     pub nested_comments: bool,
     /// `#` begins a comment.
     pub hash_comments: bool,
-    /// The words that set a savepoint, release it, and roll back to it. Its name follows.
-    pub savepoints: [&'static str; 3],
     /// An `UPDATE` can have `RETURNING`.
     pub returning: bool,
     /// An index can have `WHERE`.
@@ -120,7 +125,6 @@ impl SyntaxRules {
         postgres_strings: false,
         nested_comments: false,
         hash_comments: false,
-        savepoints: ["SAVEPOINT", "RELEASE SAVEPOINT", "ROLLBACK TO SAVEPOINT"],
         returning: false,
         partial_indexes: false,
         transactional_ddl: false,

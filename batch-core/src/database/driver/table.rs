@@ -53,7 +53,7 @@ pub struct Column {
 }
 
 /// What becomes of a row whose unique key is taken.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Duplicates {
     /// It is an error.
@@ -65,19 +65,35 @@ pub enum Duplicates {
 }
 
 /// How rows are to be inserted.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Insert<'a> {
+pub struct Insert {
     /// The table.
-    pub table: &'a TableName,
+    pub table: TableName,
     /// Where each value of a row goes.
     pub columns: Vec<Column>,
     /// What becomes of duplicates.
-    pub duplicates: &'a Duplicates,
+    pub duplicates: Duplicates,
     /// The same as SQL: the table with the list of those columns.
     pub into: String,
     /// The same as SQL: what follows the values.
     pub on_conflict: String,
+}
+
+impl Insert {
+    /// The statement for this many rows, with the placeholders `$1`, `$2` and so on.
+    pub fn sql(&self, rows: usize) -> String {
+        let mut sql = format!("INSERT INTO {} VALUES (", self.into);
+        for index in 0..rows * self.columns.len() {
+            sql += match index {
+                0 => "$",
+                _ if index % self.columns.len() == 0 => "),($",
+                _ => ",$",
+            };
+            sql += itoa::Buffer::new().format(index + 1);
+        }
+        sql + ") " + &self.on_conflict
+    }
 }
 
 /// Rows of equal length, of which there is at least one.

@@ -141,11 +141,7 @@ impl RawConnection for PostgresConnection {
         })
     }
 
-    fn loader(
-        &self,
-        insert: &Insert<'_>,
-        connection: &Connection,
-    ) -> Result<Option<Box<dyn Loader>>> {
+    fn loader(&self, insert: &Insert, connection: &Connection) -> Result<Option<Box<dyn Loader>>> {
         Ok(Some(Box::new(PostgresLoader::new(insert, self, connection)?)))
     }
 

@@ -33,14 +33,10 @@ const DEFERRED: &str = "
 pub(super) struct PostgresLoader {
     /// Absent where only INSERT will do.
     copy: Option<Copy>,
-    table: String,
-    columns: Vec<String>,
-    into: String,
-    on_conflict: String,
+    insert: Insert,
     /// Checks the deferred constraints now. At the commit no record could be blamed or skipped.
     check_deferred: Option<String>,
     sequence_keys: SequenceKeys,
-    ignores_duplicates: bool,
 }
 
 /// Why a statement failed. The server's own report may tell the row and the column.
@@ -62,40 +58,28 @@ impl From<Error> for SendError {
 }
 
 impl PostgresLoader {
-    pub fn new(
-        insert: &Insert<'_>,
-        raw: &PostgresConnection,
-        connection: &Connection,
-    ) -> Result<Self> {
-        let table = insert.table.quoted(&RULES);
+    pub fn new(insert: &Insert, raw: &PostgresConnection, connection: &Connection) -> Result<Self> {
+        let (mut insert, table) = (insert.clone(), insert.table.quoted(&RULES));
         let columns = Vec::from_iter(insert.columns.iter().map(|column| column.name.clone()));
         let updates = matches!(insert.duplicates, Duplicates::Update(_));
         let deferred: Option<String> = connection.query_one(DEFERRED, (&table, updates))?;
-        let mut loader = Self {
-            copy: None,
-            table: insert.table.table.clone(),
-            into: insert.into.clone(),
-            on_conflict: insert.on_conflict.clone(),
-            check_deferred: deferred.map(|names| {
-                format!("SET CONSTRAINTS {names} IMMEDIATE; SET CONSTRAINTS {names} DEFERRED")
-            }),
-            sequence_keys: SequenceKeys::of(&table, &columns, connection)?,
-            ignores_duplicates: *insert.duplicates == Duplicates::Ignore,
-            columns,
-        };
-        if loader.ignores_duplicates {
-            let narrower = loader.sequence_keys.narrow_on_conflict(connection)?;
-            loader.on_conflict = narrower.unwrap_or(loader.on_conflict);
-        } else if !updates && connection.query_one(CAN_COPY, (&table, &loader.columns))? {
+        let check_deferred = deferred.map(|names| {
+            format!("SET CONSTRAINTS {names} IMMEDIATE; SET CONSTRAINTS {names} DEFERRED")
+        });
+        let (sequence_keys, mut copy) = (SequenceKeys::of(&table, &columns, connection)?, None);
+        if insert.duplicates == Duplicates::Ignore {
+            let narrower = sequence_keys.narrow_on_conflict(connection)?;
+            insert.on_conflict = narrower.unwrap_or(insert.on_conflict);
+        } else if !updates && connection.query_one(CAN_COPY, (&table, &columns))? {
             // Preparing an INSERT, unlike a SELECT, needs no right to read the table.
-            let types = raw.prepare(&loader.insert_sql(1))?.params().to_vec();
-            loader.copy = Some(Copy::new(&insert.into, loader.columns.clone(), types));
+            let types = raw.prepare(&insert.sql(1))?.params().to_vec();
+            copy = Some(Copy::new(&insert.into, columns, types));
         }
-        Ok(loader)
+        Ok(Self { copy, insert, check_deferred, sequence_keys })
     }
 
     fn send(&mut self, batch: Batch<'_>, raw: &PostgresConnection) -> Result<(), SendError> {
-        if self.ignores_duplicates {
+        if self.insert.duplicates == Duplicates::Ignore {
             self.sequence_keys.check_ahead(batch.rows(), raw)?;
         }
         match &mut self.copy {
@@ -106,29 +90,17 @@ impl PostgresLoader {
     }
 
     fn insert(&self, batch: Batch<'_>, raw: &PostgresConnection) -> Result<(), SendError> {
-        let (statement, width) = (raw.prepare(&self.insert_sql(batch.rows()))?, self.columns.len());
+        let statement = raw.prepare(&self.insert.sql(batch.rows()))?;
+        let (columns, width) = (&self.insert.columns, self.insert.columns.len());
         let mut arguments = Vec::new();
         for (index, of) in statement.params().iter().enumerate() {
-            check_fit(batch.value(index), of, || self.columns[index % width].clone())
+            check_fit(batch.value(index), of, || columns[index % width].name.clone())
                 .map_err(|error| SendError::Client(Rejection::at(index / width, error)))?;
             arguments.push(Parameter(batch.value(index)));
         }
         let arguments = Vec::from_iter(arguments.iter().map(|argument| argument as _));
         raw.client()?.execute(&*statement, &arguments)?;
         Ok(())
-    }
-
-    fn insert_sql(&self, rows: usize) -> String {
-        let mut sql = format!("INSERT INTO {} VALUES (", self.into);
-        for index in 0..rows * self.columns.len() {
-            sql += match index {
-                0 => "$",
-                _ if index % self.columns.len() == 0 => "),($",
-                _ => ",$",
-            };
-            sql += itoa::Buffer::new().format(index + 1);
-        }
-        sql + ") " + &self.on_conflict
     }
 
     fn rejection(&self, error: postgres::Error, batch: Batch<'_>) -> Rejection {
@@ -146,10 +118,11 @@ impl PostgresLoader {
             return behind.into();
         }
         if let Some(index) = self.unreadable_column(&report).filter(|_| batch.rows() == 1) {
-            return batch.value(index).misfit(&self.columns[index], error).into();
+            return batch.value(index).misfit(&self.insert.columns[index].name, error).into();
         }
         let Some(copy) = &self.copy else { return error.into() };
-        let after_name = place(&report).and_then(|place| place.split_once(&self.table));
+        let after_name =
+            place(&report).and_then(|place| place.split_once(&self.insert.table.table));
         let row = after_name.and_then(|(_, rest)| first_index(rest)).map(|row| copy.sent + row);
         // A trigger's error has context of its own, whose numbers are not rows.
         let is_certain = report.routine() == Some("_bt_check_unique")
@@ -160,7 +133,7 @@ impl PostgresLoader {
     /// Which of a lone row's columns the server could not read.
     fn unreadable_column(&self, report: &DbError) -> Option<usize> {
         let place = place(report).filter(|_| report.code().code().starts_with("22"))?;
-        let names = &self.columns;
+        let names = Vec::from_iter(self.insert.columns.iter().map(|column| &column.name));
         let named =
             (0..names.len()).filter(|&index| place.ends_with(&format!(" {}", names[index])));
         let numbered =
@@ -185,7 +158,7 @@ impl Loader for PostgresLoader {
     fn batch_rows(&self, available: usize) -> usize {
         match self.copy {
             Some(_) => available,
-            None => 1 << available.min(GROUP_VALUES / self.columns.len()).max(1).ilog2(),
+            None => 1 << available.min(GROUP_VALUES / self.insert.columns.len()).max(1).ilog2(),
         }
     }
 }

@@ -39,12 +39,10 @@ pub(super) fn open(_address: &str) -> crate::Result<super::Database> {
     ))
 }
 
-/// The scheme that an address in the `key=value` form stands for.
-pub(super) fn scheme_of(address: &str) -> Option<&'static str> {
+pub(super) fn is_key_value_form(address: &str) -> bool {
     const KEYS: [&str; 7] = ["host", "hostaddr", "port", "dbname", "user", "password", "service"];
-    let has_key = address.split('=').rev().skip(1).any(|text| {
+    address.split('=').rev().skip(1).any(|text| {
         let key = text.trim_end().rsplit([' ', '\t', '\n', ';']).next().unwrap_or_default();
         KEYS.iter().any(|known| known.eq_ignore_ascii_case(key))
-    });
-    has_key.then_some("postgres")
+    })
 }

@@ -102,13 +102,21 @@ impl Syntax for PostgresSyntax {
             .map(drop)
     }
 
-    /// Asked before every commit: a function, a trigger or another session can make one at any time.
     fn fragile_tables_written(&self, connection: &Connection) -> Result<Vec<FragileTable>> {
         let table = |(id, name, is_foreign)| match is_foreign {
             true => FragileTable::Foreign(name),
             false => FragileTable::Unlogged(id, name),
         };
         Ok(connection.query(FRAGILE_TABLES, ())?.into_iter().map(table).collect())
+    }
+
+    /// A function, a trigger or another session can make one at any time. No index finds them, so
+    /// with thousands of relations it is cheaper to look at the locks.
+    fn may_have_fragile_tables(&self) -> Option<&str> {
+        Some(
+            "pg_relation_size('pg_catalog.pg_class') > 500000 OR EXISTS (SELECT FROM pg_catalog.pg_class
+             WHERE (relkind = 'f' OR relkind = 'r' AND relpersistence = 'u') AND relname <> '_batch_canary')",
+        )
     }
 
     fn search_path(&self) -> Option<&dyn SearchPath> {

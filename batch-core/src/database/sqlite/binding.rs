@@ -1,11 +1,11 @@
-//! Binds text to a statement without SQLite copying it.
+//! Binds values to a statement, and text without SQLite copying it.
 //!
-//! This is the crate's only `unsafe`. rusqlite's safe calls always copy, and with the allocations that
+//! That is the crate's only `unsafe`. rusqlite's safe calls always copy, and with the allocations that
 //! brings, long statements do not pay: together, about a tenth of an import's time.
 
 use std::marker::PhantomData;
 
-use rusqlite::types::Assign;
+use rusqlite::types::{Assign, Null};
 use rusqlite::{Statement, ToSql, ffi};
 
 use crate::record::Value;
@@ -37,7 +37,7 @@ impl<'text> Binder<'_, '_, 'text> {
 
     #[inline(always)]
     pub fn bind(&mut self, number: usize, value: Value<'_>) -> Result<(), &'static str> {
-        super::connection::bind(self.statement, number, value)
+        bind(self.statement, number, value)
     }
 
     /// Runs it, up to the first text that it returns.
@@ -51,6 +51,28 @@ impl Drop for Binder<'_, '_, '_> {
     fn drop(&mut self) {
         self.statement.clear_bindings();
     }
+}
+
+/// Binds the placeholder with this number, or says why SQLite cannot hold the value.
+#[inline(always)]
+pub(super) fn bind(
+    statement: &mut Statement<'_>,
+    number: usize,
+    value: Value<'_>,
+) -> Result<(), &'static str> {
+    match value {
+        Value::Null => statement.raw_bind_parameter(number, Null),
+        Value::Bool(value) => statement.raw_bind_parameter(number, value),
+        Value::Integer(value) => statement.raw_bind_parameter(number, value),
+        Value::Real(value) if value.is_nan() => return Err("SQLite would store it as NULL"),
+        Value::Real(value) => statement.raw_bind_parameter(number, value),
+        Value::Number(_) => {
+            return Err("SQLite's integers end at 64 signed bits. Store it as text");
+        }
+        Value::Text(text) | Value::Json(text) => statement.raw_bind_parameter(number, text),
+        Value::Bytes(bytes) => statement.raw_bind_parameter(number, bytes),
+    }
+    .map_err(|_| "it is too large for SQLite")
 }
 
 struct Borrowed<'text>(&'text str);

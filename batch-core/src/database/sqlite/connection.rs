@@ -4,9 +4,10 @@ use std::cell::Cell;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rusqlite::types::{Null, ValueRef};
+use rusqlite::types::ValueRef;
 use rusqlite::{CachedStatement, ErrorCode, OpenFlags, Statement, ffi};
 
+use super::binding::bind;
 use super::file::{self, FileId};
 use super::foreign_keys::{ForeignKeys, unquoted};
 use super::loader::SqliteLoader;
@@ -179,28 +180,6 @@ impl SqliteConnection {
     }
 }
 
-/// Binds the placeholder with this number, or says why SQLite cannot hold the value.
-#[inline(always)]
-pub(super) fn bind(
-    statement: &mut Statement<'_>,
-    number: usize,
-    value: Value<'_>,
-) -> Result<(), &'static str> {
-    match value {
-        Value::Null => statement.raw_bind_parameter(number, Null),
-        Value::Bool(value) => statement.raw_bind_parameter(number, value),
-        Value::Integer(value) => statement.raw_bind_parameter(number, value),
-        Value::Real(value) if value.is_nan() => return Err("SQLite would store it as NULL"),
-        Value::Real(value) => statement.raw_bind_parameter(number, value),
-        Value::Number(_) => {
-            return Err("SQLite's integers end at 64 signed bits. Store it as text");
-        }
-        Value::Text(text) | Value::Json(text) => statement.raw_bind_parameter(number, text),
-        Value::Bytes(bytes) => statement.raw_bind_parameter(number, bytes),
-    }
-    .map_err(|_| "it is too large for SQLite")
-}
-
 /// What a column's declared type adds to SQLite's five kinds of value.
 #[derive(Clone, Copy)]
 enum Declared {
@@ -295,11 +274,7 @@ impl RawConnection for SqliteConnection {
         })
     }
 
-    fn loader(
-        &self,
-        insert: &Insert<'_>,
-        connection: &Connection,
-    ) -> Result<Option<Box<dyn Loader>>> {
+    fn loader(&self, insert: &Insert, connection: &Connection) -> Result<Option<Box<dyn Loader>>> {
         Ok(Some(Box::new(SqliteLoader::new(insert, connection)?)))
     }
 

@@ -36,7 +36,7 @@ enum Aftermath {
 }
 
 impl SqliteLoader {
-    pub fn new(insert: &Insert<'_>, connection: &Connection) -> Result<Self> {
+    pub fn new(insert: &Insert, connection: &Connection) -> Result<Self> {
         let Insert { table, columns, duplicates, into, on_conflict, .. } = insert;
         let source = source(table, connection)?;
         let mentions = |words: &[&str]| words.iter().any(|word| source.contains(word));
@@ -48,7 +48,7 @@ impl SqliteLoader {
             || mentions(&["CREATE TRIGGER", "CONFLICT", "DEFERRED"])
         {
             Aftermath::Unknown
-        } else if mentions(&["REFERENCES", "AUTOINCREMENT"]) || **duplicates != Duplicates::Refuse {
+        } else if mentions(&["REFERENCES", "AUTOINCREMENT"]) || *duplicates != Duplicates::Refuse {
             Aftermath::Nothing
         } else {
             Aftermath::EarlierRows

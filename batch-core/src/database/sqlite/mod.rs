@@ -60,16 +60,12 @@ impl Transaction {
     }
 }
 
-/// The scheme that a path stands for.
-pub(super) fn scheme_of(address: &str) -> Option<&'static str> {
-    (address.starts_with("sqlite:") || !address.contains("://")).then_some("sqlite")
-}
-
 pub(super) fn open(address: &str) -> Result<Database> {
     let in_url =
         address.strip_prefix("sqlite:").map(|path| path.strip_prefix("//").unwrap_or(path));
     // Such a text must not become a file's name, or be shown as one.
     let has_password = address.split_once('@').is_some_and(|(before, _)| before.contains(':'));
+    let is_url = address.contains("://") || has_password && !Path::new(address).is_absolute();
     let problem = match in_url.unwrap_or(address) {
         "" => {
             "the database's location is empty. Give the path of an SQLite file, or a `postgres://` URL"
@@ -78,8 +74,8 @@ pub(super) fn open(address: &str) -> Result<Database> {
         path if in_url.is_some() && path.contains('?') => {
             "an `sqlite:` URL takes no options. Remove the part from `?` on"
         }
-        path if in_url.is_none() && has_password && !Path::new(path).is_absolute() => {
-            "the database's location looks like a mistyped URL. Begin it with `postgres://`, or with `sqlite:` if it is a path"
+        _ if in_url.is_none() && is_url => {
+            "the database's location looks like a mistyped URL. Give a `postgres://` URL, or begin it with `sqlite:` if it is a path"
         }
         path => return Ok(Database::sqlite(path)),
     };

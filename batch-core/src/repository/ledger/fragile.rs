@@ -9,13 +9,19 @@ use std::collections::BTreeSet;
 use super::{Claim, Ledger, StepAddress};
 use crate::database::driver::FragileTable;
 use crate::database::{Connection, Transaction};
-use crate::repository::rows::insert_new;
+use crate::repository::rows::insert_sql;
 use crate::{Action, Error, Result};
 
 impl Claim {
-    /// Call it before each commit of the step's work.
+    /// The condition that stands in for asking which tables were written, for as long as it is false.
+    pub(super) fn fragile_tables_test<'a>(&self, transaction: &'a Transaction) -> Option<&'a str> {
+        let test = transaction.connection().syntax().may_have_fragile_tables();
+        test.filter(|_| transaction.is_open() && !self.asks_for_tables && !self.has_unlogged_rows)
+    }
+
+    /// Call it before each commit of the step's work, and then `write`.
     pub fn account_for_tables(&mut self, transaction: &Transaction, is_last: bool) -> Result<()> {
-        if !transaction.is_open() {
+        if !transaction.is_open() || self.fragile_tables_test(transaction).is_some() {
             return Ok(());
         }
         let connection = transaction.connection();
@@ -118,9 +124,10 @@ fn note(transaction: &Transaction, address: &StepAddress, table_id: i64, name: &
         &format!("INSERT INTO {canary} SELECT $1 WHERE NOT EXISTS (SELECT 1 FROM {canary})"),
         uuid::Uuid::new_v4().to_string(),
     )?;
-    let token: String = transaction.query_one(&format!("SELECT min(token) FROM {canary}"), ())?;
-    let row = (&address.instance, table_id, &address.step, name, token);
-    insert_new(transaction, &notes, "instance, table_id, step; name, token", row)
+    let values = format!("$1, $2, $3, $4, (SELECT min(token) FROM {canary})");
+    let sql =
+        insert_sql(transaction, &notes, "instance, table_id, step; name, token", &[], &values);
+    transaction.execute(&sql, (&address.instance, table_id, &address.step, name)).map(drop)
 }
 
 /// A table that has since been dropped, truncated or made logged has nothing left to lose.

@@ -54,14 +54,7 @@ impl Ledger {
         let previous = self.store.write(|transaction| {
             let previous = load(transaction.connection(), identity)?;
             let columns = "identity; instance, search_path, abandoned";
-            let updated = ["instance", "search_path", "abandoned"];
-            upsert(
-                transaction,
-                "_batch_holder",
-                columns,
-                &updated,
-                (identity, instance, &search_path, 0),
-            )?;
+            upsert(transaction, "_batch_holder", columns, (identity, instance, &search_path, 0))?;
             Ok(previous)
         })?;
         // Only now: a claim that this misses will find the new holder.

@@ -200,20 +200,18 @@ pub(super) fn create(
 ) -> Result<()> {
     let StepAddress { instance, step, job, identity, .. } = address;
     let columns = "instance, step; job, identity, database_id, created_at";
-    insert_new(
-        transaction,
-        "_batch_checkpoint",
-        columns,
-        (instance, step, job, identity, database_id, now()),
-    )
+    let row = (instance, step, job, identity, database_id, now());
+    insert_new(transaction, "_batch_checkpoint", columns, row)
 }
 
-/// Writes `checkpoint` over the row, if that has the given epoch and sequence.
+/// Writes `checkpoint` over the row, if that has the given epoch and sequence, and the SQL condition
+/// `unless` is false.
 pub(super) fn replace(
     transaction: &Transaction,
     address: &StepAddress,
     (epoch, sequence): (u64, u64),
     checkpoint: &Checkpoint,
+    unless: Option<&str>,
 ) -> Result<bool> {
     #[derive(Serialize)]
     struct Update<'a> {
@@ -246,11 +244,12 @@ pub(super) fn replace(
     let table = transaction.connection().own_table("_batch_checkpoint")?;
     let counts =
         each_count(transaction.connection().rules(), |column, name| format!("{column} = :{name}"));
+    let unless = unless.map_or(String::new(), |condition| format!("AND NOT ({condition})"));
     let changed = transaction.execute(
         &format!("UPDATE {table}
          SET sequence = :sequence, generation = :generation, arguments = :arguments, state = :state,
              result = :result, progress = :progress, {counts}
-         WHERE instance = :instance AND step = :step AND epoch = :epoch AND sequence = :old_sequence"),
+         WHERE instance = :instance AND step = :step AND epoch = :epoch AND sequence = :old_sequence {unless}"),
         update,
     )?;
     Ok(changed == 1)
@@ -265,6 +264,8 @@ pub(crate) struct Claim {
     pub is_at_least_once: bool,
     /// The instance has written to an unlogged table of this database.
     has_unlogged_rows: bool,
+    /// The database may have tables that a commit does not make safe.
+    asks_for_tables: bool,
 }
 
 impl Claim {
@@ -296,8 +297,10 @@ impl Claim {
         let checkpoint = load(transaction.connection(), address)?
             .filter(|_| claimed == 1)
             .ok_or_else(replaced)?;
-        let (address, is_at_least_once, has_unlogged_rows) = (address.clone(), false, false);
-        let mut claim = Self { address, checkpoint, is_at_least_once, has_unlogged_rows };
+        let (address, [is_at_least_once, has_unlogged_rows, asks_for_tables]) =
+            (address.clone(), [false; 3]);
+        let mut claim =
+            Self { address, checkpoint, is_at_least_once, has_unlogged_rows, asks_for_tables };
         if claim.checkpoint.generation < generation {
             super::skips::forget(transaction, &claim.address)?;
             let blank = Checkpoint {
@@ -314,13 +317,18 @@ impl Claim {
 
     /// Writes the next checkpoint. This is the last statement before a commit, so it also proves
     /// that the transaction is alive and the claim still holds.
-    pub fn write(&self, transaction: &Transaction, mut next: Checkpoint) -> Result<Checkpoint> {
+    pub fn write(&mut self, transaction: &Transaction, mut next: Checkpoint) -> Result<Checkpoint> {
         next.sequence = self.checkpoint.sequence + 1;
         let expected = (self.checkpoint.epoch, self.checkpoint.sequence);
-        if replace(transaction, &self.address, expected, &next)? {
-            Ok(next)
-        } else {
-            Err(replaced())
+        let unless = self.fragile_tables_test(transaction);
+        match replace(transaction, &self.address, expected, &next, unless)? {
+            true => Ok(next),
+            false if unless.is_none() => Err(replaced()),
+            false => {
+                self.asks_for_tables = true;
+                self.account_for_tables(transaction, next.result.is_some())?;
+                self.write(transaction, next)
+            }
         }
     }
 }

@@ -21,20 +21,9 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    pub fn new(shape: Shape, insert: Insert<'_>, connection: &Connection) -> Result<Self> {
-        let loader = match connection.driver().loader(&insert, connection)? {
-            Some(loader) => loader,
-            None => Box::new(PlainInserts {
-                // Some databases cannot update one row twice in a statement.
-                most_rows: match insert.duplicates {
-                    Duplicates::Update(_) => 1,
-                    _ => (PLAIN_VALUES / shape.length).max(1),
-                },
-                columns: shape.length,
-                into: insert.into,
-                on_conflict: insert.on_conflict,
-            }),
-        };
+    pub fn new(shape: Shape, insert: Insert, connection: &Connection) -> Result<Self> {
+        let bulk = connection.driver().loader(&insert, connection)?;
+        let loader = bulk.unwrap_or_else(|| Box::new(PlainInserts(insert)));
         Ok(Self { shape, loader, window: usize::MAX })
     }
 
@@ -116,26 +105,22 @@ impl Plan {
 }
 
 /// For a driver with no bulk path.
-struct PlainInserts {
-    into: String,
-    on_conflict: String,
-    columns: usize,
-    most_rows: usize,
-}
+struct PlainInserts(Insert);
 
 impl Loader for PlainInserts {
     fn load(&mut self, batch: Batch<'_>, connection: &Connection) -> Result<(), Rejection> {
-        let (mut sql, mut values) = (format!("INSERT INTO {} VALUES (", self.into), Row::default());
-        for index in 0..batch.rows * self.columns {
-            let separator = if index % self.columns == 0 { "), (" } else { ", " };
-            sql += &format!("{}${}", if index == 0 { "" } else { separator }, index + 1);
-            values.push(None, batch.value(index));
-        }
-        Ok(connection.execute_row(&(sql + ") " + &self.on_conflict), &values).map(drop)?)
+        let mut values = Row::default();
+        (0..batch.rows * self.0.columns.len())
+            .for_each(|index| values.push(None, batch.value(index)));
+        Ok(connection.execute_row(&self.0.sql(batch.rows), &values).map(drop)?)
     }
 
     /// Powers of two keep the number of prepared statements small.
     fn batch_rows(&self, available: usize) -> usize {
-        1 << available.min(self.most_rows).ilog2()
+        match self.0.duplicates {
+            // Some databases cannot update one row twice in a statement.
+            Duplicates::Update(_) => 1,
+            _ => 1 << available.min(PLAIN_VALUES / self.0.columns.len()).max(1).ilog2(),
+        }
     }
 }

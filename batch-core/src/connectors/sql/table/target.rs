@@ -106,8 +106,8 @@ impl Target {
             }
         };
         let into = format!("{table} ({})", rules.quote_all(&names));
-        let insert =
-            Insert { table: &self.name, columns, duplicates: &self.duplicates, into, on_conflict };
+        let (table, duplicates) = (self.name.clone(), self.duplicates.clone());
+        let insert = Insert { table, columns, duplicates, into, on_conflict };
         Ok((Plan::new(shape, insert, connection)?, definition))
     }
 
