@@ -321,6 +321,47 @@ fn a_download_that_breaks_off_loses_no_input_and_no_output() {
 }
 
 #[test]
+fn a_move_between_two_urls_of_one_file_keeps_it() {
+    let folder = TempDir::new().unwrap();
+    let mut store = FlatStore::new(folder.path());
+    // So it is where a tag is a digest of the content, and a copy has the tag of its original.
+    store.flaw = Some(Flaw::DeletesAnyVersion);
+    let mut test = Test::new().plugin(store.plugin().storage("alias", store.clone()));
+    store.put("s/in/a", "a\n");
+    test.run(move_file::with(&url("s/in/a"), Path::new("alias://s/in"))).completed();
+    assert_eq!(store.keys(), ["s/in/a"]);
+    store.put("s/done/a", "a\n");
+    test.run(move_file::with(&url("s/in/a"), Path::new("alias://s/done"))).completed();
+    assert_eq!(store.keys(), ["s/done/a"]);
+}
+
+#[test]
+fn a_delivery_that_is_dated_in_the_future_is_still_an_input() {
+    #[reader]
+    fn name_of(file: &Location) -> Vec<String> {
+        vec![file.to_string()]
+    }
+
+    #[step]
+    fn load(file: &Location) -> impl ChunkStep {
+        read(name_of::with(file)).write(LinesWriter::to("flat://s/out"))
+    }
+
+    #[job]
+    fn load_first(pattern: Location) -> JobResult {
+        load(&find_files(&pattern)?[0])?;
+        Ok(())
+    }
+
+    let mut world = world();
+    world.store.put_dated("s/in/a", "a\n", i64::MAX.cast_unsigned());
+    world.test.run(load_first::with(url("s/in/*"))).completed();
+    world.store.put("s/in/a", "b\n");
+    let error = world.test.try_run(load_first::with(url("s/in/*"))).err().unwrap();
+    assert!(error.message().contains("content differs"), "{error}");
+}
+
+#[test]
 fn a_url_that_is_mere_text_gets_no_request() {
     #[step]
     fn next_page(api: &str) -> String {

@@ -60,10 +60,14 @@ impl FlatStore {
 
     /// Delivers a file, as a partner would.
     pub fn put(&self, key: &str, content: impl AsRef<[u8]>) {
+        self.put_dated(key, content, now());
+    }
+
+    pub fn put_dated(&self, key: &str, content: impl AsRef<[u8]>, time: u64) {
         let upload = self.folder.join("upload");
         let objects = self.lock().unwrap();
         fs::write(&upload, content).unwrap();
-        objects.adopt(upload, key, now()).unwrap();
+        objects.adopt(upload, key, time).unwrap();
     }
 
     pub fn get(&self, key: &str) -> Option<Vec<u8>> {

@@ -1,5 +1,6 @@
 //! The hidden place in which a step's files grow, and the one way by which they are published.
 
+use std::borrow::Borrow;
 use std::collections::BTreeSet;
 use std::io::Read;
 use std::sync::{Arc, Mutex};
@@ -144,8 +145,8 @@ impl Scratch {
 }
 
 /// Makes it durable that these files have come or gone.
-pub fn sync_folders_of<'a>(files: impl IntoIterator<Item = &'a FileRef>) -> Result<()> {
+pub fn sync_folders_of(files: impl IntoIterator<Item = impl Borrow<FileRef>>) -> Result<()> {
     let mut synced = BTreeSet::new();
-    let folders = files.into_iter().map(FileRef::folder);
+    let folders = files.into_iter().map(|file| file.borrow().folder());
     folders.filter(|it| synced.insert(it.location.clone())).try_for_each(|it| it.sync_folder())
 }

@@ -11,6 +11,8 @@ use crate::storage::Storages;
 use crate::threads::locked;
 use crate::{Action, Error, Repository, Result};
 
+pub(super) const NOTES_TO_A_COMMIT: usize = 10_000;
+
 pub(crate) struct History {
     pub repository: Arc<Repository>,
     pub instance: String,
@@ -129,7 +131,6 @@ impl History {
         owner: &NoteOwner,
         notes: impl IntoIterator<Item = FileNote>,
     ) -> Result<()> {
-        const NOTES_TO_A_COMMIT: usize = 10_000;
         let mut notes = notes.into_iter().peekable();
         while notes.peek().is_some() {
             self.ledger()

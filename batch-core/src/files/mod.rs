@@ -20,6 +20,6 @@ pub(crate) use history::{History, Stale, changed_input};
 pub use input::InputFile;
 pub(crate) use reader::ReaderFiles;
 pub(crate) use removal::Removal;
-pub(crate) use stamp::Stamp;
+pub(crate) use stamp::{ShortStamp, Stamp};
 pub(crate) use step::StepFiles;
 pub(crate) use tracker::{Tracker, keys_in};

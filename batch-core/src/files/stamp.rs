@@ -10,7 +10,7 @@ use super::Found;
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Stamp {
-    /// The length, and a digest of the tag. That keeps the state of a step with 100,000 files small.
+    /// The length, and a digest of the tag.
     Digest(u64, u64),
     /// As release 0.1.0 stored it, for a local file.
     Dated { length: u64, modified: Duration },
@@ -34,6 +34,28 @@ impl Stamp {
                     found.version.tag.starts_with(&format!("{:x} ", modified.as_nanos()))
                 }
             }
+    }
+}
+
+/// A stamp as one number, which keeps the state of a step with 100,000 files small.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum ShortStamp {
+    Digest(u64),
+    /// As release 0.1.0 stored it.
+    Whole(Stamp),
+}
+
+impl ShortStamp {
+    pub(crate) fn of(found: &Found) -> Self {
+        Self::Digest(digest(found) ^ found.version.size)
+    }
+
+    pub(crate) fn is_of(self, found: &Found) -> bool {
+        match self {
+            Self::Digest(known) => known == digest(found) ^ found.version.size,
+            Self::Whole(stamp) => stamp.is_of(found),
+        }
     }
 }
 

@@ -6,8 +6,10 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
+use jiff::Timestamp;
 use serde_json::Value;
 
+use super::history::NOTES_TO_A_COMMIT;
 use super::{FileRef, Found, History, Locator};
 use crate::model::{Arguments, FileNote, FileRole, FileVersion};
 use crate::repository::{FILE_PAGE, NoteOwner};
@@ -77,7 +79,9 @@ impl<'a> Tracker<'a> {
             let mut pages = self.given.chunks(FILE_PAGE);
             return pages.try_for_each(|page| self.note_inputs(owner, page, result.is_some()));
         };
-        self.history.store(owner, changes_to(&self.given)?)?;
+        for files in self.given.chunks(NOTES_TO_A_COMMIT) {
+            self.history.store(owner, changes_to(files)?)?;
+        }
         let given: HashSet<_> = self.given.iter().map(|found| found.file.key()).collect();
         let others = self.recent.iter().filter(|found| !given.contains(found.file.key()));
         let mut emptied = BTreeSet::new();
@@ -96,7 +100,7 @@ impl<'a> Tracker<'a> {
         self.given.chunks(FILE_PAGE).try_for_each(|page| self.presume_read(owner, page))?;
         let look_at = |file: &FileRef| -> Result<_> {
             let found = if_known(file.find())?.flatten();
-            if let Some(new) = found.as_ref().filter(|found| found.is_touched_since(self.began)) {
+            if let Some(new) = found.as_ref().filter(|found| self.is_new(found)) {
                 self.history.fresh().add(file, new.version.clone(), tasklet);
             }
             Ok(found)
@@ -106,13 +110,22 @@ impl<'a> Tracker<'a> {
         let mut named = Vec::new();
         for file in files_in(result, self.gives_paths, &self.history.locator) {
             if let Some(found) = look_at(&file)?.filter(|it| !given.contains(it.file.key())) {
-                let is_new = found.is_touched_since(self.began);
-                named.extend(
-                    found.note(if is_new { FileRole::Made } else { FileRole::Listed }, None),
-                );
+                let role = if self.is_new(&found) { FileRole::Made } else { FileRole::Listed };
+                named.extend(found.note(role, None));
+            }
+            if named.len() == NOTES_TO_A_COMMIT {
+                self.history.store(owner, named.drain(..))?;
             }
         }
         self.history.store(owner, named)
+    }
+
+    /// Whether it came or changed while the step ran. A store whose clock is ahead dates an earlier
+    /// delivery in the future.
+    fn is_new(&self, found: &Found) -> bool {
+        let is_ahead =
+            found.version.touched.map(i128::from) > Some(Timestamp::now().as_nanosecond());
+        found.is_touched_since(self.began) && !(is_ahead && found.file.location.scheme().is_some())
     }
 
     /// Text in an argument may name a file by chance, or name a program. So this takes only the
@@ -228,20 +241,19 @@ pub(crate) fn keys_in(arguments: &Arguments, locator: &Locator) -> HashSet<Strin
 
 /// A stored path is mere text, so this is all the text in the value that could be one. But a URL may
 /// be an API's, which must get no request, so it counts only if the value's type is one of paths.
-fn files_in(value: &Value, has_paths: bool, locator: &Locator) -> Vec<FileRef> {
+fn files_in(value: &Value, has_paths: bool, locator: &Locator) -> impl Iterator<Item = FileRef> {
     const LONGEST: usize = 4096;
-    let (mut files, mut left) = (Vec::new(), vec![value]);
+    let (mut texts, mut left) = (Vec::new(), vec![value]);
     while let Some(value) = left.pop() {
         match value {
-            Value::String(text) if (1..LONGEST).contains(&text.len()) => files.extend(
-                locator.file(text).ok().filter(|it| has_paths || it.location.scheme().is_none()),
-            ),
+            Value::String(text) if (1..LONGEST).contains(&text.len()) => texts.push(text),
             Value::Array(elements) => left.extend(elements),
             Value::Object(fields) => left.extend(fields.values()),
             _ => {}
         }
     }
-    files
+    let files = texts.into_iter().filter_map(|text| locator.file(text).ok());
+    files.filter(move |file| has_paths || file.location.scheme().is_none())
 }
 
 /// Text that a store refuses names no file. But an outage or a stop says nothing of the text.

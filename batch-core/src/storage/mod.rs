@@ -77,7 +77,7 @@ pub trait Storage: Send + Sync + 'static {
     }
 
     /// One spelling for all that lead to the same place, which need not exist. A store with links,
-    /// or with several names for a host, needs its own: a move must know when it goes nowhere.
+    /// or with several names for a host, needs its own, or one file counts as several.
     fn canonical(&self, location: &Location) -> Location {
         location
             .parent()

@@ -1,11 +1,13 @@
 //! Which store serves which scheme.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use super::local::Local;
 use super::{Location, Storage};
 use crate::{Error, Result};
+
+static LOCAL: LazyLock<Arc<dyn Storage>> = LazyLock::new(|| Arc::new(Local));
 
 #[derive(Clone, Default)]
 pub(crate) struct Storages(BTreeMap<String, Arc<dyn Storage>>);
@@ -50,7 +52,7 @@ impl Storages {
                 "a local path has the folder `{scheme}:` in it, and so looks like a damaged URL. \
                  Give a URL that starts with `{scheme}://`"
             ))),
-            None => Ok(Arc::new(Local)),
+            None => Ok(LOCAL.clone()),
         }
     }
 }

@@ -3,12 +3,12 @@
 //! Moving and deleting take two rounds. The first commits what the files look like, so that after a
 //! crash the second can tell its own work from a new file that has arrived under the same name.
 
-use std::io::{BufRead, BufReader};
+use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use crate::connectors::pattern::matching_files;
 use crate::connectors::workspace::{Scratch, sync_folders_of};
-use crate::files::{FileRef, Found, Removal, Stamp, StepFiles};
+use crate::files::{FileRef, Found, Removal, ShortStamp, Stamp, StepFiles};
 use crate::item::Context;
 use crate::repository::FILE_PAGE;
 use crate::storage::{Caller, FileVersion, KeepReason, Location, Metadata};
@@ -34,19 +34,20 @@ pub fn find_files(pattern: &Path) -> Result<Vec<PathBuf>> {
 #[step]
 pub fn delete_files(
     files: &[Location],
-    #[state] seen: &mut Vec<Option<Stamp>>,
+    #[state] seen: &mut Vec<Option<ShortStamp>>,
     context: &Context<'_>,
 ) -> Result<Repeat> {
     let (step, caller) = (&context.scope.files, &context.caller());
-    let files = files.iter().map(|file| step.locator.file(file)).collect::<Result<Vec<_>>>()?;
     if seen.len() != files.len() {
-        let stamp = |file: &FileRef| Ok(file.find_ordinary()?.as_ref().map(Stamp::of));
+        let stamp =
+            |file| Ok(step.locator.file(file)?.find_ordinary()?.as_ref().map(ShortStamp::of));
         *seen = files.iter().map(stamp).collect::<Result<_>>()?;
         return Ok(Repeat::Again);
     }
     step.check_outputs()?;
     for (files, seen) in files.chunks(FILE_PAGE).zip(seen.chunks(FILE_PAGE)) {
         context.check_stop()?;
+        let files = files.iter().map(|file| step.locator.file(file)).collect::<Result<Vec<_>>>()?;
         let (mut present, mut done_with) = (Vec::new(), Vec::new());
         for (file, seen) in files.iter().zip(seen) {
             recover(file, step, caller)?;
@@ -69,7 +70,7 @@ pub fn delete_files(
         }
         delete_versions(&done_with, step, caller)?;
     }
-    sync_folders_of(&files).map(Repeat::Done)
+    sync_folders_of(files.iter().flat_map(|file| step.locator.file(file))).map(Repeat::Done)
 }
 
 /// Moves a file into a folder, also on another file system, and gives its new path.
@@ -120,7 +121,9 @@ pub fn rename_file(
                 *seen = Some(Stamp::of(&source));
                 return Ok(Repeat::Again);
             }
-            reason = (!carry(&source, to, context)?).then_some(KeepReason::OtherVersion);
+            if target.is_none() || !is_alias(from, to, context)? {
+                reason = (!carry(&source, to, context)?).then_some(KeepReason::OtherVersion);
+            }
         }
         if let Some(reason) = reason {
             report(from, "moved", reason, step);
@@ -167,6 +170,25 @@ fn is_same_content(one: &Found, other: &Found) -> Result<bool> {
         left.consume(length);
         right.consume(length);
     }
+}
+
+/// Whether the two are one file under two schemes or hosts, which a move by copying would delete.
+/// No version tells that from a copy, so this looks whether a file put beside one is beside the other.
+fn is_alias(from: &FileRef, to: &FileRef, context: &Context<'_>) -> Result<bool> {
+    if from.location.scheme().or(to.location.scheme()).is_none()
+        || from.location.file_name() != to.location.file_name()
+    {
+        return Ok(false);
+    }
+    let caller = &context.caller();
+    let [probe, echo] = [to, from].map(|file| file.folder().join(caller.hidden_name("probe")));
+    Scratch::with(&to.folder(), "move", context, |scratch| {
+        scratch.add("probe", io::empty())?;
+        let version = scratch.workspace.publish("probe", &probe, |_| Ok(()))?;
+        let found = echo.find();
+        probe.storage.delete(&[(&probe.location, &version)], caller)?;
+        Ok(found?.is_some())
+    })
 }
 
 /// Renames this version, or else copies and deletes it. `false` if the file is by now another.
