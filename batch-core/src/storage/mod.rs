@@ -17,7 +17,7 @@ use std::time::Duration;
 
 pub use caller::Caller;
 pub(crate) use caller::TEMPORARY_MARK;
-pub(crate) use local::clock;
+pub(crate) use local::{TemporaryFile, clock, temporary_file};
 pub use location::Location;
 pub(crate) use registry::Storages;
 

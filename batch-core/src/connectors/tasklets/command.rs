@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use crate::connectors::workspace::Scratch;
 use crate::files::Checksum;
 use crate::item::Context;
-use crate::storage::Location;
+use crate::storage::{Location, temporary_file};
 use crate::threads::locked;
 use crate::{Error, Result, step};
 
@@ -110,7 +110,7 @@ pub fn run_command(program: Program, context: &Context<'_>) -> Result<()> {
         let staged = scratch.workspace.location(NAME);
         let mut file = match staged.as_local() {
             Some(path) => File::options().read(true).write(true).create_new(true).open(path)?,
-            None => tempfile::tempfile()?,
+            None => temporary_file()?,
         };
         run(&program, file.try_clone()?.into(), context)?;
         file.rewind()?;

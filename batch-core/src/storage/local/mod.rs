@@ -19,6 +19,13 @@ use self::staging::LocalStaging;
 use super::{Caller, FileVersion, KeepReason, Location, Metadata, OpenFile, Staging, Storage};
 use crate::Result;
 
+/// Room on this machine for what need not outlive the process. It has no name.
+pub(crate) type TemporaryFile = fs::File;
+
+pub(crate) fn temporary_file() -> io::Result<TemporaryFile> {
+    tempfile::tempfile()
+}
+
 pub(super) struct Local;
 
 impl Storage for Local {

@@ -4,7 +4,6 @@
 //! with every commit. So while the step is slow, the thread fetches on into a temporary file.
 
 use std::collections::VecDeque;
-use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::thread::JoinHandle;
@@ -13,6 +12,7 @@ use std::time::Duration;
 use super::page_bytes;
 use super::pages::{Pages, empty_page};
 use crate::record::Rows;
+use crate::storage::{TemporaryFile, temporary_file};
 use crate::{Error, Result, threads};
 
 /// A step that takes longer over a page is slow.
@@ -88,7 +88,7 @@ fn serve(
 /// Pages that wait their turn, in a file that has no name.
 #[derive(Default)]
 struct Backlog {
-    file: Option<File>,
+    file: Option<TemporaryFile>,
     /// The start and length of each.
     places: VecDeque<(u64, usize)>,
     /// The page after those, which the file would not take.
@@ -117,7 +117,7 @@ impl Backlog {
         let start = self.end();
         let file = match &mut self.file {
             Some(file) => file,
-            none => none.insert(tempfile::tempfile()?),
+            none => none.insert(temporary_file()?),
         };
         file.seek(SeekFrom::Start(start))?;
         file.write_all(bytes)?;
