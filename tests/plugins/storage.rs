@@ -620,3 +620,28 @@ fn a_url_that_cannot_be_used_is_refused_and_shows_no_secret() {
         world.store.keys().is_empty() && !Path::new("s3:").exists() && !Path::new("flat:").exists()
     );
 }
+
+#[test]
+fn a_delivery_between_two_runs_is_not_deleted_whatever_the_stores_clock_says() {
+    #[step]
+    fn read_in_secret() {}
+
+    #[step]
+    fn report() {}
+
+    #[job]
+    fn tidy() -> JobResult {
+        read_in_secret()?;
+        report()?;
+        delete_files(&[Location::from("flat://s/in/a")])?;
+        Ok(())
+    }
+
+    let mut world = world();
+    world.store.put("s/in/a", "a\n");
+    world.test.crash::<report>(Point::BeforeCommit(1));
+    assert_eq!(world.test.run(tidy::with()).status, Status::Crashed);
+    world.store.put_dated("s/in/a", "b\n", i64::MAX.cast_unsigned());
+    world.test.run(tidy::with()).completed();
+    assert!(world.test.with_context(|context| context.exists("flat://s/in/a")).unwrap());
+}

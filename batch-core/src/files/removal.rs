@@ -114,8 +114,14 @@ impl History {
         let came_since = |time: Timestamp| {
             found.is_touched_since(time.as_nanosecond().try_into().unwrap_or(i64::MAX))
         };
+        let runs = self.repository.working_times(&self.instance)?;
+        // Another store's clock cannot be compared with the times of the runs.
+        if found.file.location.as_local().is_none() {
+            let mut earlier = runs.iter().filter(|run| run.execution != self.execution);
+            return Ok(earlier.all(|run| run.last_completed_at.is_none()));
+        }
         let mut follows_a_step = false;
-        for run in self.repository.working_times(&self.instance)? {
+        for run in runs {
             let came_after_its_steps = run.last_completed_at.is_some_and(came_since);
             let came_before_a_step = run.last_completed_at.is_some() && !came_after_its_steps;
             if came_since(run.started_at) && (came_before_a_step || run.execution == self.execution)
