@@ -108,8 +108,8 @@ impl Encoder<Row> for BlockEncoder {
             return Err(RecordError::Refused("its fields are not the file's columns".into()).into());
         }
         let mut values = Vec::new();
-        for column in 0..row.len() {
-            let (tag, bytes) = match row.value(column) {
+        for (index, column) in columns.iter().enumerate() {
+            let (tag, bytes) = match row.value(index) {
                 Value::Null => (b'0', Vec::new()),
                 Value::Bool(value) => (b'b', vec![value.into()]),
                 Value::Integer(number) => (b'i', number.to_le_bytes().into()),
@@ -117,9 +117,7 @@ impl Encoder<Row> for BlockEncoder {
                 Value::Text(text) => (b't', text.into()),
                 Value::Json(text) => (b'j', text.into()),
                 other => {
-                    return Err(Fault::classify(
-                        other.misfit(&columns[column], "it has no type here"),
-                    ));
+                    return Err(Fault::classify(other.misfit(column, "it has no type here")));
                 }
             };
             values.push(tag);

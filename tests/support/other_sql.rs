@@ -241,7 +241,7 @@ impl RawConnection for Session {
 
     fn query(&self, statement: Statement<'_>, rows: &mut Rows) -> Result<()> {
         let mut statement = self.bound(statement)?;
-        *rows.columns_mut() = statement.column_names().into_iter().map(String::from).collect();
+        *rows.columns_mut() = statement.column_names().map(String::from).collect();
         let mut cursor = statement.raw_query();
         while !rows.is_full()
             && let Some(row) = cursor.next().map_err(explain)?

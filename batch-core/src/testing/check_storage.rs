@@ -10,8 +10,10 @@ use crate::{ErrorKind, RecordError, Result};
 
 const STAGED: &str = "files/a";
 
+type Change = fn(&mut dyn Staging, &mut dyn StagedFile) -> Result<()>;
+
 /// What an owner does after its last checkpoint. It is cut off before each in turn.
-const UNCOMMITTED: [fn(&mut dyn Staging, &mut dyn StagedFile) -> Result<()>; 6] = [
+const UNCOMMITTED: [Change; 6] = [
     |_, file| file.append(b"uncommitted"),
     |_, file| file.sync(),
     |staging, _| staging.create("files/b/c")?.sync(),

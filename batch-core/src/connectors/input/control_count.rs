@@ -162,6 +162,10 @@ where
         self.reader.committed(context)
     }
 
+    fn holds_records(&self) -> bool {
+        self.reader.holds_records()
+    }
+
     fn progress(&self) -> Option<f64> {
         self.reader.progress()
     }

@@ -95,7 +95,7 @@ fn split(
         let sql = format!("SELECT {key} FROM {table} t ORDER BY {key} {order} LIMIT 1");
         let mut found = Rows::with_budget(usize::MAX);
         connection.fetch(&sql, &Row::default(), &mut found)?;
-        match (found.len() > 0).then(|| found.get(0, 0)) {
+        match (!found.is_empty()).then(|| found.get(0, 0)) {
             None => Ok(None),
             Some(Value::Integer(number)) => Ok(Some(number)),
             Some(Value::Null) => {

@@ -81,7 +81,8 @@ impl<'a> Statement<'a> {
     pub fn values(self, count: usize) -> Result<impl Iterator<Item = Result<Value<'a>>>> {
         let (Translation { names, order, .. }, given) = (self.translation, self.parameters);
         let is_all_known = order.len() == count || order.is_empty() && names.len() >= count;
-        if !is_all_known && !(order.is_empty() && names.is_empty()) {
+        let is_numbered = order.is_empty() && names.is_empty();
+        if !is_all_known && !is_numbered {
             return Err(Error::new(
                 "the statement has a placeholder that is neither `:name` nor `$1`",
             ));

@@ -80,7 +80,7 @@ impl KeyedQuery {
             let sql = format!("SELECT {} FROM {} {clauses} LIMIT 1", key.join(", "), self.source());
             connection.fetch(&sql, &self.parameters, &mut rows)?;
             let columns: Vec<_> = (0..self.key.len()).collect();
-            (rows.len() > 0).then(|| self.key_at(&rows, 0, &columns)).transpose()
+            (!rows.is_empty()).then(|| self.key_at(&rows, 0, &columns)).transpose()
         };
         if first(format!("WHERE {} IS NULL", key.join(" IS NULL OR ")))?.is_some() {
             return Err(Error::new(format!(
@@ -110,7 +110,7 @@ impl KeyedQuery {
     ) -> Result<()> {
         let mut parameters = self.parameters.clone();
         // One statement cannot have both kinds of placeholder.
-        let is_numbered = parameters.len() > 0 && parameters.name(0).is_none();
+        let is_numbered = !parameters.is_empty() && parameters.name(0).is_none();
         let mut bind = |value: Value<'_>| {
             let number = parameters.len() + 1;
             let name = format!("_batch_{number}");

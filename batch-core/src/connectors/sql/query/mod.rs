@@ -345,7 +345,7 @@ impl Cursor {
             Supply::Database(pager) => pager.next(&mut self.page).map(|()| 0)?,
             Supply::Copy(pages) => pages.next(&mut self.page)?,
         };
-        if self.page.len() == 0 {
+        if self.page.is_empty() {
             return Ok(());
         }
         self.key_columns = query.columns_in(&self.page)?;
