@@ -115,7 +115,7 @@ impl Draft {
     /// The whole file, written out but not synced.
     pub fn close(mut self, assemble: Assemble<'_>, stop: &Stop) -> Result<PartialFile> {
         match &mut self.spool {
-            Some(Spool { compression: Compression::None, waiting, .. }) => {
+            Some(Spool { compression, waiting, .. }) if *compression == Compression::None => {
                 let (whole, location) = (waiting.checksum(), waiting.location.clone());
                 verify_start(waiting.read()?, whole, &location, stop)?;
                 let mut spool =
