@@ -14,7 +14,7 @@ use super::rows::append_as_json;
 use crate::error::Fault;
 use crate::record::decode::{Locale, Mapping, Tree};
 use crate::record::walk::Done;
-use crate::record::{Cause, DataType, Mismatch, Row, Schema, Value};
+use crate::record::{Cause, DataType, Mismatch, Row, Schema, Value, excerpt};
 use crate::{Error, RecordError};
 
 /// Stands in a row for a field that has no column.
@@ -55,7 +55,16 @@ impl RowReader {
     fn match_and_decode<T: DeserializeOwned>(&mut self, row: &Row) -> Done<T> {
         let is_one_value =
             row.len() == 1 && matches!((row.name(0), row.value(0)), (None, Value::Json(_)));
-        if is_one_value || !matches!(self.schema.data_type, DataType::Struct(_)) {
+        let is_struct = matches!(self.schema.data_type, DataType::Struct(_));
+        let is_map = matches!(self.schema.data_type, DataType::Map(_));
+        if is_one_value && (is_struct || is_map) && self.locale.is_none() {
+            // The names are in the value. The row itself has none.
+            return row.decode_or_mismatch::<(T,)>().map(|(item,)| item);
+        }
+        // A map would keep only one of two columns with the same name.
+        let is_keyed = is_map || matches!(self.schema.data_type, DataType::Any);
+        let has_columns = is_struct || (is_keyed && !self.is_sparse);
+        if is_one_value || !has_columns {
             return self.decode(Some(row));
         }
         let (_, mapping) = match &mut self.columns {
@@ -66,6 +75,19 @@ impl RowReader {
                     let fatal = || Cause::Failed(Error::new(&reason)).into();
                     if self.is_sparse { Mismatch::new(&reason) } else { fatal() }
                 })?;
+                // With a default for each field, nothing else would notice.
+                if let Mapping::Columns(found) = &mapping
+                    && let Some(Err(field)) = found.first()
+                    && found.iter().all(Result::is_err)
+                    && !self.is_sparse
+                {
+                    let names = excerpt(&names.join(", "));
+                    let problem = format!(
+                        "there is no column `{field}`, nor one for any other field. The columns \
+                         are: {names}"
+                    );
+                    return Err(Cause::Failed(Error::new(problem)).into());
+                }
                 columns.insert((names, mapping))
             }
         };
@@ -84,7 +106,7 @@ impl RowReader {
                     }
                 }
             }
-            Mapping::Keyed(keys) => {
+            Mapping::Keyed(keys) if is_struct => {
                 keys.iter().for_each(|(key, column)| arranged.push(Some(key), row.value(*column)));
             }
             _ => return self.decode(Some(row)),
@@ -172,5 +194,44 @@ impl<'de, A: MapAccess<'de>> SeqAccess<'de> for Fields<A> {
             Some(ABSENT) => self.0.next_value().map(|IgnoredAny| None),
             Some(_) => self.0.next_value_seed(seed).map(Some),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+
+    #[derive(Debug, PartialEq, serde::Deserialize)]
+    struct Lenient {
+        #[serde(default)]
+        id: i64,
+    }
+
+    fn read<T: DeserializeOwned>(values: &[(Option<&str>, Value<'_>)]) -> Result<T, String> {
+        let options = ReadOptions { schema: Schema::of::<T>, ..ReadOptions::new() };
+        let mut row = Row::default();
+        for &(name, value) in values {
+            row.push(name, value);
+        }
+        RowReader::new(&options, false, false).read(&row).map_err(|fault| match fault {
+            Fault::Fatal(error) => error.to_string(),
+            _ => panic!("only the record is blamed"),
+        })
+    }
+
+    #[test]
+    fn no_value_is_dropped_in_silence() {
+        let (one, two) = (Value::Integer(1), Value::Integer(2));
+        for name in [Some("number"), None] {
+            let error = read::<Lenient>(&[(name, one)]).unwrap_err();
+            assert!(error.contains("there is no column `id`"), "{error}");
+        }
+        let twice = [(Some("id"), one), (Some("id"), two)];
+        let error = read::<BTreeMap<String, i64>>(&twice).unwrap_err();
+        assert!(error.contains("two columns are named"), "{error}");
+        let item = read::<Lenient>(&[(None, Value::Json(r#"{"id":7}"#))]);
+        assert_eq!(item.unwrap(), Lenient { id: 7 });
     }
 }
