@@ -106,7 +106,8 @@ impl RowReader {
                     }
                 }
             }
-            Mapping::Keyed(keys) if is_struct => {
+            // The keys are trimmed. A map must not lose a column that has no name.
+            Mapping::Keyed(keys) if is_struct || keys.len() == row.len() => {
                 keys.iter().for_each(|(key, column)| arranged.push(Some(key), row.value(*column)));
             }
             _ => return self.decode(Some(row)),
@@ -231,6 +232,8 @@ mod tests {
         let twice = [(Some("id"), one), (Some("id"), two)];
         let error = read::<BTreeMap<String, i64>>(&twice).unwrap_err();
         assert!(error.contains("two columns are named"), "{error}");
+        let padded = read::<BTreeMap<String, i64>>(&[(Some(" id"), one)]);
+        assert_eq!(padded.unwrap(), BTreeMap::from([("id".into(), 1)]));
         let item = read::<Lenient>(&[(None, Value::Json(r#"{"id":7}"#))]);
         assert_eq!(item.unwrap(), Lenient { id: 7 });
     }
