@@ -487,28 +487,87 @@ fn a_grouped_function_that_is_stuck_is_not_called_on_and_on() {
     assert_eq!(broker.state().calls, 2);
 }
 
+/// Takes the rows of `inbox` off it, three at a time.
+#[reader(paged)]
+fn take(#[state] pages: &mut u32, transaction: &Transaction) -> Result<Vec<u32>> {
+    *pages += 1;
+    let first = "SELECT id FROM inbox ORDER BY id LIMIT 3";
+    transaction.query(&format!("DELETE FROM inbox WHERE id IN ({first}) RETURNING id"), ())
+}
+
+fn with_inbox(rows: u32) -> Test {
+    let test = Test::new();
+    test.execute("CREATE TABLE inbox (id BIGINT); CREATE TABLE done (id BIGINT)");
+    (1..=rows).for_each(|id| test.execute(&format!("INSERT INTO inbox VALUES ({id})")));
+    test
+}
+
 #[test]
 fn a_paged_reader_that_takes_rows_off_a_table_loses_none_in_a_crash() {
-    #[reader(paged)]
-    fn take(#[state] pages: &mut u32, transaction: &Transaction) -> batch_core::Result<Vec<u32>> {
-        *pages += 1;
-        let sql =
-            "DELETE FROM inbox WHERE id IN (SELECT id FROM inbox ORDER BY id LIMIT 3) RETURNING id";
-        transaction.query(sql, ())
-    }
-
     #[step(chunk = 2)]
     fn shift() -> impl ChunkStep {
         read(take::with()).write(Table::new("done"))
     }
 
     for point in [Point::AfterCommit(1), Point::AfterCommit(2), Point::Item(3), Point::Item(5)] {
-        let mut test = Test::new();
-        test.execute("CREATE TABLE inbox (id BIGINT); CREATE TABLE done (id BIGINT)");
-        test.execute("INSERT INTO inbox VALUES (1), (2), (3), (4), (5), (6), (7)");
+        let mut test = with_inbox(7);
         test.crash::<shift>(point);
         assert_eq!(test.run(shift::with()).status, Status::Crashed);
         assert_eq!(test.run(shift::with()).completed().written, 7, "{point:?}");
         assert_eq!(test.query::<u32>("SELECT id FROM done ORDER BY id"), [1, 2, 3, 4, 5, 6, 7]);
     }
+}
+
+#[test]
+fn nor_with_a_page_that_is_too_large_to_hold() {
+    #[reader(paged)]
+    fn take_large(#[state] pages: &mut u32, context: &Context<'_>) -> Result<Vec<(u32, String)>> {
+        let ids = take(pages, context.transaction()?)?;
+        Ok(ids.into_iter().map(|id| (id, "x".repeat(4 << 20))).collect())
+    }
+
+    #[writer]
+    fn store(item: &(u32, String), transaction: &Transaction) -> Result<()> {
+        transaction.execute("INSERT INTO done VALUES ($1)", item.0).map(drop)
+    }
+
+    #[step(chunk = 1)]
+    fn shift() -> impl ChunkStep {
+        read(take_large::with()).write(store::with())
+    }
+
+    for point in [Point::AfterCommit(1), Point::Item(6)] {
+        let mut test = with_inbox(6);
+        test.crash::<shift>(point);
+        assert_eq!(test.run(shift::with()).status, Status::Crashed);
+        assert_eq!(test.query::<u32>("SELECT id FROM inbox ORDER BY id"), [4, 5, 6]);
+        assert_eq!(test.run(shift::with()).completed().written, 6, "{point:?}");
+        assert_eq!(test.query::<u32>("SELECT id FROM done ORDER BY id"), [1, 2, 3, 4, 5, 6]);
+    }
+}
+
+#[test]
+fn a_commit_within_such_a_page_is_refused_and_takes_no_row() {
+    #[writer]
+    fn send(_id: &u32) {}
+
+    #[writer(idempotent)]
+    fn put(_ids: &[u32]) {}
+
+    #[step]
+    fn one_by_one() -> impl ChunkStep {
+        read(take::with()).write(send::with())
+    }
+
+    #[step(chunk = size)]
+    fn in_chunks(size: usize) -> impl ChunkStep {
+        read(take::with()).write(put::with())
+    }
+
+    let mut test = with_inbox(7);
+    for step in [one_by_one::with(), in_chunks::with(2)] {
+        assert!(test.run(step).failed().contains("Give one item a call"));
+        assert_eq!(test.query::<u32>("SELECT count(*) FROM inbox"), [7]);
+    }
+    assert_eq!(test.run(in_chunks::with(6)).completed().written, 7);
 }

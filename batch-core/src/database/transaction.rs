@@ -43,6 +43,8 @@ pub struct Transaction {
     /// of its own, since on some databases a savepoint replaces another of its name.
     savepoints: RefCell<Vec<[String; 3]>>,
     outage: RefCell<Option<Error>>,
+    /// `Some` only during `watch_changes`.
+    has_changed_rows: Cell<Option<bool>>,
 }
 
 impl Transaction {
@@ -56,7 +58,7 @@ impl Transaction {
         if self.connection.rules().ends_transaction(sql) {
             return self.note(Err(not_yours_to_end()));
         }
-        self.note(self.connection.driver().before_statements(sql))?;
+        self.before_statements(sql)?;
         self.run(|connection| {
             connection.execute_batch(sql)?;
             connection.driver().after_native_statements()
@@ -117,6 +119,7 @@ impl Transaction {
             placed: 0.into(),
             savepoints: RefCell::default(),
             outage: None.into(),
+            has_changed_rows: None.into(),
         }
     }
 
@@ -221,8 +224,22 @@ impl Transaction {
         if self.connection.rules().starts_with(sql, &["COMMIT", "END", "ROLLBACK", "ABORT"]) {
             return self.note(Err(not_yours_to_end()));
         }
-        self.note(self.connection.driver().before_statements(sql))?;
+        self.before_statements(sql)?;
         self.run(work)
+    }
+
+    fn before_statements(&self, sql: &str) -> Result<()> {
+        if self.has_changed_rows.get() == Some(false) {
+            self.has_changed_rows.set(Some(self.connection.rules().changes_rows(sql)));
+        }
+        self.note(self.connection.driver().before_statements(sql))
+    }
+
+    /// Runs `work`, and says whether it gave this transaction SQL that changes rows.
+    pub(crate) fn watch_changes<T>(&self, work: impl FnOnce() -> T) -> (T, bool) {
+        self.has_changed_rows.set(Some(false));
+        let outcome = work();
+        (outcome, self.has_changed_rows.take() == Some(true))
     }
 
     /// Runs `work` in the transaction, and notes an outage.

@@ -102,10 +102,12 @@ impl<R: Reader> ReaderStage<R> {
         for _ in 0..read_limit.chunks {
             let start = info.records;
             let end = start.saturating_add(read_limit.chunk.saturating_sub(self.begun));
-            let goes_on = |stage: &Self, info: &BatchInfo| {
-                !info.has_run_dry() && (info.records < end || stage.cannot_commit(read_limit))
+            // Another writer's chunk size may be all that its service takes in a call.
+            let may_grow = read_limit.recovery == Kind::RollsBack;
+            let goes_on = |reader: &R, info: &BatchInfo| {
+                !info.has_run_dry() && (info.records < end || may_grow && reader.holds_records())
             };
-            while goes_on(self, info) && Self::size(info) <= PART {
+            while goes_on(&self.reader, info) && Self::size(info) <= PART {
                 let first = info.records;
                 let reads_one = read_limit.marks_each || fault.is_some() || first >= end;
                 let until = if reads_one { first + 1 } else { end };
@@ -137,7 +139,7 @@ impl<R: Reader> ReaderStage<R> {
                 }
             }
             self.begun += info.records - start;
-            if goes_on(self, info) {
+            if goes_on(&self.reader, info) {
                 self.cut(info, read_limit)?;
                 break;
             }
@@ -223,14 +225,10 @@ impl<R: Reader> ReaderStage<R> {
         })
     }
 
-    fn cannot_commit(&self, read_limit: ReadLimit) -> bool {
-        read_limit.recovery != Kind::OneByOne && self.reader.holds_records()
-    }
-
     /// Ends the batch in the middle of a chunk.
     fn cut(&mut self, info: &mut BatchInfo, read_limit: ReadLimit) -> Result<()> {
         // The chunk may commit in parts, as nothing could undo the first ones.
-        if read_limit.recovery != Kind::RollsBack && !self.cannot_commit(read_limit) {
+        if read_limit.recovery != Kind::RollsBack {
             return self.mark(info, false);
         }
         info.boundaries.push(Boundary { records: info.records, ends_chunk: false, mark: None });
@@ -238,6 +236,12 @@ impl<R: Reader> ReaderStage<R> {
     }
 
     fn mark(&mut self, info: &mut BatchInfo, ends_chunk: bool) -> Result<()> {
+        if self.reader.holds_records() {
+            return Err(Error::new(
+                "it has changed rows to fetch its page, and this writer needs a commit in the middle \
+                 of the page, after which a crash would lose the rest. Give one item a call",
+            ));
+        }
         let checkpoint = self.reader.checkpoint()?;
         let mark = Box::new(move || {
             encode(&checkpoint).map_err(|error| error.context("the reader's state"))

@@ -43,6 +43,8 @@ pub struct Paged<F: ReadsPages> {
     place: PagedCheckpoint<F::State>,
     /// The rest of the current page, which is never empty, and the state after it.
     fetched: Option<(std::vec::IntoIter<F::Item>, F::State)>,
+    /// Whether fetching that page changed rows in the transaction.
+    has_changed_rows: bool,
     notes: Notes,
     files: ReaderFiles,
 }
@@ -63,6 +65,7 @@ impl<F: ReadsPages> Paged<F> {
             function,
             place: PagedCheckpoint::default(),
             fetched: None,
+            has_changed_rows: false,
             notes: Notes::new(F::describe()),
             files: ReaderFiles::default(),
         }
@@ -73,7 +76,13 @@ impl<F: ReadsPages> Paged<F> {
         loop {
             let mut state = copy(&self.place.state)?;
             let before = Fingerprint::of_state(&state)?;
-            let Poll::Ready(page) = self.function.call(&mut state, context)? else {
+            let mut call = || self.function.call(&mut state, context);
+            let page;
+            (page, self.has_changed_rows) = match context.transaction {
+                Some(transaction) => transaction.watch_changes(call),
+                None => (call(), false),
+            };
+            let Poll::Ready(page) = page? else {
                 // A half-read page can only be fetched again with the state that fetched it.
                 if self.place.offset == 0 {
                     self.place.state = state;
@@ -184,7 +193,7 @@ impl<F: ReadsPages + Send> Reader for Paged<F> {
     }
 
     fn holds_records(&self) -> bool {
-        F::EFFECTS == Effects::Transaction && self.fetched.is_some()
+        self.has_changed_rows && self.fetched.is_some()
     }
 
     fn describe() -> Description {

@@ -68,7 +68,8 @@ pub trait Reader: Send {
     }
 
     /// Whether it holds records that it has taken through the transaction and not yet given, so that
-    /// a commit now could lose them. The chunk then goes on, unless its writer takes one item a call.
+    /// a commit now could lose them. The chunk then goes on if its writer rolls back. Otherwise the
+    /// step fails rather than commit.
     fn holds_records(&self) -> bool {
         false
     }

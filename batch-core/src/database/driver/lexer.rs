@@ -46,6 +46,16 @@ impl SyntaxRules {
         is_among(verb, &CHANGES).then_some((verb, table))
     }
 
+    /// Whether any part of this SQL inserts, updates or deletes. What a function does cannot be seen.
+    pub(crate) fn changes_rows(&self, sql: &str) -> bool {
+        let before = std::iter::once("").chain(self.words(sql));
+        self.words(sql).zip(before).any(|(word, before)| {
+            // `FOR UPDATE` and `FOR NO KEY UPDATE` only lock.
+            is_among(word, &["INSERT", "UPDATE", "DELETE", "MERGE"])
+                && !is_among(before, &["FOR", "KEY"])
+        })
+    }
+
     /// Whether one of the statements commits, or rolls back further than to a savepoint.
     pub(crate) fn ends_transaction(&self, sql: &str) -> bool {
         let words: Vec<_> = self.words(sql).collect();
@@ -171,6 +181,14 @@ mod tests {
         let upsert = "INSERT INTO [t] (a) VALUES (1) ON CONFLICT DO UPDATE SET a = 2";
         assert_eq!(of(upsert), Some(("INSERT", "[t]")));
         assert_eq!(of("WITH n AS (SELECT 1) SELECT * FROM t FOR UPDATE OF t"), None);
+    }
+
+    #[test]
+    fn locking_rows_is_no_change() {
+        let connection = crate::database::Database::in_memory().connect().unwrap();
+        let changes = |sql| connection.rules().changes_rows(sql);
+        assert!(changes("WITH gone AS (delete FROM t RETURNING id) SELECT id FROM gone"));
+        assert!(!changes("SELECT 'delete', \"update\" FROM t FOR NO KEY UPDATE -- insert"));
     }
 
     #[test]
