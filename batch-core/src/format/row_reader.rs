@@ -106,9 +106,20 @@ impl RowReader {
                     }
                 }
             }
-            // The keys are trimmed. A map must not lose a column that has no name.
-            Mapping::Keyed(keys) if is_struct || keys.len() == row.len() => {
+            // A row with no names at all is a list.
+            Mapping::Keyed(keys)
+                if is_struct || (0..row.len()).any(|at| row.name(at).is_some()) =>
+            {
                 keys.iter().for_each(|(key, column)| arranged.push(Some(key), row.value(*column)));
+                if !is_struct && row.len() > keys.len() + 1 {
+                    let problem =
+                        "two columns have no name, and a map could keep only one. Name them";
+                    return Err(Cause::Failed(Error::new(problem)).into());
+                }
+                let unnamed = names(row).position(|name| !is_struct && name.trim().is_empty());
+                if let Some(column) = unnamed {
+                    arranged.push(Some(""), row.value(column));
+                }
             }
             _ => return self.decode(Some(row)),
         }
@@ -232,8 +243,11 @@ mod tests {
         let twice = [(Some("id"), one), (Some("id"), two)];
         let error = read::<BTreeMap<String, i64>>(&twice).unwrap_err();
         assert!(error.contains("two columns are named"), "{error}");
-        let padded = read::<BTreeMap<String, i64>>(&[(Some(" id"), one)]);
-        assert_eq!(padded.unwrap(), BTreeMap::from([("id".into(), 1)]));
+        let blank = [(Some(" id"), one), (Some(""), two), (Some(" "), two)];
+        let map = read::<BTreeMap<String, i64>>(&blank[..2]).unwrap();
+        assert_eq!(map, BTreeMap::from([("id".into(), 1), (String::new(), 2)]));
+        let error = read::<BTreeMap<String, i64>>(&blank).unwrap_err();
+        assert!(error.contains("two columns have no name"), "{error}");
         let item = read::<Lenient>(&[(None, Value::Json(r#"{"id":7}"#))]);
         assert_eq!(item.unwrap(), Lenient { id: 7 });
     }

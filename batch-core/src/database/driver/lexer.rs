@@ -50,9 +50,10 @@ impl SyntaxRules {
     pub(crate) fn changes_rows(&self, sql: &str) -> bool {
         let before = std::iter::once("").chain(self.words(sql));
         self.words(sql).zip(before).any(|(word, before)| {
-            // `FOR UPDATE` and `FOR NO KEY UPDATE` only lock.
-            is_among(word, &["INSERT", "UPDATE", "DELETE", "MERGE"])
-                && !is_among(before, &["FOR", "KEY"])
+            // Elsewhere these words name a column or a function, or lock rows as in `FOR UPDATE`.
+            let may_begin = matches!(before, "" | ";" | "(" | ")");
+            may_begin && is_among(word, &["INSERT", "UPDATE", "DELETE", "TRUNCATE"])
+                || is_among(before, &["REPLACE", "MERGE"]) && is_among(word, &["INTO"])
         })
     }
 
@@ -184,10 +185,12 @@ mod tests {
     }
 
     #[test]
-    fn locking_rows_is_no_change() {
+    fn a_name_or_a_lock_is_no_change_of_rows() {
         let connection = crate::database::Database::in_memory().connect().unwrap();
         let changes = |sql| connection.rules().changes_rows(sql);
         assert!(changes("WITH gone AS (delete FROM t RETURNING id) SELECT id FROM gone"));
+        assert!(changes("REPLACE INTO seen VALUES (1)") && changes("SELECT 1; TRUNCATE t"));
+        assert!(!changes("SELECT merge, t.update, (replace(a, b, c)) FROM t"));
         assert!(!changes("SELECT 'delete', \"update\" FROM t FOR NO KEY UPDATE -- insert"));
     }
 
