@@ -18,15 +18,15 @@ struct Worker {
     is_last: bool,
 }
 
-/// Ends its worker, which hands it back unless it is the last.
+/// Ends its worker, which hands it back. The last one stays, or nobody might end the workflow.
 #[step]
 fn measure(
     text: &str,
     #[resource] worker: &Worker,
     context: &Context<'_>,
 ) -> batch_core::Result<usize> {
-    worker.stop.store(true, SeqCst);
     if !worker.is_last {
+        worker.stop.store(true, SeqCst);
         context.sleep(Duration::MAX)?;
     }
     Ok(text.len())
